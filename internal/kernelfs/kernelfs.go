@@ -1,0 +1,82 @@
+// Package kernelfs reads the small files of sysfs and procfs under a
+// relocatable root. A file that cannot be read is a fact that is unknown, so
+// nothing here returns an error.
+package kernelfs
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// Dir is a folder of kernel files.
+type Dir string
+
+// Root is the folder that holds sys/ and proc/. The empty path means "/".
+func Root(path string) Dir {
+	if path == "" {
+		return "/"
+	}
+	return Dir(path)
+}
+
+// Sub is a folder below d.
+func (d Dir) Sub(names ...string) Dir {
+	return Dir(filepath.Join(string(d), filepath.Join(names...)))
+}
+
+// Text is a file's content without the white space around it, or "".
+func (d Dir) Text(name string) string {
+	data, err := os.ReadFile(string(d.Sub(name)))
+	if err != nil {
+		return ""
+	}
+	// Some kernels end an attribute with a NUL.
+	return strings.Trim(string(data), " \t\r\n\x00")
+}
+
+// Int is the decimal number in a file, or unknown if there is none.
+func (d Dir) Int(name string, unknown int) int {
+	n, err := strconv.Atoi(d.Text(name))
+	if err != nil {
+		return unknown
+	}
+	return n
+}
+
+// Link is the last element of a symbolic link's target, or "".
+func (d Dir) Link(name string) string {
+	target, err := os.Readlink(string(d.Sub(name)))
+	if err != nil {
+		return ""
+	}
+	return filepath.Base(target)
+}
+
+// Has reports whether name exists.
+func (d Dir) Has(name string) bool {
+	_, err := os.Stat(string(d.Sub(name)))
+	return err == nil
+}
+
+// List is the sorted names in d.
+func (d Dir) List() []string {
+	entries, _ := os.ReadDir(string(d)) // on an error, the entries read so far
+	names := make([]string, len(entries))
+	for i, e := range entries {
+		names[i] = e.Name()
+	}
+	return names
+}
+
+// Field is the rest of the first line of text that starts with key, without
+// the colon and white space that follow the key, or "".
+func Field(text, key string) string {
+	for line := range strings.Lines(text) {
+		if rest, ok := strings.CutPrefix(line, key); ok {
+			return strings.TrimSpace(strings.TrimLeft(rest, " \t:"))
+		}
+	}
+	return ""
+}
