@@ -1,0 +1,83 @@
+// Package gro reads and writes GROMACS coordinate files.
+package gro
+
+import (
+	"bytes"
+
+	"github.com/mpihw/mpihw/mdrunlite/internal/system"
+)
+
+// StandardDecimals is the precision of the positions that GROMACS writes.
+const StandardDecimals = 3
+
+const (
+	// labelWidth covers residue number, residue name, atom name and atom number.
+	labelWidth = 4 * columnWidth
+	// columnWidth is the width of each of those.
+	columnWidth = 5
+	// integerWidth is what a position needs beside its decimals.
+	integerWidth = 5
+)
+
+// Frame is the content of a file.
+type Frame struct {
+	Title  string
+	Labels Labels
+	Box    system.Box
+	// V is nil unless every atom has a velocity.
+	X, V []system.Vec
+	// Decimals is the precision of positions. Velocities have one more.
+	Decimals int
+}
+
+// Labels holds each atom's residue and name in eight bytes.
+type Labels struct {
+	atoms []label
+	names []names
+	index map[names]uint32
+}
+
+type label struct {
+	residue int32
+	names   uint32
+}
+
+// names is the residue name and the atom name, padded as in the file.
+type names [2 * columnWidth]byte
+
+// Add labels the next atom. Names are cut to five bytes.
+func (l *Labels) Add(residue int, residueName, atomName string) {
+	n := names([]byte("          "))
+	copy(n[:columnWidth], residueName)
+	copy(n[len(n)-min(len(atomName), columnWidth):], atomName)
+	l.add(residue, n)
+}
+
+func (l *Labels) add(residue int, n names) {
+	i, known := l.index[n]
+	if !known {
+		if l.index == nil {
+			l.index = map[names]uint32{}
+		}
+		i = uint32(len(l.names))
+		l.index[n] = i
+		l.names = append(l.names, n)
+	}
+	l.atoms = append(l.atoms, label{int32(residue), i})
+}
+
+// AtomName returns the name of atom i.
+func (l *Labels) AtomName(i int) string { return string(l.atomName(i)) }
+
+// IsNamed says whether atom i has this name, as far as five columns can tell,
+// in either letter case.
+func (l *Labels) IsNamed(i int, name string) bool {
+	return bytes.EqualFold(l.atomName(i), []byte(name[:min(len(name), columnWidth)]))
+}
+
+func (l *Labels) atomName(i int) []byte {
+	return bytes.TrimSpace(l.names[l.atoms[i].names][columnWidth:])
+}
+
+// boxOrder gives vector and component of each number on the box line.
+var boxOrder = [9][2]int{{0, 0}, {1, 1}, {2, 2}, {0, 1}, {0, 2}, {1, 0}, {1, 2}, {2, 0}, {2, 1}}

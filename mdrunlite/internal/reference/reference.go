@@ -1,0 +1,123 @@
+// Package reference computes forces and energies plainly, in float64. It shares
+// no code with the engines, which are checked against it.
+package reference
+
+import (
+	"math"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/mpihw/mpihw/mdrunlite/internal/system"
+)
+
+// Forces returns the force on each atom and the potential energies. The cut-off
+// must be less than half of the shortest distance between periodic images.
+func Forces(s *system.System, p system.Physics) ([]system.Vec, system.Energies) {
+	c := calculation{grid: newGrid(s, p.Cutoff), lj: s.LJ, cutoff: p.Cutoff, forces: make([]system.Vec, len(s.X))}
+	c.k, c.c = p.ReactionField()
+
+	// Each cell sums its own atoms' share, so the result is the same on any
+	// number of threads.
+	shares := make([]system.Energies, len(c.occupied))
+	workers := runtime.GOMAXPROCS(0)
+	var wg sync.WaitGroup
+	for w := range workers {
+		wg.Go(func() {
+			for i := w; i < len(shares); i += workers {
+				shares[i] = c.cell(c.occupied[i])
+			}
+		})
+	}
+	wg.Wait()
+	var total system.Energies
+	for _, e := range shares {
+		total.LJ += e.LJ
+		total.Coulomb += e.Coulomb
+	}
+	return c.forces, total
+}
+
+type calculation struct {
+	*grid
+	lj           [][]system.LJ
+	cutoff, k, c float64
+	forces       []system.Vec
+}
+
+// cell finds the forces on the atoms of one cell, and half of the energy of
+// each pair that they are in.
+func (c *calculation) cell(home cellIndex) (e system.Energies) {
+	for _, a := range c.cells[home] {
+		e.Coulomb -= c.c * system.CoulombConstant * a.Charge * a.Charge / 2
+	}
+	for others, shift := range c.around(home) {
+		for i := range c.cells[home] {
+			a := &c.cells[home][i]
+			x, y, z := a.x[0]-shift[0], a.x[1]-shift[1], a.x[2]-shift[2]
+			for j := range others {
+				b := &others[j]
+				dx, dy, dz := x-b.x[0], y-b.x[1], z-b.x[2]
+				r2 := dx*dx + dy*dy + dz*dz
+				if r2 >= c.cutoff*c.cutoff || a == b {
+					continue
+				}
+				lj, coulomb, forceOverR := c.pair(a, b, r2)
+				e.LJ += lj / 2
+				e.Coulomb += coulomb / 2
+				f := &c.forces[a.index]
+				f[0] += forceOverR * dx
+				f[1] += forceOverR * dy
+				f[2] += forceOverR * dz
+			}
+		}
+	}
+	return e
+}
+
+func (c *calculation) pair(a, b *atom, r2 float64) (lj, coulomb, forceOverR float64) {
+	q := system.CoulombConstant * a.Charge * b.Charge
+	coulomb, forceOverR = q*(c.k*r2-c.c), -2*q*c.k
+	if a.molecule == b.molecule && slices.Contains(a.Excluded, b.index-b.molecule) {
+		return 0, coulomb, forceOverR
+	}
+	r := math.Sqrt(r2)
+	rc2 := c.cutoff * c.cutoff
+	r6, rc6 := 1/(r2*r2*r2), 1/(rc2*rc2*rc2)
+	p := c.lj[a.Type][b.Type]
+	lj = p.C12*(r6*r6-rc6*rc6) - p.C6*(r6-rc6)
+	return lj, coulomb + q/r, forceOverR + (12*p.C12*r6*r6-6*p.C6*r6+q/r)/r2
+}
+
+// Deviation returns |got - want| / |want| over all atoms, and 0 if both are zero.
+func Deviation(got, want []system.Vec) float64 {
+	if len(got) != len(want) {
+		return math.Inf(1)
+	}
+	var difference, norm float64
+	for i, w := range want {
+		d := got[i].Sub(w)
+		difference += d.Dot(d)
+		norm += w.Dot(w)
+	}
+	if difference == 0 {
+		return 0
+	}
+	return math.Sqrt(difference / norm)
+}
+
+// RigidityError returns the largest relative error of a distance within a rigid
+// water molecule, or 0 if there is none.
+func RigidityError(s *system.System) float64 {
+	worst := 0.0
+	for first, m := range s.Molecules() {
+		if m.Rigid == nil {
+			continue
+		}
+		x := s.X[first : first+3]
+		for i, length := range [3]float64{m.Rigid.OH, m.Rigid.HH, m.Rigid.OH} {
+			worst = max(worst, math.Abs(s.Box.Nearest(x[i].Sub(x[(i+1)%3])).Norm()/length-1))
+		}
+	}
+	return worst
+}

@@ -1,0 +1,76 @@
+// Package textfile reads input files line by line, and words errors as
+// "file:line: cause".
+package textfile
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxLine is the length of the longest line, in bytes.
+const MaxLine = 1 << 16
+
+// Position is a line of a file.
+type Position struct {
+	File string
+	Line int
+}
+
+func (p Position) String() string { return fmt.Sprintf("%s:%d", p.File, max(p.Line, 1)) }
+
+// Errorf returns an error that starts with the position.
+func (p Position) Errorf(format string, args ...any) error {
+	return fmt.Errorf("%s: %w", p, fmt.Errorf(format, args...))
+}
+
+// Scanner yields lines without their LF or CRLF.
+type Scanner struct {
+	Position
+	// Unterminated is set when the current line is the last and has no newline.
+	Unterminated bool
+
+	lines *bufio.Scanner
+}
+
+// NewScanner reads r, which errors call name.
+func NewScanner(r io.Reader, name string) *Scanner {
+	s := &Scanner{Position: Position{File: name}}
+	s.lines = bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	s.lines.Buffer(nil, MaxLine)
+	s.lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		n, line, err := bufio.ScanLines(data, atEOF)
+		s.Unterminated = n > 0 && data[n-1] != '\n'
+		return n, line, err
+	})
+	return s
+}
+
+// Next returns the next line, which is valid until the following call, or io.EOF.
+func (s *Scanner) Next() ([]byte, error) {
+	if s.lines.Scan() {
+		s.Line++
+		return s.lines.Bytes(), nil
+	}
+	err := s.lines.Err()
+	switch {
+	case err == nil:
+		return nil, io.EOF
+	case errors.Is(err, bufio.ErrTooLong):
+		s.Line++
+		return nil, s.Errorf("the line is longer than %d bytes; is this a text file?", MaxLine)
+	}
+	return nil, err
+}
+
+// Number parses a finite number.
+func Number(text string) (float64, bool) {
+	v, err := strconv.ParseFloat(text, 64)
+	return v, err == nil && !math.IsNaN(v) && !math.IsInf(v, 0)
+}
