@@ -1,14 +1,16 @@
 // Package mpinode is the small part of MPI that hardware detection and a halo
 // exchange need, behind one interface. Package mpi implements it on a real MPI
-// library and package inproc on goroutines.
+// library and package inproc on goroutines; package launch chooses between them.
 package mpinode
 
-// Comm is a group of ranks. Every method but Rank, Size and NewExchange is
-// collective: all ranks call it, in the same order. A Comm belongs to one
+// Comm is a group of ranks. Every method but Rank, Size, Launch and NewExchange
+// is collective: all ranks call it, in the same order. A Comm belongs to one
 // goroutine.
 type Comm interface {
 	Rank() int
 	Size() int
+	// Launch says how this process was started, and on which MPI.
+	Launch() Launch
 
 	// Split groups the ranks that pass the same colour, which is not negative,
 	// and keeps their order.
@@ -21,6 +23,8 @@ type Comm interface {
 	Broadcast(data []byte, root int) ([]byte, error)
 	// Gather returns every rank's data on root, and nil elsewhere.
 	Gather(data []byte, root int) ([][]byte, error)
+	// Scatter returns to each rank its own element of root's parts.
+	Scatter(parts [][]byte, root int) ([]byte, error)
 	// Allgather returns every rank's data on every rank.
 	Allgather(data []byte) ([][]byte, error)
 	// Sum replaces each value by its sum over the ranks.
