@@ -72,6 +72,11 @@ const (
 	Prohibited ComputeMode = "prohibited"
 )
 
+// NVIDIAComputeMode translates the numbers that CUDA and NVML share.
+func NVIDIAComputeMode(mode int) ComputeMode {
+	return map[int]ComputeMode{0: Shared, 1: Exclusive, 2: Prohibited, 3: Exclusive}[mode]
+}
+
 // Device is one GPU as one API, and for OpenCL one platform, shows it to one
 // process. A card can appear several times in a View.
 type Device struct {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 )
 
 // Vendor is a PCI vendor id.
@@ -40,6 +41,14 @@ func FormatUUID(id [16]byte, mig bool) string {
 		prefix = "MIG"
 	}
 	return fmt.Sprintf("%s-%x-%x-%x-%x-%x", prefix, id[:4], id[4:6], id[6:8], id[8:10], id[10:])
+}
+
+// SameUUID reports whether two UUIDs are known and equal but for the prefix, as
+// OpenCL cannot tell that a device is a MIG slice.
+func SameUUID(a, b string) bool {
+	_, a, _ = strings.Cut(a, "-")
+	_, b, _ = strings.Cut(b, "-")
+	return a != "" && a == b
 }
 
 // PCIAddress is a place on the PCI bus as sysfs spells it, "0000:c1:00.0". It is

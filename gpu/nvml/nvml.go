@@ -1,0 +1,133 @@
+// Package nvml asks NVIDIA's management library about the cards that this
+// process may open. It loads libnvidia-ml.so.1 at run time, without cgo.
+package nvml
+
+import (
+	"errors"
+	"fmt"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/mpihw/mpihw/gpu"
+	"github.com/mpihw/mpihw/internal/dl"
+)
+
+// Soname is the library to open.
+const Soname = "libnvidia-ml.so.1"
+
+// Code is an nvmlReturn_t. The errors of this package wrap one.
+type Code int32
+
+var meanings = map[Code]string{
+	4:  "no permission",
+	9:  "the kernel module is not loaded",
+	15: "the card has fallen off the bus",
+	17: "the operating system denies access",
+	18: "the library and the kernel module differ in version",
+}
+
+func (c Code) Error() string {
+	if meaning, known := meanings[c]; known {
+		return fmt.Sprintf("error %d (%s)", c, meaning)
+	}
+	return fmt.Sprintf("error %d", c)
+}
+
+// Library is a loaded NVML.
+type Library struct{ library dl.Library }
+
+// Load opens the library.
+func Load() (Library, error) {
+	library, err := dl.Open(Soname)
+	return Library{library}, err
+}
+
+// Path returns the file that was loaded.
+func (l Library) Path() string {
+	if path := dl.PathOf(l.library.Symbol("nvmlInit_v2")); path != "" {
+		return path
+	}
+	return Soname
+}
+
+//go:uintptrescapes
+func (l Library) call(name string, args ...uintptr) error {
+	f := l.library.Func(name)
+	if err := f.Check(); err != nil {
+		return err
+	}
+	if code := Code(f.Call(args...)); code != 0 {
+		return fmt.Errorf("%s: %w", name, code)
+	}
+	return nil
+}
+
+// Read returns the driver's version and its cards. A query that a card fails
+// costs that fact alone.
+func (l Library) Read() (version string, cards []gpu.Managed, err error) {
+	if err := l.call("nvmlInit_v2"); err != nil {
+		return "", nil, err
+	}
+	defer func() { err = errors.Join(err, l.call("nvmlShutdown")) }()
+	var text [96]byte
+	if l.call("nvmlSystemGetDriverVersion", uintptr(unsafe.Pointer(&text)), uintptr(len(text))) == nil {
+		version = unix.ByteSliceToString(text[:])
+	}
+	var count uint32
+	err = l.call("nvmlDeviceGetCount_v2", uintptr(unsafe.Pointer(&count)))
+	for index := range uintptr(count) {
+		var device uintptr
+		if l.call("nvmlDeviceGetHandleByIndex_v2", index, uintptr(unsafe.Pointer(&device))) == nil {
+			cards = append(cards, l.describe(device))
+		}
+	}
+	return version, cards, err
+}
+
+// pciInfo is nvmlPciInfo_t.
+type pciInfo struct {
+	_                   [16]byte
+	domain, bus, device uint32
+	_                   [2]uint32
+	_                   [32]byte
+}
+
+// memoryInfo is nvmlMemory_t.
+type memoryInfo struct{ total, _, _ uint64 }
+
+func (l Library) describe(device uintptr) gpu.Managed {
+	card := gpu.Managed{UUID: l.text("nvmlDeviceGetUUID", device), Name: l.text("nvmlDeviceGetName", device)}
+	var pci pciInfo
+	if l.call("nvmlDeviceGetPciInfo_v3", device, uintptr(unsafe.Pointer(&pci))) == nil {
+		card.PCI = gpu.NewPCIAddress(pci.domain, pci.bus, pci.device, 0)
+	}
+	var memory memoryInfo
+	if l.call("nvmlDeviceGetMemoryInfo", device, uintptr(unsafe.Pointer(&memory))) == nil {
+		card.Memory = memory.total
+	}
+	var mig, pending uint32
+	card.MIG = l.call("nvmlDeviceGetMigMode", device, uintptr(unsafe.Pointer(&mig)), uintptr(unsafe.Pointer(&pending))) == nil && mig == 1
+	if mode, known := l.number("nvmlDeviceGetComputeMode", device); known {
+		card.Mode = gpu.NVIDIAComputeMode(mode)
+	}
+	card.Link.Width, _ = l.number("nvmlDeviceGetCurrPcieLinkWidth", device)
+	card.Link.MaxWidth, _ = l.number("nvmlDeviceGetMaxPcieLinkWidth", device)
+	return card
+}
+
+func (l Library) text(function string, device uintptr) string {
+	var text [96]byte
+	if l.call(function, device, uintptr(unsafe.Pointer(&text)), uintptr(len(text))) != nil {
+		return ""
+	}
+	return unix.ByteSliceToString(text[:])
+}
+
+func (l Library) number(function string, device uintptr) (n int, known bool) {
+	var value uint32
+	if l.call(function, device, uintptr(unsafe.Pointer(&value))) != nil {
+		return 0, false
+	}
+	return int(value), true
+}

@@ -1,0 +1,189 @@
+package opencl
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/mpihw/mpihw/gpu"
+	"github.com/mpihw/mpihw/internal/dl"
+)
+
+// Info is a cl_device_info.
+type Info uint32
+
+// Some properties of a device: numbers, then texts.
+const (
+	DeviceType        Info = 0x1000
+	VendorID          Info = 0x1001
+	MaxComputeUnits   Info = 0x1002
+	MaxWorkGroupSize  Info = 0x1004
+	MaxMemAllocSize   Info = 0x1010
+	GlobalMemSize     Info = 0x101F
+	LocalMemSize      Info = 0x1023
+	HostUnifiedMemory Info = 0x1035
+
+	DeviceName    Info = 0x102B
+	DeviceVendor  Info = 0x102C
+	DriverVersion Info = 0x102D
+	DeviceVersion Info = 0x102F
+	Extensions    Info = 0x1030
+)
+
+// The bits of DeviceType.
+const (
+	TypeCPU         = 1 << 1
+	TypeGPU         = 1 << 2
+	TypeAccelerator = 1 << 3
+	typeAll         = 0xFFFFFFFF
+)
+
+const (
+	platformName, platformExtensions = 0x0902, 0x0904
+
+	uuidKHR, pciBusInfoKHR        Info = 0x106A, 0x410F
+	topologyAMD, boardNameAMD     Info = 0x4037, 0x4038
+	busIDNV, slotIDNV, domainIDNV Info = 0x4008, 0x4009, 0x400A
+)
+
+func text(value []byte, _ error) string { return strings.TrimSpace(unix.ByteSliceToString(value)) }
+
+// Name returns the platform's name, or "" if the driver does not say.
+func (p Platform) Name() string { return text(info(p.cl.platformInfo, p.ID, 0, platformName)) }
+
+func (p Platform) hasExtension(name string) bool {
+	return slices.Contains(strings.Fields(text(info(p.cl.platformInfo, p.ID, 0, platformExtensions))), name)
+}
+
+// Devices returns the platform's devices of every type.
+func (p Platform) Devices() ([]Device, error) {
+	defer dl.KeepSignals()()
+	ids, err := listIDs(p.cl.deviceIDs, p.ID, typeAll)
+	devices := make([]Device, len(ids))
+	for i, id := range ids {
+		devices[i] = Device{ID: id, Platform: p, Ordinal: i}
+	}
+	return devices, err
+}
+
+// Device is one device of a platform.
+type Device struct {
+	// ID is the cl_device_id.
+	ID       uintptr
+	Platform Platform
+	// Ordinal is its place in Platform.Devices.
+	Ordinal int
+}
+
+func (d Device) info(parameter Info) ([]byte, error) {
+	return info(d.Platform.cl.deviceInfo, d.ID, 0, uintptr(parameter))
+}
+
+// Text returns a property that is text, or "" if the driver does not say.
+func (d Device) Text(parameter Info) string { return text(d.info(parameter)) }
+
+// Number returns a property that is a number, or 0 if the driver does not say.
+func (d Device) Number(parameter Info) uint64 {
+	var wide [8]byte
+	value, _ := d.info(parameter)
+	copy(wide[:], value)
+	return binary.LittleEndian.Uint64(wide[:])
+}
+
+// HasExtension reports whether the device has an extension.
+func (d Device) HasExtension(name string) bool {
+	return slices.Contains(strings.Fields(d.Text(Extensions)), name)
+}
+
+// Describe returns the device's facts, with no verdict.
+func (d Device) Describe() gpu.Device {
+	version := strings.Fields(d.Text(DeviceVersion))
+	facts := gpu.Device{
+		API: gpu.OpenCL, Ordinal: d.Ordinal, Platform: d.Platform.Name(), Library: d.Platform.Library,
+		Name: d.Text(DeviceName), Kind: gpu.Discrete, PCI: d.pci(),
+		Memory: d.Number(GlobalMemSize), Units: int(d.Number(MaxComputeUnits)),
+		Capability: strings.Join(version[:min(2, len(version))], " "), Driver: d.Text(DriverVersion),
+	}
+	if id := d.Number(VendorID); id <= 0xffff { // larger ids are Khronos's, not PCI's
+		facts.Vendor = gpu.Vendor(id)
+	}
+	if board := d.Text(boardNameAMD); board != "" { // AMD's device name is the instruction set, "gfx90a"
+		facts.Name = board
+	}
+	if id, _ := d.info(uuidKHR); len(id) == 16 {
+		facts.UUID = gpu.FormatUUID([16]byte(id), false)
+	}
+	switch {
+	case d.Number(DeviceType)&TypeGPU == 0 && facts.PCI == "", strings.Contains(facts.Name, "llvmpipe"):
+		facts.Kind = gpu.Software
+	case d.Number(HostUnifiedMemory) != 0:
+		facts.Kind = gpu.Integrated
+	}
+	return facts
+}
+
+// pci prefers Khronos's query to the vendors' own.
+func (d Device) pci() gpu.PCIAddress {
+	word := binary.LittleEndian.Uint32
+	if v, _ := d.info(pciBusInfoKHR); len(v) == 16 {
+		return gpu.NewPCIAddress(word(v), word(v[4:]), word(v[8:]), word(v[12:]))
+	}
+	const topologyPCIe = 1
+	if v, _ := d.info(topologyAMD); len(v) == 24 && word(v) == topologyPCIe {
+		return gpu.NewPCIAddress(0, uint32(v[21]), uint32(v[22]), uint32(v[23])).WithoutDomain()
+	}
+	if bus, _ := d.info(busIDNV); len(bus) == 4 {
+		address := gpu.NewPCIAddress(uint32(d.Number(domainIDNV)), word(bus), uint32(d.Number(slotIDNV)), 0)
+		if _, err := d.info(domainIDNV); err != nil {
+			return address.WithoutDomain()
+		}
+		return address
+	}
+	return ""
+}
+
+// Find returns this process's own handle for a device that another process
+// described. It opens only that device's ICD. If that is not enough and askLoader
+// is set, it turns to the loader, which opens them all.
+func Find(wanted gpu.Device, askLoader bool) (Device, error) {
+	platforms, err := PlatformsOf(wanted.Library)
+	device, found := findAmong(platforms, wanted)
+	if !found && askLoader {
+		var loaderErr error
+		platforms, loaderErr = Platforms()
+		device, found = findAmong(platforms, wanted)
+		err = errors.Join(err, loaderErr)
+	}
+	switch {
+	case found:
+		return device, nil
+	case err != nil:
+		return Device{}, err
+	}
+	return Device{}, fmt.Errorf("the OpenCL platform %q does not show %s to this process", wanted.Platform, wanted.Name)
+}
+
+// findAmong matches by identity. The ordinal only chooses among devices that nothing else tells apart.
+func findAmong(platforms []Platform, wanted gpu.Device) (best Device, found bool) {
+	for _, platform := range platforms {
+		if platform.Name() != wanted.Platform {
+			continue
+		}
+		devices, _ := platform.Devices()
+		for _, device := range devices {
+			facts := device.Describe()
+			same := gpu.SameUUID(facts.UUID, wanted.UUID) || facts.UUID == wanted.UUID && facts.PCI == wanted.PCI && facts.Name == wanted.Name
+			if same && device.Ordinal == wanted.Ordinal && platform.Library == wanted.Library {
+				return device, true
+			}
+			if same && !found && (wanted.UUID != "" || wanted.PCI.Full() || device.Ordinal == wanted.Ordinal) {
+				best, found = device, true
+			}
+		}
+	}
+	return best, found
+}
