@@ -1,0 +1,131 @@
+// Package fabric describes a node's network adapters, and the limits that an
+// MPI library meets on them.
+package fabric
+
+import "slices"
+
+// Kind is a network technology.
+type Kind string
+
+// The fabrics. All but Ethernet bypass the kernel's TCP stack.
+const (
+	InfiniBand Kind = "infiniband"
+	RoCE       Kind = "roce"
+	IWARP      Kind = "iwarp"
+	OmniPath   Kind = "omnipath"
+	Slingshot  Kind = "slingshot"
+	EFA        Kind = "efa"
+	Ethernet   Kind = "ethernet"
+)
+
+// RDMA reports whether the fabric moves data from pinned memory by itself.
+func (k Kind) RDMA() bool { return k != Ethernet && k != "" }
+
+// Info is what a node offers to MPI.
+type Info struct {
+	// Adapters lists the RDMA devices by name, then the Ethernet interfaces.
+	Adapters []Adapter `json:"adapters,omitempty"`
+	// Memlock is the bytes that a process may pin, or Unlimited; nil is unknown.
+	Memlock *int64 `json:"memlock,omitempty"`
+	// PSM2Requests is the number of pending receives at which PSM2 aborts. It is
+	// 0 on a node without Omni-Path.
+	PSM2Requests int `json:"psm2_requests,omitempty"`
+}
+
+// Unlimited is the Memlock of a process that may pin any amount.
+const Unlimited = -1
+
+// Adapter is a network device under the name that MPI libraries know it by,
+// such as "mlx5_0", "hfi1_0", "cxi0" or "eth0".
+type Adapter struct {
+	Name string `json:"name"`
+	Kind Kind   `json:"fabric"`
+	// Driver is the kernel module (device/driver).
+	Driver string `json:"driver,omitempty"`
+	// PCI is the bus address, and Ancestors the way down to it: the root complex
+	// ("pci0000:c0"), then each bridge. Both are empty if unknown.
+	PCI       string   `json:"pci,omitempty"`
+	Ancestors []string `json:"ancestors,omitempty"`
+	// NUMA is the nearest NUMA node, or -1 if the firmware does not say.
+	NUMA  int    `json:"numa"`
+	Ports []Port `json:"ports,omitempty"`
+	// Contexts is the number of processes that an Omni-Path adapter can serve
+	// (nctxts), or 0. FreeContexts (nfreectxts) means something only beside it.
+	Contexts     int `json:"contexts,omitempty"`
+	FreeContexts int `json:"free_contexts,omitempty"`
+}
+
+// State is a port's logical state.
+type State string
+
+// The states that matter. A port may also be "init" (cabled, but with no subnet
+// manager), "armed" and so on, and is "" where the kernel does not say.
+const (
+	Active State = "active"
+	Down   State = "down"
+)
+
+// Port is one link of an adapter.
+type Port struct {
+	Number int   `json:"number"`
+	State  State `json:"state,omitempty"`
+	// Physical is the state of the cable, such as "LinkUp" or "Polling" (phys_state).
+	Physical string `json:"physical,omitempty"`
+	// Rate is in Gb/s; 0 is unknown.
+	Rate float64 `json:"rate,omitempty"`
+}
+
+// Active reports whether some port is known to carry traffic.
+func (a *Adapter) Active() bool {
+	return slices.ContainsFunc(a.Ports, func(p Port) bool { return p.State == Active })
+}
+
+// Down reports whether every port is known not to carry traffic. An adapter
+// whose state cannot be read is neither active nor down.
+func (a *Adapter) Down() bool {
+	return len(a.Ports) > 0 && !slices.ContainsFunc(a.Ports, func(p Port) bool { return p.State == Active || p.State == "" })
+}
+
+// Rate is that of the fastest active port in Gb/s, or 0 if unknown.
+func (a *Adapter) Rate() float64 {
+	rate := 0.0
+	for _, p := range a.Ports {
+		if p.State == Active {
+			rate = max(rate, p.Rate)
+		}
+	}
+	return rate
+}
+
+// Preferred returns the indexes of the adapters that MPI traffic belongs on:
+// those of the best fabric that are not down, less any under half as fast as
+// the fastest, which are the management and storage links.
+func (f *Info) Preferred() []int {
+	class := func(a *Adapter) int {
+		switch {
+		case a.Down():
+			return 0
+		case !a.Kind.RDMA():
+			return 1
+		case a.Kind == RoCE || a.Kind == IWARP:
+			return 2
+		}
+		return 3
+	}
+	best, rate := 1, 0.0
+	for i := range f.Adapters {
+		switch a := &f.Adapters[i]; {
+		case class(a) > best:
+			best, rate = class(a), a.Rate()
+		case class(a) == best:
+			rate = max(rate, a.Rate())
+		}
+	}
+	var preferred []int
+	for i := range f.Adapters {
+		if a := &f.Adapters[i]; class(a) == best && (a.Rate() == 0 || 2*a.Rate() >= rate) {
+			preferred = append(preferred, i)
+		}
+	}
+	return preferred
+}

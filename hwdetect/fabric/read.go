@@ -1,0 +1,204 @@
+package fabric
+
+import (
+	"cmp"
+	"math"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/mpihw/mpihw/internal/kernelfs"
+)
+
+// Read lists the adapters of the machine whose sys/ and proc/ are under root;
+// "" is this machine. env holds the variables that set PSM2's limits.
+//
+// It reads each attribute by name, as prometheus/procfs drops a whole device
+// over one that is unreadable, which "rate" is on a port that is down.
+func Read(root string, env map[string]string) Info {
+	fs := kernelfs.Root(root)
+	info := Info{Memlock: readMemlock(fs)}
+	for _, class := range []struct {
+		dir  string
+		read func(kernelfs.Dir, *Adapter) bool
+	}{{"infiniband", readVerbs}, {"cxi", readSlingshot}, {"net", readEthernet}} {
+		dir := fs.Sub("sys/class", class.dir)
+		names := dir.List()
+		// By length first, so that mlx5_10 follows mlx5_9.
+		slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(len(a), len(b)) })
+		for _, name := range names {
+			a := Adapter{Name: name}
+			a.locate(dir.Sub(name))
+			if class.read(dir.Sub(name), &a) && !info.repeats(&a) {
+				info.Adapters = append(info.Adapters, a)
+			}
+		}
+	}
+	if slices.ContainsFunc(info.Adapters, func(a Adapter) bool { return a.Kind == OmniPath }) {
+		info.PSM2Requests = psm2Requests(env)
+	}
+	return info
+}
+
+// repeats reports whether a is the IP face of an RDMA adapter already listed.
+func (f *Info) repeats(a *Adapter) bool {
+	return a.Kind == Ethernet && a.PCI != "" && slices.ContainsFunc(f.Adapters, func(b Adapter) bool {
+		return b.PCI == a.PCI && b.Kind.RDMA() && b.Kind != InfiniBand
+	})
+}
+
+// locate finds the adapter on the PCI bus from its path in sysfs.
+func (a *Adapter) locate(dir kernelfs.Dir) {
+	a.Driver = dir.Link("device/driver")
+	a.NUMA = dir.Int("device/numa_node", -1)
+	device, err := filepath.EvalSymlinks(string(dir.Sub("device")))
+	// A virtio or cxi device hangs below its PCI function.
+	for err == nil && device != filepath.Dir(device) && !isPCIAddress(filepath.Base(device)) {
+		device = filepath.Dir(device)
+	}
+	if !isPCIAddress(filepath.Base(device)) {
+		return
+	}
+	a.PCI = filepath.Base(device)
+	a.NUMA = kernelfs.Dir(device).Int("numa_node", a.NUMA)
+	for up := filepath.Dir(device); ; up = filepath.Dir(up) {
+		name := filepath.Base(up)
+		if !isPCIAddress(name) && (!strings.HasPrefix(name, "pci") || !strings.Contains(name, ":")) {
+			break
+		}
+		a.Ancestors = append(a.Ancestors, name)
+	}
+	slices.Reverse(a.Ancestors)
+}
+
+func isPCIAddress(name string) bool {
+	ok, _ := filepath.Match("????*:??:??.[0-7]", name) // the pattern is well formed
+	return ok
+}
+
+func readVerbs(dir kernelfs.Dir, a *Adapter) bool {
+	layer := ""
+	for _, name := range dir.Sub("ports").List() {
+		number, err := strconv.Atoi(name)
+		if err != nil {
+			continue
+		}
+		port := dir.Sub("ports", name)
+		p := Port{
+			Number:   number,
+			State:    State(strings.ToLower(label(port.Text("state")))),
+			Physical: label(port.Text("phys_state")),
+			Rate:     leadingNumber(port.Text("rate")),
+		}
+		// The ports of one card may differ: the first that is active names the fabric.
+		if layer == "" || p.State == Active && !a.Active() {
+			layer = port.Text("link_layer")
+		}
+		a.Ports = append(a.Ports, p)
+	}
+	id := dir.Text("device/vendor") + ":" + dir.Text("device/device")
+	switch {
+	case a.Driver == "hfi1" || id == "0x8086:0x24f0" || strings.HasPrefix(a.Name, "hfi1_"):
+		a.Kind = OmniPath
+		a.Contexts, a.FreeContexts = dir.Int("nctxts", 0), dir.Int("nfreectxts", 0)
+	case a.Driver == "efa" || strings.HasPrefix(id, "0x1d0f:0xefa"):
+		a.Kind = EFA
+	case label(dir.Text("node_type")) == "RNIC":
+		a.Kind = IWARP
+	case layer == "Ethernet":
+		a.Kind = RoCE
+	default:
+		a.Kind = InfiniBand
+	}
+	// Software RDMA (rxe, siw) has a parent interface in place of a device.
+	return len(a.Ports) > 0 && !dir.Has("parent") || dir.Has("device")
+}
+
+// label is the "ACTIVE" of "4: ACTIVE".
+func label(text string) string {
+	_, name, _ := strings.Cut(text, ": ")
+	return name
+}
+
+// leadingNumber is the 56 of "56 Gb/sec (4X FDR)" and the 200 of "BS_200G", or 0.
+func leadingNumber(text string) float64 {
+	fields := strings.FieldsFunc(text, func(r rune) bool { return r != '.' && (r < '0' || r > '9') })
+	if len(fields) == 0 {
+		return 0
+	}
+	n, err := strconv.ParseFloat(fields[0], 64)
+	if err != nil {
+		return 0
+	}
+	return n
+}
+
+func readSlingshot(dir kernelfs.Dir, a *Adapter) bool {
+	properties := dir.Sub("device/properties")
+	p := Port{Number: 1, Rate: leadingNumber(properties.Text("speed"))}
+	if p.Rate >= 10_000 { // no link is that fast in Gb/s, so this is Mb/s
+		p.Rate /= 1000
+	}
+	switch link := strings.ToLower(properties.Text("link")); link {
+	case "1", "up":
+		p.State = Active
+	case "0":
+		p.State = Down
+	default:
+		p.State = State(link)
+	}
+	a.Kind, a.Ports = Slingshot, []Port{p}
+	return strings.HasPrefix(a.Name, "cxi")
+}
+
+func readEthernet(dir kernelfs.Dir, a *Adapter) bool {
+	if !dir.Has("device") || dir.Int("type", unix.ARPHRD_ETHER) != unix.ARPHRD_ETHER {
+		return false // loopback, a bridge, a tunnel, or IP over InfiniBand
+	}
+	p := Port{Number: 1, Rate: float64(max(dir.Int("speed", 0), 0)) / 1000}
+	switch state := dir.Text("operstate"); {
+	case state == "up" || state == "unknown" && dir.Int("carrier", 0) == 1:
+		p.State = Active
+	case state != "" && state != "unknown":
+		p.State = Down
+	}
+	a.Kind, a.Ports = Ethernet, []Port{p}
+	return true
+}
+
+// readMemlock is the soft limit of this process, unless a relocated root has a
+// proc/self/limits that gives one.
+func readMemlock(fs kernelfs.Dir) *int64 {
+	soft, _, _ := strings.Cut(kernelfs.Field(fs.Text("proc/self/limits"), "Max locked memory"), " ")
+	if bytes, err := strconv.ParseInt(soft, 10, 64); err == nil {
+		return &bytes
+	}
+	var limit unix.Rlimit
+	switch {
+	case soft == "unlimited":
+	case unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) != nil:
+		return nil
+	case limit.Cur <= math.MaxInt64:
+		return new(int64(limit.Cur))
+	}
+	return new(int64(Unlimited))
+}
+
+// LargePSM2Requests is the limit on pending receives under PSM2_MEMORY=large.
+const LargePSM2Requests = 1 << 24
+
+func psm2Requests(env map[string]string) int {
+	if n, err := strconv.ParseInt(strings.TrimSpace(env["PSM2_MQ_RECVREQS_MAX"]), 0, 64); err == nil && n > 0 {
+		return int(n)
+	}
+	switch strings.ToLower(strings.TrimSpace(env["PSM2_MEMORY"])) {
+	case "min":
+		return 1 << 16
+	case "large", "big":
+		return LargePSM2Requests
+	}
+	return 1 << 20
+}

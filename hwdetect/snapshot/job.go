@@ -1,0 +1,141 @@
+// Package snapshot holds everything that detection learns about a job, as plain
+// data. Planning and checking are pure functions of a Job, so a saved one
+// replays anywhere.
+package snapshot
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mpihw/mpihw/cpu"
+	"github.com/mpihw/mpihw/gpu"
+	"github.com/mpihw/mpihw/hwdetect/fabric"
+)
+
+// Job is a launch, or the part of one that runs on some of its machines.
+type Job struct {
+	Launch Launch `json:"launch"`
+	Nodes  []Node `json:"nodes"`
+	// Ranks is in rising order of Rank.
+	Ranks []Rank `json:"ranks"`
+	// PingPongs is empty unless the launch was measured.
+	PingPongs []PingPong `json:"ping_pongs,omitempty"`
+}
+
+// Node is a group of ranks that MPI says share memory, and the machine as its
+// first rank sees it. Usually that is the whole machine: see Machines.
+type Node struct {
+	Host string `json:"host"`
+	// BootID differs between kernels, and so is shared by containers; "" is unknown.
+	BootID string       `json:"boot_id,omitempty"`
+	CPU    cpu.Topology `json:"cpu"`
+	Fabric fabric.Info  `json:"fabric,omitzero"`
+	// Cards is what the PCI bus holds, and KernelDriver the version of NVIDIA's module.
+	Cards        []gpu.Card `json:"cards,omitempty"`
+	KernelDriver string     `json:"kernel_driver,omitempty"`
+	// Views holds each distinct view of the GPUs that the node's ranks have.
+	Views []gpu.View `json:"views,omitempty"`
+	// LauncherCPUs is the mask of the mpirun or its daemon that started the
+	// ranks here. It is empty if there is none.
+	LauncherCPUs cpu.Set `json:"launcher_cpus,omitzero"`
+	// Env holds those of Variables that are set.
+	Env map[string]string `json:"env,omitempty"`
+	// Errors are failures of detection itself that no device's status tells.
+	Errors []string `json:"errors,omitempty"`
+}
+
+// NoView is the View of a rank that did not look for GPUs.
+const NoView = -1
+
+// Rank is one process, or one goroutine of an in-process job.
+type Rank struct {
+	Rank int `json:"rank"`
+	// Node indexes Job.Nodes, and LocalRank is the rank's place there.
+	Node      int `json:"node"`
+	LocalRank int `json:"local_rank"`
+	// View indexes the node's Views, or is NoView.
+	View    int        `json:"view"`
+	Limits  cpu.Limits `json:"limits"`
+	Request Request    `json:"request,omitzero"`
+	// OpenError says why the rank could not open the device that was planned
+	// for it. A plan then moves this rank to the CPU, and no other.
+	OpenError string `json:"open_error,omitempty"`
+	// Proof is nil unless the rank ran a kernel on its device to prove the launch.
+	Proof *Proof `json:"proof,omitempty"`
+}
+
+// Backend is a way to compute.
+type Backend string
+
+// The back ends. Auto, like "", is a request and never a result.
+const (
+	Auto   Backend = "auto"
+	CUDA   Backend = "cuda"
+	OpenCL Backend = "opencl"
+	CPU    Backend = "cpu"
+)
+
+// ParseBackend reads a back end's name in any letter case; blank means Auto.
+func ParseBackend(name string) (Backend, error) {
+	b := Backend(strings.ToLower(strings.TrimSpace(name)))
+	switch {
+	case b == "":
+		return Auto, nil
+	case slices.Contains([]Backend{Auto, CUDA, OpenCL, CPU}, b):
+		return b, nil
+	}
+	return "", fmt.Errorf("unknown back end %.40q: want auto, cuda, opencl or cpu", name)
+}
+
+// Request is what a rank asks of the planner. The zero value takes any GPU.
+type Request struct {
+	// NoGPU marks a rank with another duty, such as PME or I/O.
+	NoGPU   bool    `json:"no_gpu,omitempty"`
+	Backend Backend `json:"backend,omitempty"`
+	// GPUID and GPUTasks are the text of -gpu_id and -gputasks.
+	GPUID    string `json:"gpu_id,omitempty"`
+	GPUTasks string `json:"gputasks,omitempty"`
+	// Benchmark prefers devices and APIs by their measured times.
+	Benchmark bool `json:"benchmark,omitempty"`
+	// Threads is a thread count that the user fixed, as with OMP_NUM_THREADS, or 0.
+	Threads int `json:"threads,omitempty"`
+}
+
+// WantsGPU reports whether the rank would use a GPU.
+func (r Request) WantsGPU() bool { return !r.NoGPU && r.Backend != CPU }
+
+// Proof is the outcome of a kernel on a rank's own device, run while every
+// other rank ran it too.
+type Proof struct {
+	// Error says how the kernel failed; it is empty if the numbers were right.
+	Error string `json:"error,omitempty"`
+	// Seconds holds each timing of the same work. It takes two to call a GPU slow.
+	Seconds []float64 `json:"seconds,omitempty"`
+}
+
+// PingPong is a timed exchange between two ranks, on one node or on two.
+type PingPong struct {
+	From int `json:"from"`
+	To   int `json:"to"`
+	// Latency is the one-way time of a small message in seconds, and Bandwidth
+	// the bytes a second of a large one. 0 is not measured.
+	Latency   float64 `json:"latency,omitempty"`
+	Bandwidth float64 `json:"bandwidth,omitempty"`
+}
+
+// ViewOf is the rank's view of the GPUs, which is empty if it has none.
+func (j *Job) ViewOf(r *Rank) *gpu.View {
+	if r.View == NoView {
+		return &gpu.View{}
+	}
+	return &j.Nodes[r.Node].Views[r.View]
+}
+
+// Find is the index in Ranks of the given rank, or -1.
+func (j *Job) Find(rank int) int {
+	if i, ok := slices.BinarySearchFunc(j.Ranks, rank, func(r Rank, want int) int { return r.Rank - want }); ok {
+		return i
+	}
+	return -1
+}

@@ -1,0 +1,135 @@
+package snapshot
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/mpihw/mpihw/cpu"
+	"github.com/mpihw/mpihw/internal/kernelfs"
+)
+
+// Launcher is a family of programs that start ranks, each with its own options.
+type Launcher string
+
+// The launchers.
+const (
+	NoLauncher Launcher = ""
+	OpenMPI4   Launcher = "openmpi4" // and older
+	OpenMPI5   Launcher = "openmpi5" // and newer
+	Hydra      Launcher = "hydra"    // MPICH, MVAPICH and Intel MPI
+	Srun       Launcher = "srun"
+)
+
+// Launch is how a job was started.
+type Launch struct {
+	Launcher Launcher `json:"launcher,omitempty"`
+	// Mpirun is the launcher's command as the user named it, if known.
+	Mpirun string `json:"mpirun,omitempty"`
+	// Command is what the launcher started. Fixes end with it.
+	Command []string `json:"command,omitempty"`
+	// Started is the number of processes that the launcher started, or 0 if
+	// unknown or if they are meant to be independent, as in a task farm.
+	Started int `json:"started,omitempty"`
+	// MPI is zero in a job that loaded no MPI library.
+	MPI MPI `json:"mpi,omitzero"`
+}
+
+// MPI is the library that a job runs on.
+type MPI struct {
+	// Library is the path that was loaded.
+	Library string `json:"library,omitempty"`
+	// Version is the first line from MPI_Get_library_version.
+	Version string `json:"version,omitempty"`
+	// WorldSize is the size of MPI_COMM_WORLD, of which the job may be a part.
+	// 0 means the job's size.
+	WorldSize int `json:"world_size,omitempty"`
+	// Mpirun is the launcher installed with the library, if one was found.
+	Mpirun string `json:"mpirun,omitempty"`
+}
+
+// IsOpenMPI tells Open MPI from MPICH and its relatives.
+func (m MPI) IsOpenMPI() bool {
+	return strings.Contains(m.Version, "Open MPI") || strings.Contains(m.Library, "libmpi.so.40")
+}
+
+// ReadLaunch finds the innermost launcher of this process, which runs on the
+// given library; it fills mpi.Mpirun itself. Command holds the program alone,
+// as its arguments may be private: a caller may add those that are not.
+func ReadLaunch(lookup LookupEnv, mpi MPI) Launch {
+	l := Launch{MPI: mpi}
+	if len(os.Args) > 0 {
+		l.Command = []string{os.Args[0]}
+	}
+	has := func(name string) bool { return lookup.get(name) != "" }
+	parent := findLauncher()
+	switch {
+	case has("OMPI_COMM_WORLD_SIZE"):
+		l.Launcher, l.Started = OpenMPI4, positive(lookup.get("OMPI_COMM_WORLD_SIZE"))
+		if has("PRTE_LAUNCHED") || has("OMPI_LIBDIR_LOC") {
+			l.Launcher = OpenMPI5
+		}
+	// srun --mpi=pmi2 sets PMI_SIZE too, and Hydra may start its proxies through srun.
+	case has("PMI_SIZE") && (has("MPI_LOCALNRANKS") || !has("SLURM_STEP_NUM_TASKS")):
+		l.Launcher, l.Started = Hydra, positive(lookup.get("PMI_SIZE"))
+	case has("SLURM_STEP_NUM_TASKS"): // SLURM_NTASKS is set in a batch shell as well
+		l.Launcher, l.Started = Srun, positive(lookup.get("SLURM_STEP_NUM_TASKS"))
+	}
+	if l.Launcher != Srun && l.Launcher != NoLauncher {
+		l.Mpirun = parent.mpirun
+	}
+	if mpi.Library != "" {
+		l.MPI.Mpirun = installedMpirun(mpi)
+	}
+	return l
+}
+
+// installedMpirun looks beside the library, and then under Debian's names.
+func installedMpirun(mpi MPI) string {
+	debian := "mpirun.mpich"
+	if mpi.IsOpenMPI() {
+		debian = "mpirun.openmpi"
+	}
+	bin := filepath.Join(filepath.Dir(mpi.Library), "../bin")
+	for _, name := range []string{filepath.Join(bin, debian), filepath.Join(bin, "mpirun"), debian} {
+		if _, err := exec.LookPath(name); err == nil {
+			return name
+		}
+	}
+	return ""
+}
+
+type launcherProcess struct {
+	cpus   cpu.Set // of the nearest launcher or daemon
+	mpirun string  // known only on the node where the user typed it
+}
+
+// findLauncher looks among this process's ancestors, past any wrapper scripts.
+func findLauncher() launcherProcess {
+	const maxDepth = 16
+	var found launcherProcess
+	for pid, depth := os.Getppid(), 0; pid > 0 && depth < maxDepth; depth++ {
+		dir := kernelfs.Dir("/proc").Sub(strconv.Itoa(pid))
+		command, _, _ := strings.Cut(dir.Text("cmdline"), "\x00")
+		name, _, _ := strings.Cut(filepath.Base(command), ".") // as in mpirun.openmpi
+		switch name {
+		case "slurmstepd", "slurmstepd:":
+			return found
+		case "mpirun", "mpiexec", "orterun":
+			found.mpirun = command
+		case "prterun": // what Open MPI 5's mpirun becomes
+			found.mpirun = filepath.Join(filepath.Dir(command), "mpirun")
+		}
+		daemon := name == "orted" || name == "prted" || name == "hydra_pmi_proxy"
+		if (daemon || found.mpirun != "") && found.cpus.IsEmpty() {
+			found.cpus, _ = cpu.AffinityOf(pid) // empty on an error
+		}
+		if found.mpirun != "" {
+			break
+		}
+		pid = positive(kernelfs.Field(dir.Text("status"), "PPid"))
+	}
+	return found
+}

@@ -1,0 +1,230 @@
+package snapshot
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/mpihw/mpihw/gpu"
+)
+
+// NoGPU is the id of no GPU, or of a card that the job cannot see.
+const NoGPU = -1
+
+// Hidden is the status of a card that a mask or a device cgroup keeps from the
+// job, or that no rank looked for.
+const Hidden gpu.Status = "hidden"
+
+// GPU is a physical device, or a MIG slice, however many ranks and APIs show it.
+type GPU struct {
+	// ID is the position in PCI order among the GPUs that the job can see, or NoGPU.
+	ID     int
+	UUID   string
+	PCI    gpu.PCIAddress
+	Name   string
+	Vendor gpu.Vendor
+	Kind   gpu.Kind
+	// NUMA is -1 if unknown. Ancestors is as in gpu.Card.
+	NUMA      int
+	Ancestors []string
+	Link      gpu.Link
+	Memory    uint64
+	Mode      gpu.ComputeMode
+	MIG       bool
+	// Driver is the driver's version, where known.
+	Driver string
+	// Verdict is usable if any sighting is, and else the first one's.
+	gpu.Verdict
+	// APIs lists those through which some rank can use the GPU, CUDA first.
+	APIs      []gpu.API
+	Sightings []Sighting
+}
+
+// Sighting is one view's sight of a GPU through one API or OpenCL platform.
+type Sighting struct {
+	// Device is Job.Nodes[Node].Views[View].Devices[Index].
+	Node, View, Index int
+	Device            *gpu.Device
+}
+
+// Inventory is the GPUs of one machine.
+type Inventory struct {
+	// GPUs is indexed by id.
+	GPUs []GPU
+	// Unseen lists the cards that no rank's API shows, with the reason: they
+	// have no driver, their driver failed, or they are Hidden. Console chips are left out.
+	Unseen []GPU
+}
+
+// Inventory merges the views of the given nodes, which are one machine, into
+// physical devices. The result points into the job.
+func (j *Job) Inventory(nodes ...int) Inventory {
+	var sightings []Sighting
+	var cards []gpu.Card
+	var managed []gpu.Managed
+	for _, n := range nodes {
+		node := &j.Nodes[n]
+		if len(node.Cards) > len(cards) {
+			cards = node.Cards
+		}
+		for v := range node.Views {
+			view := &node.Views[v]
+			for i := range view.Devices {
+				sightings = append(sightings, Sighting{n, v, i, &view.Devices[i]})
+			}
+			for _, m := range view.Managed {
+				if !slices.Contains(managed, m) {
+					managed = append(managed, m)
+				}
+			}
+		}
+	}
+	inv := Inventory{GPUs: merge(sightings)}
+	for i := range inv.GPUs {
+		inv.GPUs[i].summarize()
+	}
+	inv.completeAddresses(cards)
+	slices.SortStableFunc(inv.GPUs, func(a, b GPU) int {
+		if a.MIG && b.MIG { // slices keep their order whichever rank saw them first
+			return cmp.Or(a.PCI.Compare(b.PCI), cmp.Compare(a.UUID, b.UUID))
+		}
+		return a.PCI.Compare(b.PCI)
+	})
+	for i := range inv.GPUs {
+		inv.GPUs[i].ID = i
+		inv.GPUs[i].describe(cards, managed)
+	}
+	inv.Unseen = j.unseen(nodes, inv.GPUs, cards, managed)
+	return inv
+}
+
+// merge takes the best identified sightings first, so that the vaguer ones find
+// every candidate in place.
+func merge(sightings []Sighting) []GPU {
+	vagueness := func(d *gpu.Device) int {
+		switch {
+		case d.UUID != "":
+			return 0
+		case d.PCI.Full():
+			return 1
+		}
+		return 2
+	}
+	slices.SortStableFunc(sightings, func(a, b Sighting) int { return vagueness(a.Device) - vagueness(b.Device) })
+	gpus := make([]GPU, 0, min(len(sightings), 16))
+	for _, s := range sightings {
+		best, bestLikeness := len(gpus), unlike
+		for i := range gpus {
+			if l := gpus[i].likeness(s); l > bestLikeness && !gpus[i].hasSibling(s) {
+				best, bestLikeness = i, l
+			}
+		}
+		if best == len(gpus) {
+			gpus = append(gpus, GPU{})
+		}
+		g := &gpus[best]
+		g.UUID = cmp.Or(g.UUID, s.Device.UUID)
+		if len(s.Device.PCI) > len(g.PCI) {
+			g.PCI = s.Device.PCI
+		}
+		g.Sightings = append(g.Sightings, s)
+	}
+	return gpus
+}
+
+// The strength of the evidence that a sighting is of a given GPU.
+const (
+	unlike = iota
+	sameName
+	sameSlot
+	sameAddress
+	sameUUID
+)
+
+func (g *GPU) likeness(s Sighting) int {
+	d, first := s.Device, g.Sightings[0]
+	switch {
+	case d.UUID != "" && d.UUID == g.UUID:
+		// UUIDs that are made from a PCI address without its domain can repeat.
+		if d.API == first.Device.API && d.Vendor != gpu.NVIDIA && d.PCI.Full() && g.PCI.Full() && d.PCI != g.PCI {
+			return unlike
+		}
+		return sameUUID
+	case d.UUID != "" && g.UUID != "" && (d.MIG || first.Device.MIG || d.API == first.Device.API && d.Platform == first.Device.Platform):
+		return unlike // while two vendors' drivers may each make up a UUID for one card
+	case d.PCI.Full() && g.PCI.Full():
+		if d.PCI == g.PCI {
+			return sameAddress
+		}
+	case d.PCI != "" && g.PCI != "":
+		if d.PCI.WithoutDomain() == g.PCI.WithoutDomain() {
+			return sameSlot
+		}
+	case (d.UUID == "" || g.UUID == "") && d.Name == first.Device.Name && d.Kind == first.Device.Kind:
+		// With nothing better, the nth device of a name is the nth in any other list.
+		return sameName
+	}
+	return unlike
+}
+
+// hasSibling reports whether g is already another device of the same list,
+// which never shows one device twice.
+func (g *GPU) hasSibling(s Sighting) bool {
+	return slices.ContainsFunc(g.Sightings, func(o Sighting) bool {
+		return o.Node == s.Node && o.View == s.View && o.Device.API == s.Device.API &&
+			o.Device.Platform == s.Device.Platform && o.Device.Library == s.Device.Library
+	})
+}
+
+func (g *GPU) summarize() {
+	slices.SortFunc(g.Sightings, func(a, b Sighting) int {
+		return cmp.Or(cmp.Compare(a.Device.API, b.Device.API), a.Node-b.Node, a.View-b.View, a.Index-b.Index)
+	})
+	g.Verdict = g.Sightings[0].Device.Verdict
+	for _, s := range g.Sightings {
+		d := s.Device
+		g.Name, g.Vendor, g.Kind = cmp.Or(g.Name, d.Name), cmp.Or(g.Vendor, d.Vendor), cmp.Or(g.Kind, d.Kind)
+		g.Memory, g.Mode, g.Driver = cmp.Or(g.Memory, d.Memory), cmp.Or(g.Mode, d.Mode), cmp.Or(g.Driver, d.Driver)
+		g.MIG = g.MIG || d.MIG
+		if d.Status == gpu.Usable && !slices.Contains(g.APIs, d.API) {
+			g.Verdict, g.APIs = d.Verdict, append(g.APIs, d.API)
+		}
+	}
+}
+
+// completeAddresses finds on the bus what a driver left out. Cards that differ
+// only in the domain that it omits are taken in order, as drivers list them.
+func (inv *Inventory) completeAddresses(cards []gpu.Card) {
+	for i := range inv.GPUs {
+		g := &inv.GPUs[i]
+		if g.PCI.Full() || g.Kind == gpu.Software {
+			continue
+		}
+		for _, c := range cards {
+			matches := g.UUID != "" && g.UUID == c.UUID || g.PCI != "" && g.PCI == c.PCI.WithoutDomain()
+			if matches && !slices.ContainsFunc(inv.GPUs, func(o GPU) bool { return o.PCI == c.PCI }) {
+				g.PCI = c.PCI
+				break
+			}
+		}
+	}
+}
+
+// describe adds what the bus and NVML know.
+func (g *GPU) describe(cards []gpu.Card, managed []gpu.Managed) {
+	g.NUMA = -1
+	for i := range cards {
+		if c := &cards[i]; c.PCI == g.PCI {
+			g.NUMA, g.Ancestors, g.Link = c.NUMA, c.Ancestors, c.Link
+			g.UUID, g.Name, g.Vendor = cmp.Or(g.UUID, c.UUID), cmp.Or(g.Name, c.Name), cmp.Or(g.Vendor, c.Vendor)
+		}
+	}
+	for i := range managed {
+		if m := &managed[i]; m.PCI != "" && m.PCI == g.PCI || m.UUID != "" && m.UUID == g.UUID {
+			g.UUID, g.Name = cmp.Or(g.UUID, m.UUID), cmp.Or(g.Name, m.Name)
+			g.Memory, g.Mode = cmp.Or(g.Memory, m.Memory), cmp.Or(g.Mode, m.Mode)
+			if g.Link.Width == 0 || g.Link.MaxWidth == 0 {
+				g.Link = cmp.Or(m.Link, g.Link)
+			}
+		}
+	}
+}

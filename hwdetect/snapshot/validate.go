@@ -1,0 +1,104 @@
+package snapshot
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/mpihw/mpihw/cpu"
+)
+
+// Limits on a job, each well above the largest machines.
+const (
+	MaxNodes = 1 << 18
+	MaxRanks = 1 << 22
+	// MaxNodeRanks bounds the ranks of one machine, and MaxNodeDevices its GPUs,
+	// its cards and its adapters.
+	MaxNodeRanks   = 1 << 13
+	MaxNodeDevices = 256
+
+	maxNUMANodes = 1024 // Linux's own limit
+	maxThreads   = 1 << 20
+	maxQuotas    = 64
+)
+
+// Validate reports the first index that points nowhere, or size past a limit.
+// Planning and checking rely on it.
+func (j *Job) Validate() error {
+	if len(j.Nodes) == 0 || len(j.Ranks) == 0 {
+		return errors.New("the job has no nodes or no ranks")
+	}
+	for i := range j.Nodes {
+		if err := j.Nodes[i].validate(); err != nil {
+			return fmt.Errorf("nodes[%d]: %w", i, err)
+		}
+	}
+	populated := make([]bool, len(j.Nodes))
+	previous := -1
+	for i := range j.Ranks {
+		r := &j.Ranks[i]
+		err := r.validate()
+		switch {
+		case err != nil:
+		case r.Rank <= previous:
+			err = fmt.Errorf("rank %d is out of order", r.Rank)
+		case r.Node < 0 || r.Node >= len(j.Nodes):
+			err = fmt.Errorf("there is no node %d", r.Node)
+		case r.View < NoView || r.View >= len(j.Nodes[r.Node].Views):
+			err = fmt.Errorf("node %d has no view %d", r.Node, r.View)
+		}
+		if err != nil {
+			return fmt.Errorf("ranks[%d]: %w", i, err)
+		}
+		previous, populated[r.Node] = r.Rank, true
+	}
+	for i, ok := range populated {
+		if !ok {
+			return fmt.Errorf("nodes[%d] has no ranks", i)
+		}
+	}
+	for i, p := range j.PingPongs {
+		if j.Find(p.From) < 0 || j.Find(p.To) < 0 {
+			return fmt.Errorf("ping_pongs[%d]: there is no rank %d or no rank %d", i, p.From, p.To)
+		}
+	}
+	return nil
+}
+
+func tooMany(what string, n, limit int) error {
+	if n > limit {
+		return fmt.Errorf("%d %s are more than the limit of %d", n, what, limit)
+	}
+	return nil
+}
+
+func (n *Node) validate() error {
+	t := &n.CPU
+	if t.Online.IsEmpty() {
+		return errors.New("no CPU is online")
+	}
+	devices := 0
+	for i := range n.Views {
+		v := &n.Views[i]
+		devices = max(devices, len(v.Devices), len(v.Managed), len(v.Drivers), len(v.Reachable), len(v.Denied))
+	}
+	return errors.Join(
+		tooMany("cores, caches or packages", max(len(t.Cores), len(t.L3), len(t.Packages), len(t.Kinds)), t.Online.Len()),
+		tooMany("NUMA nodes", len(t.NUMA), maxNUMANodes),
+		tooMany("views", len(n.Views), MaxNodeRanks),
+		tooMany("cards or adapters", max(len(n.Cards), len(n.Fabric.Adapters)), MaxNodeDevices),
+		tooMany("devices in a view", devices, 4*MaxNodeDevices), // each API and platform lists a card
+	)
+}
+
+func (r *Rank) validate() error {
+	if r.Limits.Mask == (cpu.Set{}) {
+		return errors.New("the CPU mask is empty")
+	}
+	if r.Request.Threads < 0 {
+		return fmt.Errorf("%d is not a thread count", r.Request.Threads)
+	}
+	if b, err := ParseBackend(string(r.Request.Backend)); err != nil || r.Request.Backend != "" && b != r.Request.Backend {
+		return fmt.Errorf("unknown back end %.40q", r.Request.Backend)
+	}
+	return errors.Join(tooMany("threads", r.Request.Threads, maxThreads), tooMany("quotas", len(r.Limits.Quotas), maxQuotas))
+}
