@@ -72,6 +72,9 @@ func saltWater(t *testing.T, field, model string) input.Files {
 	topology, err := top.ReadFile(files.Topology, top.Options{Path: top.SearchPath()})
 	if err != nil {
 		// GROMOS comes with TIP models whose atom types it lacks.
+		if !*everyModel && strings.HasPrefix(model, "gromos") && strings.Contains(model, "/tip") {
+			t.Skip(err)
+		}
 		write(t, files.Coordinates, "")
 		if out, _ := gromacs(t, dir, "grompp"); strings.Contains(err.Error(), "unknown atom type") && missingType.Match(out) {
 			t.Skipf("grompp refuses it too: %v", err)

@@ -17,7 +17,7 @@ var cells embed.FS
 
 // CellSizes lists the molecules in each cubic cell. The ratios are such that
 // the tilings of one fill the gaps between those of the others.
-var CellSizes = [...]int{216, 288, 380}
+var CellSizes = [...]int{216, 250, 288, 380}
 
 // CellFile is the name of a cell's coordinates within this package.
 func CellFile(molecules int) string { return fmt.Sprintf("cells/%d.gro", molecules) }

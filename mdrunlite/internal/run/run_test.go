@@ -1,0 +1,144 @@
+package run
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/mpihw/mpihw/mdrunlite/internal/reference"
+	"github.com/mpihw/mpihw/mdrunlite/internal/system"
+	"github.com/mpihw/mpihw/mdrunlite/internal/water"
+	"github.com/mpihw/mpihw/mpinode"
+	"github.com/mpihw/mpihw/mpinode/inproc"
+)
+
+// scripted is a simulation whose energy and clock are functions of the step.
+type scripted struct {
+	energy  func(step int) float64
+	cost    func(step int) time.Duration
+	step    int
+	clock   time.Time
+	batches []int
+}
+
+func (s *scripted) Advance(steps int) error {
+	s.batches = append(s.batches, steps)
+	for range steps {
+		s.clock = s.clock.Add(s.cost(s.step))
+		s.step++
+	}
+	return nil
+}
+
+func (s *scripted) Energies() (system.Energies, float64, error) {
+	return system.Energies{LJ: s.energy(s.step)}, 1, nil
+}
+
+type outcome struct {
+	Result
+	err              error
+	samples, batches []int
+}
+
+// onRanks runs a script on three ranks whose clocks disagree. The last asks to stop at stopAt.
+func onRanks(t *testing.T, script scripted, steps, stopAt int) outcome {
+	t.Helper()
+	outcomes := make([]outcome, 3)
+	err := inproc.Run(len(outcomes), func(comm mpinode.Comm) error {
+		sim, o := script, &outcomes[comm.Rank()]
+		sim.cost = func(step int) time.Duration { return script.cost(step) * time.Duration(1+comm.Rank()) }
+		loop := Loop{
+			Steps: steps, Atoms: 10, Dt: 0.002,
+			Interrupted: func() bool { return comm.Rank() == 2 && sim.step >= stopAt },
+			OnSample:    func(s Sample) { o.samples = append(o.samples, s.Step) },
+			OnProgress:  func(int) {},
+		}
+		o.Result, o.err = loop.run(comm, &sim, func() time.Time { return sim.clock })
+		o.batches = sim.batches
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, o := range outcomes {
+		if !slices.Equal(o.batches, outcomes[0].batches) || o.Interrupted != outcomes[0].Interrupted || fmt.Sprint(o.err) != fmt.Sprint(outcomes[0].err) {
+			t.Fatalf("the ranks disagree: %+v", outcomes)
+		}
+	}
+	return outcomes[0]
+}
+
+func steady(int) time.Duration { return time.Millisecond }
+
+func TestSamplesDriftAndTiming(t *testing.T) {
+	o := onRanks(t, scripted{
+		energy: func(step int) float64 { return -1e9 + 0.5*float64(step)*0.002 },
+		cost: func(step int) time.Duration {
+			if step < 617 {
+				return 7 * time.Millisecond
+			}
+			return 2 * time.Millisecond
+		},
+	}, 1234, math.MaxInt)
+	if !slices.Equal(o.samples, []int{0, 500, 1000, 1234}) || o.err != nil || o.Interrupted {
+		t.Errorf("%+v", o)
+	}
+	if math.Abs(o.Drift-0.05) > 1e-7 || math.Abs(o.MsPerStep-2) > 1e-9 {
+		t.Errorf("drift %v and %v ms a step, want 0.05 and 2", o.Drift, o.MsPerStep)
+	}
+	if got := slices.Max(o.batches); got != int(batchTime/(2*time.Millisecond)) {
+		t.Errorf("the longest batch has %d steps", got)
+	}
+}
+
+func TestOneStep(t *testing.T) {
+	o := onRanks(t, scripted{energy: func(int) float64 { return 0 }, cost: steady}, 1, 0)
+	if !slices.Equal(o.samples, []int{0, 1}) || o.MsPerStep != 1 || o.Interrupted {
+		t.Errorf("%+v", o)
+	}
+}
+
+func TestOneRankStopsAll(t *testing.T) {
+	o := onRanks(t, scripted{energy: func(int) float64 { return 0 }, cost: steady}, 1e9, 600)
+	if !o.Interrupted || o.Last.Step != 650 || math.Abs(o.MsPerStep-1) > 1e-9 {
+		t.Errorf("%+v", o)
+	}
+}
+
+func TestBlowUp(t *testing.T) {
+	for _, energy := range []float64{math.NaN(), math.Inf(-1), 1e6} {
+		script := scripted{cost: steady, energy: func(step int) float64 {
+			if step > 500 {
+				return energy
+			}
+			return 0
+		}}
+		if o := onRanks(t, script, 5000, math.MaxInt); !errors.Is(o.err, ErrBlownUp) || len(o.samples) != 2 {
+			t.Errorf("energy %v: %+v", energy, o)
+		}
+	}
+}
+
+func TestVerifyCatchesFaults(t *testing.T) {
+	p := system.Physics{Cutoff: 0.9}
+	s, err := water.Choose(648, p.Cutoff).Build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.X[1] = s.X[0].Add(s.X[1].Sub(s.X[0]).Scale(1.001))
+	forces, _ := reference.Forces(s, p)
+	if err := Verify(s, p, forces, false).Err(); err != nil {
+		t.Error(err)
+	}
+	if Verify(s, p, forces, true).Err() == nil {
+		t.Error("a stretched bond passed")
+	}
+	for _, wrong := range []float64{forces[5][0] + 5, math.NaN()} {
+		if forces[5][0] = wrong; Verify(s, p, forces, false).Err() == nil {
+			t.Errorf("the force %v passed", wrong)
+		}
+	}
+}
