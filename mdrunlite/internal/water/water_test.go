@@ -35,8 +35,8 @@ func TestChooseIsCloseAndWideEnough(t *testing.T) {
 }
 
 func TestCellsAreLiquidWater(t *testing.T) {
-	physics := system.Physics{Cutoff: 0.9}
 	for _, molecules := range CellSizes {
+		physics := system.Physics{Cutoff: min(1, 0.495*Edge(molecules))}
 		var perMolecule [2]float64
 		for i, copies := range [][3]int{{1, 1, 1}, {2, 2, 1}} {
 			s, err := Tiling{molecules, copies}.Build()
