@@ -45,5 +45,70 @@ func Failed(findings []Finding, strict bool) bool {
 // Run checks a job against the plan that plan.Make gave for it, and every node
 // against the expectations. The gravest findings come first.
 func Run(job *snapshot.Job, p *plan.Plan, expect ...Expectation) []Finding {
-	return nil
+	c := newChecker(job, p)
+	// Each stranded process sees a job of one rank, whose share of the node says nothing.
+	stranded := c.checkLauncher()
+	for i := range c.machines {
+		m := &c.machines[i]
+		c.checkDevices(m)
+		c.checkExpectations(m, expect)
+		if !stranded {
+			c.checkSharing(m)
+			c.checkCPUs(m)
+			c.checkOmniPath(m)
+		}
+	}
+	c.checkSplit()
+	c.checkFabric()
+	c.checkFleet()
+	c.checkTimings()
+	return c.findings()
+}
+
+type checker struct {
+	job      *snapshot.Job
+	plan     *plan.Plan
+	machines []machine
+	cases    map[ID][]*occurrence
+	byCause  map[cause]*occurrence
+}
+
+// machine is a planned machine and its first node, which stands for the hardware.
+type machine struct {
+	*plan.Machine
+	node       *snapshot.Node
+	allocation allocation
+	// wanting holds the indexes of the ranks that want a GPU.
+	wanting []int
+	// machines is the number in the job.
+	machines int
+}
+
+func newChecker(job *snapshot.Job, p *plan.Plan) *checker {
+	c := &checker{
+		job: job, plan: p, machines: make([]machine, len(p.Machines)),
+		cases: map[ID][]*occurrence{}, byCause: map[cause]*occurrence{},
+	}
+	for i := range p.Machines {
+		m := &c.machines[i]
+		*m = machine{Machine: &p.Machines[i], node: &job.Nodes[p.Machines[i].Nodes[0]], machines: len(p.Machines)}
+		m.allocation = c.allocationOf(m)
+		m.wanting = filter(m.Ranks, func(r int) bool { return job.Ranks[r].Request.WantsGPU() })
+	}
+	return c
+}
+
+// machineOf is the machine of the rank at an index of Job.Ranks.
+func (c *checker) machineOf(rank int) *machine {
+	return &c.machines[c.plan.MachineOf[c.job.Ranks[rank].Node]]
+}
+
+func filter(indexes []int, keep func(int) bool) []int {
+	var kept []int
+	for _, i := range indexes {
+		if keep(i) {
+			kept = append(kept, i)
+		}
+	}
+	return kept
 }

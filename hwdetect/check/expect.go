@@ -11,7 +11,6 @@ import (
 	"github.com/mpihw/mpihw/cpu"
 	"github.com/mpihw/mpihw/gpu"
 	"github.com/mpihw/mpihw/hwdetect/fabric"
-	"github.com/mpihw/mpihw/hwdetect/plan"
 	"github.com/mpihw/mpihw/hwdetect/snapshot"
 )
 
@@ -19,22 +18,23 @@ import (
 type Expectation struct {
 	key, want string
 	// test returns what the node has, and whether that will do.
-	test func(s subject) (got string, ok bool)
+	test func(m *machine) (got string, ok bool)
 }
 
 func (e Expectation) String() string { return e.key + "=" + e.want }
 
-// subject is a machine under test.
-type subject struct {
-	*plan.Machine
-	node  *snapshot.Node
-	nodes int // machines in the job
+func (c *checker) checkExpectations(m *machine, expect []Expectation) {
+	for _, e := range expect {
+		if got, ok := e.test(m); !ok {
+			c.raise(m, nil, Unexpected, Error, fmt.Sprintf("expected %s, found %s", e, got), avoidHosts)
+		}
+	}
 }
 
-func (s subject) usableGPUs() []*snapshot.GPU {
+func (m *machine) usableGPUs() []*snapshot.GPU {
 	var usable []*snapshot.GPU
-	for i := range s.GPUs {
-		if g := &s.GPUs[i]; g.Status == gpu.Usable && g.Kind != gpu.Software {
+	for i := range m.GPUs {
+		if g := &m.GPUs[i]; g.Status == gpu.Usable && g.Kind != gpu.Software {
 			usable = append(usable, g)
 		}
 	}
@@ -42,22 +42,22 @@ func (s subject) usableGPUs() []*snapshot.GPU {
 }
 
 // network is the adapters that MPI should be using, and the kind of the first.
-func (s subject) network() (adapters []int, kind fabric.Kind) {
-	if adapters = s.node.Fabric.Preferred(); len(adapters) == 0 {
+func (m *machine) network() (adapters []int, kind fabric.Kind) {
+	if adapters = m.node.Fabric.Preferred(); len(adapters) == 0 {
 		return nil, "none"
 	}
-	return adapters, s.node.Fabric.Adapters[adapters[0]].Kind
+	return adapters, m.node.Fabric.Adapters[adapters[0]].Kind
 }
 
-var counts = map[string]func(subject) int{
-	"gpus":     func(s subject) int { return len(s.usableGPUs()) },
-	"packages": func(s subject) int { return len(s.node.CPU.Packages) },
-	"cores":    func(s subject) int { return len(s.node.CPU.Cores) },
-	"threads":  func(s subject) int { return s.node.CPU.Online.Len() },
-	"numa":     func(s subject) int { return len(s.node.CPU.NUMAWithCPUs()) },
-	"nics":     func(s subject) int { adapters, _ := s.network(); return len(adapters) },
-	"ranks":    func(s subject) int { return len(s.Ranks) },
-	"nodes":    func(s subject) int { return s.nodes },
+var counts = map[string]func(*machine) int{
+	"gpus":     func(m *machine) int { return len(m.usableGPUs()) },
+	"packages": func(m *machine) int { return len(m.node.CPU.Packages) },
+	"cores":    func(m *machine) int { return len(m.node.CPU.Cores) },
+	"threads":  func(m *machine) int { return m.node.CPU.Online.Len() },
+	"numa":     func(m *machine) int { return len(m.node.CPU.NUMAWithCPUs()) },
+	"nics":     func(m *machine) int { adapters, _ := m.network(); return len(adapters) },
+	"ranks":    func(m *machine) int { return len(m.Ranks) },
+	"nodes":    func(m *machine) int { return m.machines },
 }
 
 // ExpectKeys lists the keys that ParseExpect takes.
@@ -102,18 +102,18 @@ func (e *Expectation) compile() error {
 	want := strings.ToLower(e.want)
 	switch e.key {
 	case "memory":
-		m := memorySize.FindStringSubmatch(want)
-		if m == nil {
+		size := memorySize.FindStringSubmatch(want)
+		if size == nil {
 			return fmt.Errorf("want a size with its unit, such as %s=256G", e.key)
 		}
-		number, _ := strconv.ParseFloat(m[1], 64) // the pattern admits only numbers
-		bytes := math.Ldexp(number, 20+10*strings.Index("mgt", m[2]))
-		e.test = func(s subject) (string, bool) {
-			return gibibytes(s.node.CPU.Memory), float64(s.node.CPU.Memory) >= memorySlack*bytes
+		number, _ := strconv.ParseFloat(size[1], 64) // the pattern admits only numbers
+		bytes := math.Ldexp(number, 20+10*strings.Index("mgt", size[2]))
+		e.test = func(m *machine) (string, bool) {
+			return gibibytes(m.node.CPU.Memory), float64(m.node.CPU.Memory) >= memorySlack*bytes
 		}
 	case "simd":
 		level, err := cpu.ParseSIMD(want)
-		e.test = func(s subject) (string, bool) { return s.node.CPU.SIMD.String(), s.node.CPU.SIMD >= level }
+		e.test = func(m *machine) (string, bool) { return m.node.CPU.SIMD.String(), m.node.CPU.SIMD >= level }
 		return err
 	case "fabric":
 		kind := fabric.Kind(strings.ReplaceAll(want, "-", ""))
@@ -121,14 +121,14 @@ func (e *Expectation) compile() error {
 		if !slices.Contains(kinds, kind) {
 			return fmt.Errorf("want one of %v", kinds)
 		}
-		e.test = func(s subject) (string, bool) {
-			_, best := s.network()
-			return string(best), slices.ContainsFunc(s.node.Fabric.Adapters, func(a fabric.Adapter) bool { return a.Kind == kind && !a.Down() })
+		e.test = func(m *machine) (string, bool) {
+			_, best := m.network()
+			return string(best), slices.ContainsFunc(m.node.Fabric.Adapters, func(a fabric.Adapter) bool { return a.Kind == kind && !a.Down() })
 		}
 	case "gpu":
-		e.test = func(s subject) (string, bool) {
+		e.test = func(m *machine) (string, bool) {
 			got, ok := "none", false
-			for _, g := range s.usableGPUs() {
+			for _, g := range m.usableGPUs() {
 				if got, ok = g.Name, strings.Contains(strings.ToLower(g.Name), want); !ok {
 					break
 				}
@@ -136,8 +136,8 @@ func (e *Expectation) compile() error {
 			return got, ok
 		}
 	case "driver":
-		e.test = func(s subject) (string, bool) {
-			got := s.driver()
+		e.test = func(m *machine) (string, bool) {
+			got := m.driver()
 			if got == "" {
 				return "none", false
 			}
@@ -149,19 +149,19 @@ func (e *Expectation) compile() error {
 			return fmt.Errorf("want a count, such as %s=4", e.key)
 		}
 		count := counts[e.key]
-		e.test = func(s subject) (string, bool) { return strconv.Itoa(count(s)), count(s) == int(n) }
+		e.test = func(m *machine) (string, bool) { return strconv.Itoa(count(m)), count(m) == int(n) }
 	}
 	return nil
 }
 
 // driver is the version of the machine's GPU driver, or "".
-func (s subject) driver() string {
-	for i := range s.GPUs {
-		if g := &s.GPUs[i]; g.Driver != "" && g.Kind != gpu.Software {
+func (m *machine) driver() string {
+	for i := range m.GPUs {
+		if g := &m.GPUs[i]; g.Driver != "" && g.Kind != gpu.Software {
 			return g.Driver
 		}
 	}
-	return s.node.KernelDriver
+	return m.node.KernelDriver
 }
 
 func gibibytes(bytes uint64) string {

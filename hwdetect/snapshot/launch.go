@@ -4,11 +4,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/mpihw/mpihw/cpu"
 	"github.com/mpihw/mpihw/internal/kernelfs"
+	"github.com/mpihw/mpihw/mpinode"
 )
 
 // Launcher is a family of programs that start ranks, each with its own options.
@@ -21,6 +23,8 @@ const (
 	OpenMPI5   Launcher = "openmpi5" // and newer
 	Hydra      Launcher = "hydra"    // MPICH, MVAPICH and Intel MPI
 	Srun       Launcher = "srun"
+	// OtherLauncher is taken to know only the standard's mpiexec -n.
+	OtherLauncher Launcher = "other"
 )
 
 // Launch is how a job was started.
@@ -33,7 +37,9 @@ type Launch struct {
 	// Started is the number of processes that the launcher started, or 0 if
 	// unknown or if they are meant to be independent, as in a task farm.
 	Started int `json:"started,omitempty"`
-	// MPI is zero in a job that loaded no MPI library.
+	// Root is set if the superuser ran the job, which Open MPI must be told to allow.
+	Root bool `json:"root,omitempty"`
+	// MPI has no Library in a job that loaded none.
 	MPI MPI `json:"mpi,omitzero"`
 }
 
@@ -41,7 +47,7 @@ type Launch struct {
 type MPI struct {
 	// Library is the path that was loaded.
 	Library string `json:"library,omitempty"`
-	// Version is the first line from MPI_Get_library_version.
+	// Version is its name and version, such as "Open MPI 4.1.4".
 	Version string `json:"version,omitempty"`
 	// WorldSize is the size of MPI_COMM_WORLD, of which the job may be a part.
 	// 0 means the job's size.
@@ -55,33 +61,30 @@ func (m MPI) IsOpenMPI() bool {
 	return strings.Contains(m.Version, "Open MPI") || strings.Contains(m.Library, "libmpi.so.40")
 }
 
-// ReadLaunch finds the innermost launcher of this process, which runs on the
-// given library; it fills mpi.Mpirun itself. Command holds the program alone,
-// as its arguments may be private: a caller may add those that are not.
-func ReadLaunch(lookup LookupEnv, mpi MPI) Launch {
-	l := Launch{MPI: mpi}
-	if len(os.Args) > 0 {
-		l.Command = []string{os.Args[0]}
+// DescribeLaunch adds to what a communicator knows of its launch the details
+// that a fix needs. Command holds the program alone, as its arguments may be
+// private: a caller may add those that are not.
+func DescribeLaunch(from mpinode.Launch, lookup LookupEnv) Launch {
+	l := Launch{
+		Launcher: Launcher(from.Launcher),
+		Command:  slices.Clone(os.Args[:min(len(os.Args), 1)]),
+		Root:     os.Geteuid() == 0,
+		MPI:      MPI{Library: from.Library, Version: from.Version, WorldSize: from.World},
 	}
-	has := func(name string) bool { return lookup.get(name) != "" }
-	parent := findLauncher()
-	switch {
-	case has("OMPI_COMM_WORLD_SIZE"):
-		l.Launcher, l.Started = OpenMPI4, positive(lookup.get("OMPI_COMM_WORLD_SIZE"))
-		if has("PRTE_LAUNCHED") || has("OMPI_LIBDIR_LOC") {
+	if !from.TaskFarm {
+		l.Started = from.Processes
+	}
+	if from.Launcher == mpinode.OpenMPI {
+		l.Launcher = OpenMPI4
+		if lookup.get("PRTE_LAUNCHED") != "" || lookup.get("OMPI_LIBDIR_LOC") != "" {
 			l.Launcher = OpenMPI5
 		}
-	// srun --mpi=pmi2 sets PMI_SIZE too, and Hydra may start its proxies through srun.
-	case has("PMI_SIZE") && (has("MPI_LOCALNRANKS") || !has("SLURM_STEP_NUM_TASKS")):
-		l.Launcher, l.Started = Hydra, positive(lookup.get("PMI_SIZE"))
-	case has("SLURM_STEP_NUM_TASKS"): // SLURM_NTASKS is set in a batch shell as well
-		l.Launcher, l.Started = Srun, positive(lookup.get("SLURM_STEP_NUM_TASKS"))
 	}
-	if l.Launcher != Srun && l.Launcher != NoLauncher {
-		l.Mpirun = parent.mpirun
+	if from.Launcher == mpinode.OpenMPI || from.Launcher == mpinode.Hydra {
+		l.Mpirun = findLauncher().mpirun
 	}
-	if mpi.Library != "" {
-		l.MPI.Mpirun = installedMpirun(mpi)
+	if from.Library != "" {
+		l.MPI.Mpirun = installedMpirun(l.MPI)
 	}
 	return l
 }
