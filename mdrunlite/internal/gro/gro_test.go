@@ -115,6 +115,7 @@ func TestRefusals(t *testing.T) {
 		{edit("3.90000", "0"), "conf.gro:5: the box has the number 0"},
 		{edit("3.90000", "NaN"), "conf.gro:5: expected the box"},
 		{edit("4.60000", "4.6 1 0 0 0 0 0"), "conf.gro:5: the first box vector"},
+		{strings.ReplaceAll(sample, "\n", "\r"), "conf.gro:1: a line ends in CR alone"},
 		{strings.Repeat("x", 1<<20), "conf.gro:1: the line is longer"},
 	} {
 		if _, err := read(c.text); err == nil || !strings.Contains(err.Error(), c.want) {

@@ -73,11 +73,10 @@ type reader struct {
 	width int
 }
 
-// nextFilled returns the next line that is not blank, without trailing space.
+// nextFilled returns the next line that is not blank.
 func (r *reader) nextFilled() ([]byte, error) {
 	for {
-		line, err := r.Next()
-		if line = bytes.TrimRight(line, " \t\r"); err != nil || len(line) > 0 {
+		if line, err := r.Next(); err != nil || len(line) > 0 {
 			return line, err
 		}
 	}

@@ -4,6 +4,7 @@ package textfile
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -30,7 +31,7 @@ func (p Position) Errorf(format string, args ...any) error {
 	return fmt.Errorf("%s: %w", p, fmt.Errorf(format, args...))
 }
 
-// Scanner yields lines without their LF or CRLF.
+// Scanner yields lines without trailing space.
 type Scanner struct {
 	Position
 	// Unterminated is set when the current line is the last and has no newline.
@@ -56,7 +57,11 @@ func NewScanner(r io.Reader, name string) *Scanner {
 func (s *Scanner) Next() ([]byte, error) {
 	if s.lines.Scan() {
 		s.Line++
-		return s.lines.Bytes(), nil
+		line := bytes.TrimRight(s.lines.Bytes(), " \t\r")
+		if bytes.IndexByte(line, '\r') >= 0 {
+			return nil, s.Errorf("a line ends in CR alone; save the file with LF or CRLF line ends")
+		}
+		return line, nil
 	}
 	err := s.lines.Err()
 	switch {
@@ -64,7 +69,7 @@ func (s *Scanner) Next() ([]byte, error) {
 		return nil, io.EOF
 	case errors.Is(err, bufio.ErrTooLong):
 		s.Line++
-		return nil, s.Errorf("the line is longer than %d bytes; is this a text file?", MaxLine)
+		return nil, s.Errorf("the line is longer than %d bytes; is this a text file with LF or CRLF line ends?", MaxLine)
 	}
 	return nil, err
 }
