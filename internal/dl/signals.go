@@ -55,3 +55,10 @@ func sigaction(signal int, set, get *disposition) {
 	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal),
 		uintptr(unsafe.Pointer(set)), uintptr(unsafe.Pointer(get)), unsafe.Sizeof(disposition{}.mask), 0, 0)
 }
+
+// DefaultSignals takes signals away from Go's handlers and gives them their default action.
+func DefaultSignals(signals ...unix.Signal) {
+	for _, signal := range signals {
+		sigaction(int(signal), &disposition{}, nil)
+	}
+}

@@ -1,0 +1,128 @@
+// Package hwdetect gives each rank of an MPI job its GPU, NIC and CPUs, and says
+// what is wrong with the launch.
+//
+//	hw, err := hwdetect.Detect(world, hwdetect.Options{})
+//	if err != nil {
+//		return err // the same on every rank
+//	}
+//	switch hw.Backend {
+//	case hwdetect.CUDA:   // open hw.CUDAOrdinal()
+//	case hwdetect.OpenCL: // open hw.OpenCL
+//	case hwdetect.CPU:    // hw.Reason says why
+//	}
+//
+// The package never prints or exits, and changes the process only when asked to.
+package hwdetect
+
+import (
+	"errors"
+
+	"github.com/mpihw/mpihw/gpu/opencl"
+	"github.com/mpihw/mpihw/hwdetect/snapshot"
+	"github.com/mpihw/mpihw/internal/dl"
+	"github.com/mpihw/mpihw/mpinode"
+)
+
+// The kinds of error that all ranks return alike, for errors.Is.
+var (
+	// ErrUsage marks bad options or variables, such as a GPU id that the node lacks.
+	ErrUsage = errors.New("bad usage")
+	// ErrNoGPU means that a rank with Options.RequireGPU has none. The Result comes
+	// with it, and its findings tell why.
+	ErrNoGPU = errors.New("a GPU is required")
+)
+
+// jobError is an error of one of those kinds, in words of its own.
+type jobError struct {
+	kind    error
+	message string
+}
+
+func (e *jobError) Error() string { return e.message }
+func (e *jobError) Unwrap() error { return e.kind }
+
+// Detect is collective over comm. Broken or missing hardware is no error: the
+// ranks concerned get the CPU, and the findings say why. Every rank makes the same
+// fixed number of collective calls, whatever its options and the size of the job.
+func Detect(comm mpinode.Comm, options Options) (*Result, error) {
+	s, err := options.resolve()
+	if bad := mpinode.Agree(comm, err); bad != nil {
+		if _, remote := errors.AsType[*mpinode.RankError](bad); remote || errors.Is(bad, err) {
+			return nil, &jobError{ErrUsage, bad.Error()}
+		}
+		return nil, bad
+	}
+	own, err := surveyNode(comm, s)
+	if err != nil {
+		return nil, err
+	}
+	parts, err := comm.Gather(own, 0)
+	if err != nil {
+		return nil, err
+	}
+
+	r := &Result{settings: s}
+	var grants []grant
+	var planErr error
+	if comm.Rank() == 0 {
+		grants, planErr = r.planJob(parts, launchOf(comm, s))
+	}
+	if err := shareError(comm, planErr); err != nil {
+		return nil, err
+	}
+	granted, err := mpinode.ScatterValues(comm, grants, 0)
+	if err != nil {
+		return nil, err
+	}
+	r.Assignment, r.LocalSize = granted.Assignment, granted.LocalSize
+
+	var openErr error
+	if r.Backend == OpenCL && !s.noHandles {
+		restore := dl.KeepEnviron()
+		r.OpenCL, openErr = opencl.Find(*r.Device, granted.LoaderIsSafe)
+		restore()
+	}
+	if err = r.Opened(comm, openErr); err != nil && !errors.Is(err, ErrNoGPU) {
+		return nil, err
+	}
+	return r, err
+}
+
+func launchOf(comm mpinode.Comm, s settings) snapshot.Launch {
+	own := comm.Launch()
+	var library snapshot.MPI
+	if own.Library != "" {
+		library = snapshot.MPI{Library: own.Library, Version: own.Version, WorldSize: own.World}
+	}
+	launch := snapshot.ReadLaunch(s.env.Lookup, library)
+	if launch.Started = own.Processes; own.World == 1 && !own.Stranded() {
+		launch.Started = 0
+	}
+	return launch
+}
+
+// sharedError is an error of rank 0 on its way to the others.
+type sharedError struct {
+	Message      string
+	Usage, NoGPU bool
+}
+
+// shareError returns rank 0's error, and its kind, on every rank.
+func shareError(comm mpinode.Comm, own error) error {
+	var shared sharedError
+	if own != nil {
+		shared = sharedError{Message: own.Error(), Usage: errors.Is(own, ErrUsage), NoGPU: errors.Is(own, ErrNoGPU)}
+	}
+	shared, err := mpinode.BroadcastValue(comm, shared, 0)
+	switch {
+	case err != nil:
+		return err
+	case shared.Usage:
+		return &jobError{ErrUsage, shared.Message}
+	case shared.NoGPU:
+		return &jobError{ErrNoGPU, shared.Message}
+	case shared.Message != "":
+		return errors.New(shared.Message)
+	}
+	return nil
+}

@@ -1,0 +1,130 @@
+package hwdetect
+
+import (
+	"bytes"
+	"compress/flate"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+
+	"github.com/mpihw/mpihw/gpu/probe"
+	"github.com/mpihw/mpihw/hwdetect/plan"
+	"github.com/mpihw/mpihw/hwdetect/snapshot"
+)
+
+// part is one node's share of the job, as its leader sends it to rank 0.
+type part struct {
+	Node  snapshot.Node
+	Ranks []snapshot.Rank
+	// Required lists the ranks that must have a GPU.
+	Required []int `json:",omitempty"`
+}
+
+// encode compresses the JSON, which repeats itself for each GPU and rank. What
+// cannot be encoded comes out cut short, and rank 0 tells everyone.
+func (p *part) encode() []byte {
+	var data bytes.Buffer
+	compressor, _ := flate.NewWriter(&data, flate.DefaultCompression) // the level is valid
+	_ = json.NewEncoder(compressor).Encode(p)
+	_ = compressor.Close()
+	return data.Bytes()
+}
+
+// decodeParts takes what each rank sent, which is nothing for all but the leaders.
+func decodeParts(sent [][]byte) ([]part, error) {
+	sent = slices.DeleteFunc(sent, func(data []byte) bool { return len(data) == 0 })
+	parts := make([]part, len(sent))
+	errs := make([]error, min(runtime.GOMAXPROCS(0), len(sent)))
+	var workers sync.WaitGroup
+	for worker := range errs {
+		workers.Go(func() {
+			var text bytes.Buffer
+			expander := flate.NewReader(nil)
+			for i := worker; i < len(sent) && errs[worker] == nil; i += len(errs) {
+				text.Reset()
+				resetErr := expander.(flate.Resetter).Reset(bytes.NewReader(sent[i]), nil)
+				_, readErr := text.ReadFrom(expander)
+				if err := errors.Join(resetErr, readErr, json.Unmarshal(text.Bytes(), &parts[i])); err != nil {
+					errs[worker] = fmt.Errorf("the facts from node %d are unreadable: %w", i, err)
+				}
+			}
+		})
+	}
+	workers.Wait()
+	return parts, errors.Join(errs...)
+}
+
+// grant is what rank 0 sends each rank.
+type grant struct {
+	Assignment plan.Assignment
+	LocalSize  int
+	// LoaderIsSafe is set if no OpenCL driver in the rank's view crashed or hung.
+	LoaderIsSafe bool `json:",omitempty"`
+}
+
+// planJob runs on rank 0, which alone can see that two of MPI's nodes are one machine.
+func (r *Result) planJob(sent [][]byte, launch snapshot.Launch) ([]grant, error) {
+	size := len(sent)
+	parts, err := decodeParts(sent)
+	if err != nil {
+		return nil, err
+	}
+	r.Job = &snapshot.Job{Launch: launch, Nodes: make([]snapshot.Node, len(parts)), Ranks: make([]snapshot.Rank, size)}
+	for node := range parts {
+		r.Job.Nodes[node] = parts[node].Node
+		r.required = append(r.required, parts[node].Required...)
+		for _, rank := range parts[node].Ranks {
+			rank.Node = node
+			r.Job.Ranks[rank.Rank] = rank
+		}
+	}
+	slices.Sort(r.required)
+	if err := r.replan(); err != nil {
+		return nil, err
+	}
+	grants := make([]grant, size)
+	for i, a := range r.Plan.Ranks {
+		grants[i] = grant{Assignment: a, LocalSize: len(parts[a.Node].Ranks)}
+		if view := r.Job.ViewOf(&r.Job.Ranks[i]); a.Backend == OpenCL {
+			grants[i].LoaderIsSafe = probe.Result{Drivers: view.Drivers, Devices: view.Devices}.Sound()
+		}
+	}
+	return grants, nil
+}
+
+func (r *Result) replan() (err error) {
+	r.Plan, err = plan.Make(r.Job)
+	if _, usage := errors.AsType[*plan.RequestError](err); usage {
+		return &jobError{ErrUsage, err.Error()}
+	}
+	return err
+}
+
+// missingGPUs returns ErrNoGPU if a rank that requires a GPU has none.
+func (r *Result) missingGPUs() error {
+	without := slices.DeleteFunc(slices.Clone(r.required), func(rank int) bool { return r.Plan.Ranks[rank].Backend != CPU })
+	if len(without) == 0 {
+		return nil
+	}
+	first := r.Plan.Ranks[without[0]]
+	who := fmt.Sprintf("rank %d on %q has none", first.Rank, r.Job.Nodes[first.Node].Host)
+	if len(without) > 1 {
+		who = fmt.Sprintf("%d ranks have none, the first being rank %d on %q", len(without), first.Rank, r.Job.Nodes[first.Node].Host)
+	}
+	return &jobError{ErrNoGPU, fmt.Sprintf("%v, and %s: %s", ErrNoGPU, who, printable(first.Reason))}
+}
+
+// printable keeps a driver's words from steering a terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return unicode.ReplacementChar
+	}, text)
+}

@@ -1,0 +1,183 @@
+package hwdetect
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/mpihw/mpihw/cpu"
+	"github.com/mpihw/mpihw/gpu"
+	"github.com/mpihw/mpihw/gpu/opencl"
+	"github.com/mpihw/mpihw/gpu/probe"
+	"github.com/mpihw/mpihw/hwdetect/check"
+	"github.com/mpihw/mpihw/hwdetect/plan"
+	"github.com/mpihw/mpihw/hwdetect/snapshot"
+	"github.com/mpihw/mpihw/mpinode"
+)
+
+// Result is what one rank gets from Detect. It holds nothing that needs releasing.
+type Result struct {
+	// Assignment is this rank's back end, device, CPUs, threads and NIC, and the reason.
+	plan.Assignment
+	// LocalSize is the number of ranks on this rank's node.
+	LocalSize int
+	// OpenCL is this process's own handle for its device, if the back end is OpenCL:
+	// OpenCL.ID is the cl_device_id and OpenCL.Platform.ID the cl_platform_id.
+	OpenCL opencl.Device
+
+	// Findings is the verdict on the whole job, on every rank. Only rank 0's have Nodes and Ranks.
+	Findings []check.Finding
+	// Fallbacks is how many ranks of the job wanted a GPU and have none.
+	Fallbacks int
+
+	// Job and Plan describe all nodes and ranks. They are nil except on rank 0.
+	Job  *snapshot.Job
+	Plan *plan.Plan
+
+	settings settings
+	// On rank 0: the ranks that must have a GPU, and whether Findings is up to date.
+	required []int
+	checked  bool
+}
+
+// CUDAOrdinal returns the number to pass to cudaSetDevice or cuda.Open, or -1 if
+// the back end is not CUDA.
+func (r *Result) CUDAOrdinal() int {
+	if r.Backend != CUDA {
+		return -1
+	}
+	return r.Device.Ordinal
+}
+
+// UUID returns the UUID of the rank's device, or "" if it has no device or the driver gives none.
+func (r *Result) UUID() string {
+	if r.Device == nil {
+		return ""
+	}
+	return r.Device.UUID
+}
+
+// BindProcess confines the process to Pin, the CPUs planned for a rank that shares
+// its mask with others. It does nothing if there are none. Goroutine ranks share
+// a process, and use BindThread.
+func (r *Result) BindProcess() error {
+	if r.Pin.IsEmpty() {
+		return nil
+	}
+	return cpu.BindProcess(r.Pin)
+}
+
+// BindThread is BindProcess for the calling thread alone, which must be locked.
+func (r *Result) BindThread() error {
+	if r.Pin.IsEmpty() {
+		return nil
+	}
+	return cpu.BindThread(r.Pin)
+}
+
+// Opened is collective over the communicator that Detect had. Each rank passes the
+// error with which its device failed to open, or nil. A rank that failed is moved
+// to the CPU, and Findings and Fallbacks change on all. The error is ErrNoGPU if a
+// rank that requires a GPU is now without.
+func (r *Result) Opened(comm mpinode.Comm, openErr error) error {
+	var own []byte
+	if openErr != nil && r.Device != nil {
+		own = []byte(cmp.Or(openErr.Error(), "unknown error"))
+	}
+	failures, err := comm.Gather(own, 0)
+	if err != nil {
+		return err
+	}
+	// Rank 0 answers each rank that failed with its new assignment.
+	var moved [][]byte
+	var planErr error
+	if comm.Rank() == 0 {
+		moved, planErr = r.fallBack(failures)
+	}
+	encoded, err := comm.Scatter(moved, 0)
+	if err != nil {
+		return err
+	}
+	if len(encoded) > 0 {
+		r.Assignment, r.OpenCL = plan.Assignment{}, opencl.Device{}
+		err = json.Unmarshal(encoded, &r.Assignment)
+	}
+	return cmp.Or(r.conclude(comm, planErr), err)
+}
+
+func (r *Result) fallBack(failures [][]byte) (moved [][]byte, err error) {
+	moved = make([][]byte, len(failures))
+	var failed []int
+	for rank, text := range failures {
+		if len(text) > 0 {
+			r.Job.Ranks[rank].OpenError = fmt.Sprintf("%.500s", text)
+			failed = append(failed, rank)
+		}
+	}
+	if len(failed) > 0 {
+		r.checked, err = false, r.replan()
+	}
+	for i := 0; i < len(failed) && err == nil; i++ {
+		moved[failed[i]], err = json.Marshal(r.Plan.Ranks[failed[i]])
+	}
+	return moved, err
+}
+
+// verdict is what all ranks learn of the job.
+type verdict struct {
+	Findings  []check.Finding
+	Fallbacks int
+}
+
+// conclude checks the job on rank 0, unless it has an error, and tells all ranks.
+func (r *Result) conclude(comm mpinode.Comm, rootErr error) error {
+	if comm.Rank() == 0 && rootErr == nil {
+		if !r.checked {
+			r.Findings, r.Fallbacks, r.checked = check.Run(r.Job, r.Plan), 0, true
+			for i := range r.Plan.Ranks {
+				if r.Plan.Ranks[i].FellBack() {
+					r.Fallbacks++
+				}
+			}
+		}
+		rootErr = r.missingGPUs()
+	}
+	shared, err := mpinode.BroadcastValue(comm, verdict{r.Findings, r.Fallbacks}, 0)
+	if comm.Rank() != 0 {
+		r.Findings, r.Fallbacks = shared.Findings, shared.Fallbacks
+	}
+	return cmp.Or(shareError(comm, rootErr), err)
+}
+
+// Prove is collective over the communicator that Detect had. All ranks hold their
+// devices open at the same time, check a kernel's numbers on them and time it
+// twice. The outcome goes into Job and Findings. The work is done in probe
+// processes, so call it before opening a card that is in exclusive mode.
+func (r *Result) Prove(comm mpinode.Comm) error {
+	var session *probe.Session
+	var proof *snapshot.Proof
+	if r.Device != nil {
+		session, proof = r.settings.probe.Open(*r.Device), &snapshot.Proof{}
+	}
+	var err error
+	for range 2 {
+		if err = errors.Join(err, comm.Barrier()); session != nil && session.Verdict().Status == gpu.Usable {
+			proof.Seconds = append(proof.Seconds, session.Time())
+		}
+	}
+	if session != nil {
+		session.Close()
+		if v := session.Verdict(); v.Status != gpu.Usable {
+			proof = &snapshot.Proof{Error: v.Reason}
+		}
+	}
+	proofs, gatherErr := mpinode.GatherValues(comm, proof, 0)
+	if err = errors.Join(err, gatherErr); err != nil {
+		return err
+	}
+	for rank := range proofs {
+		r.Job.Ranks[rank].Proof, r.checked = proofs[rank], false
+	}
+	return r.conclude(comm, nil)
+}
