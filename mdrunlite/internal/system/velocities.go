@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 )
 
-// RoomTemperature, in K, is where a run starts whose input has no velocities.
+// RoomTemperature is where a run starts whose input has no velocities, in K.
 const RoomTemperature = 300
 
 // Molecules yields the index of each molecule's first atom, and its type.

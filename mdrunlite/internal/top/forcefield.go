@@ -87,7 +87,7 @@ func (p *parser) atomType(r row) error {
 		return r.expected("name, [bonded type], [atomic number], mass, charge, particle type and two Lennard-Jones parameters")
 	}
 	t := atomType{name: r[0], particle: strings.ToUpper(r[at])}
-	if !strings.Contains("AVDSNB", t.particle) {
+	if !strings.ContainsAny(t.particle, "AVDSNB") {
 		return fmt.Errorf("unknown particle type %q", r[at])
 	}
 	if err := r.numbers(at-2, &t.mass, &t.charge); err != nil {

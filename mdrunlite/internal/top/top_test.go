@@ -152,7 +152,7 @@ func TestRefusals(t *testing.T) {
 	}
 	for _, c := range []struct{ text, want string }{
 		{"", "topol.top:1: no molecules"},
-		{sample[:strings.Index(sample, "[ system ]")], "topol.top:18: no molecules"},
+		{strings.Split(sample, "[ system ]")[0], "topol.top:18: no molecules"},
 		{edit("1 2 yes", "2 2 yes"), "topol.top:3: the Buckingham potential"},
 		{edit("1 2 yes", "1 4 yes"), "topol.top:3: expected combination rule"},
 		{edit("0.5 0.8", "0.5 0.8 9"), "topol.top:3: a repulsion power"},
