@@ -65,7 +65,7 @@ func Detect(comm mpinode.Comm, options Options) (*Result, error) {
 	var grants []grant
 	var planErr error
 	if comm.Rank() == 0 {
-		grants, planErr = r.planJob(parts, launchOf(comm, s))
+		grants, planErr = r.planJob(parts, snapshot.DescribeLaunch(comm.Launch(), s.env.Lookup))
 	}
 	if err := shareError(comm, planErr); err != nil {
 		return nil, err
@@ -86,19 +86,6 @@ func Detect(comm mpinode.Comm, options Options) (*Result, error) {
 		return nil, err
 	}
 	return r, err
-}
-
-func launchOf(comm mpinode.Comm, s settings) snapshot.Launch {
-	own := comm.Launch()
-	var library snapshot.MPI
-	if own.Library != "" {
-		library = snapshot.MPI{Library: own.Library, Version: own.Version, WorldSize: own.World}
-	}
-	launch := snapshot.ReadLaunch(s.env.Lookup, library)
-	if launch.Started = own.Processes; own.World == 1 && !own.Stranded() {
-		launch.Started = 0
-	}
-	return launch
 }
 
 // sharedError is an error of rank 0 on its way to the others.

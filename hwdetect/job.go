@@ -8,13 +8,12 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
-	"unicode"
 
 	"github.com/mpihw/mpihw/gpu/probe"
 	"github.com/mpihw/mpihw/hwdetect/plan"
 	"github.com/mpihw/mpihw/hwdetect/snapshot"
+	"github.com/mpihw/mpihw/internal/words"
 )
 
 // part is one node's share of the job, as its leader sends it to rank 0.
@@ -116,15 +115,6 @@ func (r *Result) missingGPUs() error {
 	if len(without) > 1 {
 		who = fmt.Sprintf("%d ranks have none, the first being rank %d on %q", len(without), first.Rank, r.Job.Nodes[first.Node].Host)
 	}
-	return &jobError{ErrNoGPU, fmt.Sprintf("%v, and %s: %s", ErrNoGPU, who, printable(first.Reason))}
+	return &jobError{ErrNoGPU, fmt.Sprintf("%v, and %s: %s", ErrNoGPU, who, words.Safe(first.Reason))}
 }
 
-// printable keeps a driver's words from steering a terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return unicode.ReplacementChar
-	}, text)
-}

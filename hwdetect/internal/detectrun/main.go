@@ -1,0 +1,125 @@
+// Command detectrun runs Detect and prints, as JSON, what every rank learnt. It
+// serves the tests and scripts/validate-detection.
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mpihw/mpihw/cpu"
+	"github.com/mpihw/mpihw/gpu/cuda"
+	"github.com/mpihw/mpihw/hwdetect"
+	"github.com/mpihw/mpihw/hwdetect/internal/detectrun/record"
+	"github.com/mpihw/mpihw/mpinode"
+	"github.com/mpihw/mpihw/mpinode/launch"
+)
+
+var (
+	ranks    = flag.Int("ntmpi", 0, "goroutine ranks")
+	stranded = flag.Bool("stranded", false, "run even under the wrong launcher")
+	prove    = flag.Bool("prove", false, "prove the launch")
+	open     = flag.Bool("open", false, "open each rank's device, and report the outcome to the job")
+	bind     = flag.Bool("bind", false, "apply the planned CPU set")
+)
+
+func main() {
+	flag.Parse()
+	if err := launch.Run(launch.Options{Ranks: *ranks, RunStranded: *stranded}, run); err != nil {
+		if launch.First() {
+			fmt.Fprintln(os.Stderr, err)
+		}
+		launch.Exit(1)
+	}
+	launch.Exit(0)
+}
+
+func run(world mpinode.Comm) error {
+	var options hwdetect.Options
+	if err := mpinode.Agree(world, json.Unmarshal([]byte(cmp.Or(os.Getenv(record.OptionsVariable), "{}")), &options)); err != nil {
+		return err
+	}
+	start := time.Now()
+	hw, err := hwdetect.Detect(world, options)
+	own := record.Rank{Seconds: time.Since(start).Seconds(), Libraries: libraries()}
+	if err == nil && *prove {
+		err = hw.Prove(world)
+	}
+	if err == nil && *open {
+		var openErr error
+		own.Opened, openErr = openDevice(hw)
+		err = hw.Opened(world, openErr)
+	}
+	if err == nil && *bind {
+		err = hw.BindProcess()
+		mask, _ := cpu.Affinity()
+		own.Bound = mask.String()
+	}
+	if err != nil {
+		own.Error, own.Usage, own.NoGPU = err.Error(), errors.Is(err, hwdetect.ErrUsage), errors.Is(err, hwdetect.ErrNoGPU)
+	}
+	own.Children = children()
+
+	var job record.Job
+	if hw != nil {
+		own.Assignment, own.LocalSize, own.Findings, own.Fallbacks = hw.Assignment, hw.LocalSize, hw.Findings, hw.Fallbacks
+		if job.Snapshot = hw.Job; hw.Plan != nil {
+			job.GPUs, job.Unseen = hw.Plan.Machines[0].GPUs, hw.Plan.Machines[0].Unseen
+		}
+	}
+	if job.Ranks, err = mpinode.GatherValues(world, own, 0); err != nil || world.Rank() != 0 || !launch.First() {
+		return err
+	}
+	return json.NewEncoder(os.Stdout).Encode(job)
+}
+
+// openDevice leaves the context open, as a program would.
+func openDevice(hw *hwdetect.Result) (identity string, err error) {
+	switch hw.Backend {
+	case hwdetect.CUDA:
+		context, err := cuda.Open(hw.CUDAOrdinal())
+		if err != nil {
+			return "", err
+		}
+		identity, _, err = context.Device.UUID()
+		return identity, err
+	case hwdetect.OpenCL:
+		if _, err := hw.OpenCL.Open(); err != nil {
+			return "", err
+		}
+		facts := hw.OpenCL.Describe()
+		return cmp.Or(facts.UUID, fmt.Sprintf("%s #%d", facts.Name, facts.Ordinal)), nil
+	}
+	return "", nil
+}
+
+func children() (pids []string) {
+	stats, _ := filepath.Glob("/proc/[0-9]*/stat")
+	for _, path := range stats {
+		stat, _ := os.ReadFile(path) // the process may have ended
+		text := string(stat)
+		if fields := strings.Fields(text[strings.LastIndex(text, ")")+1:]); len(fields) > 1 && fields[1] == fmt.Sprint(os.Getpid()) {
+			pids = append(pids, filepath.Base(filepath.Dir(path)))
+		}
+	}
+	return pids
+}
+
+var gpuLibrary = regexp.MustCompile(`/(libcuda|libnvidia|libOpenCL|libpocl|icd[0-9]|cuda\.so|nvml\.so)[^/\n]*\n`)
+
+func libraries() (names []string) {
+	maps, _ := os.ReadFile("/proc/self/maps")
+	for _, match := range gpuLibrary.FindAllString(string(maps), -1) {
+		names = append(names, strings.Trim(match, "/\n"))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

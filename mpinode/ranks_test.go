@@ -1,0 +1,254 @@
+package mpinode_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/mpihw/mpihw/internal/dl"
+	"github.com/mpihw/mpihw/internal/environ"
+	"github.com/mpihw/mpihw/internal/mockgpu"
+	"github.com/mpihw/mpihw/internal/testenv"
+	"github.com/mpihw/mpihw/mpinode"
+	"github.com/mpihw/mpihw/mpinode/inproc"
+	"github.com/mpihw/mpihw/mpinode/launch"
+	"github.com/mpihw/mpihw/mpinode/mpi"
+)
+
+// Under the race detector sync.Pool drops items, and so allocates.
+var raceDetector = func() bool {
+	build, _ := debug.ReadBuildInfo()
+	return slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}()
+
+// The test binary is also the ranks' program, when its argument names one of these.
+var programs = map[string]func(world mpinode.Comm) error{
+	"conform": func(world mpinode.Comm) error {
+		nodes, err := nodeLayout(world)
+		if err := mpinode.Agree(world, errors.Join(err, conform(world), unharmed(), adopt(world))); err != nil {
+			return err
+		}
+		if world.Rank() == 0 {
+			fmt.Println(world.Launch().Launcher, nodes, world.Launch().Version)
+		}
+		return nil
+	},
+	"size": func(world mpinode.Comm) error {
+		maps, err := os.ReadFile("/proc/self/maps")
+		if world.Rank() == 0 {
+			fmt.Printf("size %d, MPI %v\n", world.Size(), strings.Contains(string(maps), "libmpi"))
+		}
+		return err
+	},
+}
+
+var hangups = make(chan os.Signal, 1)
+
+func TestMain(m *testing.M) {
+	if len(os.Args) < 2 || programs[os.Args[1]] == nil {
+		m.Run()
+		return
+	}
+	signal.Notify(hangups, syscall.SIGHUP, syscall.SIGUSR1)
+	if err := launch.Run(launch.Options{Ranks: environ.List(os.Environ()).Int("RANKS")}, programs[os.Args[1]]); err != nil {
+		if launch.First() {
+			fmt.Fprintln(os.Stderr, err)
+		}
+		launch.Exit(1)
+	}
+	launch.Exit(0)
+}
+
+// nodeLayout returns the lowest rank on each rank's node.
+func nodeLayout(world mpinode.Comm) ([]int, error) {
+	node, err := world.SplitNode()
+	if err != nil {
+		return nil, err
+	}
+	leader, err := mpinode.BroadcastValue(node, world.Rank(), 0)
+	leaders, gatherErr := mpinode.AllgatherValues(world, leader)
+	return leaders, errors.Join(err, gatherErr, node.Free())
+}
+
+// unharmed checks that MPI has left Go its signals and its environment.
+func unharmed() (err error) {
+	for _, s := range []syscall.Signal{syscall.SIGHUP, syscall.SIGUSR1} {
+		_ = syscall.Kill(os.Getpid(), s)
+		select {
+		case <-hangups:
+		case <-time.After(20 * time.Second):
+			return fmt.Errorf("%v was swallowed", s)
+		}
+	}
+	if environ.List(dl.Environ()).Has("HWLOC_COMPONENTS", "HWLOC_PLUGINS_BLACKLIST") {
+		return errors.New("hwloc's variables were left set")
+	}
+	defer func() {
+		if _, recovered := recover().(runtime.Error); recovered {
+			err = nil
+		}
+	}()
+	return fmt.Errorf("a nil pointer held %d", *nowhere)
+}
+
+var nowhere *int
+
+// adopt plays a program that started MPI through another binding.
+func adopt(world mpinode.Comm) error {
+	bad := []int{-1, 2, 0x04000000} // nothing, and MPI_COMM_NULL in Open MPI and in MPICH
+	if strings.Contains(world.Launch().Library, "libmpi_abi") {
+		bad = []int{0x100}
+	}
+	for _, handle := range bad {
+		if _, err := mpi.Adopt(handle); !errors.Is(err, mpi.ErrBadComm) {
+			return fmt.Errorf("Adopt(%#x): %w", handle, err)
+		}
+	}
+	adopted, err := mpi.AdoptWorld()
+	if err != nil {
+		return err
+	}
+	ranks, err := mpinode.AllgatherValues(adopted, world.Rank())
+	if err == nil && (len(ranks) != world.Size() || !slices.IsSorted(ranks)) {
+		err = fmt.Errorf("the adopted world has ranks %v", ranks)
+	}
+	return errors.Join(err, adopted.Free())
+}
+
+func self(t *testing.T) string {
+	path, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestGoroutineRanksConform(t *testing.T) {
+	for _, n := range []int{1, 2, 5} {
+		if err := inproc.Run(n, conform); err != nil {
+			t.Error(err)
+		}
+	}
+	err := inproc.Options{Node: func(rank int) int { return rank % 2 }}.Run(4, func(world mpinode.Comm) error {
+		leaders, err := nodeLayout(world)
+		if !slices.Equal(leaders, []int{0, 1, 0, 1}) {
+			t.Errorf("node leaders %v", leaders)
+		}
+		return err
+	})
+	if err != nil {
+		t.Error(err)
+	}
+}
+
+func TestMPIsConform(t *testing.T) {
+	// An ICD that crashes as it loads would kill MPI_Init through hwloc's plug-in.
+	broken := mockgpu.Machine{ICDs: []mockgpu.ICD{{Load: mockgpu.Crash}}}.Install(t)
+	testenv.EachMPI(t, func(t *testing.T, m testenv.MPI) {
+		t.Parallel()
+		launcher, version := "hydra", "MPICH "
+		if m.OpenMPI > 0 {
+			launcher, version = "openmpi", fmt.Sprint("Open MPI ", m.OpenMPI)
+		}
+		for layout, job := range map[string]testenv.Job{
+			"[0 0 0]":   {MPI: m, Ranks: 3, Env: broken.Env()},
+			"[0 0 2 2]": {MPI: m, Ranks: 4, Nodes: 2},
+		} {
+			out := job.Run(t, self(t), "conform")
+			if want := fmt.Sprint(launcher, " ", layout, " ", version); out.Code != 0 || !strings.HasPrefix(out.Stdout, want) {
+				t.Errorf("want %q, got %v", want, out)
+			}
+		}
+	})
+}
+
+func TestNoLauncherLoadsNoMPI(t *testing.T) {
+	for variable, want := range map[string]string{
+		"RANKS=0":                "size 1, MPI false\n",
+		"RANKS=3":                "size 3, MPI false\n",
+		"SLURM_NTASKS=8":         "size 1, MPI false\n", // a batch shell
+		"SLURM_STEP_NUM_TASKS=1": "size 1, MPI false\n",
+	} {
+		if out := (testenv.Job{Env: []string{variable}}).Run(t, self(t), "size"); out.Code != 0 || out.Stdout != want {
+			t.Errorf("%s: %v", variable, out)
+		}
+	}
+}
+
+func TestRefusedLaunches(t *testing.T) {
+	srun := []string{"SLURM_STEP_NUM_TASKS=4", "SLURM_PROCID=0"}
+	for name, test := range map[string]struct {
+		job  testenv.Job
+		want string
+	}{
+		"srun --mpi=none":          {testenv.Job{Env: srun}, "wrong-launcher: 4 processes"},
+		"goroutines in every task": {testenv.Job{Env: append(srun, "RANKS=2")}, "use one or the other"},
+		"negative ranks":           {testenv.Job{Env: []string{"RANKS=-1"}}, "must be from 1"},
+		"missing library":          {testenv.Job{Env: []string{"HWDETECT_MPI_LIB=/no/libmpi.so"}}, "/no/libmpi.so: cannot open"},
+		"not an MPI":               {testenv.Job{Env: []string{"HWDETECT_MPI_LIB=libm.so.6"}}, "not an MPI 3 library"},
+		"MPICH under Open MPI": {
+			testenv.Job{MPI: testenv.OpenMPI(t), Ranks: 2, Env: []string{"HWDETECT_MPI_LIB=libmpich.so.12"}}, "wrong-launcher: 2 processes",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if out := test.job.Run(t, self(t), "size"); out.Code != 1 || out.Stdout != "" || strings.Count(out.Stderr, test.want) != 1 {
+				t.Errorf("want %q once, got %v", test.want, out)
+			}
+		})
+	}
+}
+
+func TestTaskFarm(t *testing.T) {
+	job := testenv.Job{MPI: testenv.MPICH(t), Ranks: 2, Env: []string{"HWDETECT_TASK_FARM=1"}}
+	if out := job.Run(t, self(t), "size"); out.Code != 0 || out.Stdout != strings.Repeat("size 1, MPI false\n", 2) {
+		t.Error(out)
+	}
+}
+
+func TestGoroutineRankThatLeavesHangsNobody(t *testing.T) {
+	cause := errors.New("gave up")
+	err := inproc.Run(3, func(world mpinode.Comm) error {
+		if world.Rank() == 2 {
+			return cause
+		}
+		exchange, _ := world.NewExchange(0, nil, []mpinode.Message{{Peer: 2}})
+		for _, err := range []error{errors.Join(exchange.Start(), exchange.Wait()), world.Barrier()} {
+			if !errors.Is(err, inproc.ErrRankLeft) {
+				t.Errorf("waiting for a rank that left: %v", err)
+			}
+		}
+		return world.Barrier()
+	})
+	if !errors.Is(err, cause) {
+		t.Errorf("Run returned %v, not the cause", err)
+	}
+}
+
+func TestAdoptNeedsARunningMPI(t *testing.T) {
+	if _, err := mpi.AdoptWorld(); !errors.Is(err, mpi.ErrNotRunning) {
+		t.Errorf("AdoptWorld: %v", err)
+	}
+}
+
+func TestInnermostLauncherCounts(t *testing.T) {
+	for variables, want := range map[string]mpinode.Launch{
+		"SLURM_NTASKS=4":                        {},
+		"SLURM_STEP_NUM_TASKS=4 SLURM_PROCID=3": {Launcher: mpinode.Slurm, Processes: 4, Index: 3},
+		"SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=1 OMPI_COMM_WORLD_SIZE=8 OMPI_COMM_WORLD_RANK=5": {Launcher: mpinode.OpenMPI, Processes: 8, Index: 5},
+		"SLURM_STEP_NUM_TASKS=2 MPI_LOCALNRANKS=4 PMI_SIZE=8 PMI_RANK=6":                      {Launcher: mpinode.Hydra, Processes: 8, Index: 6},
+		"PMIX_RANK=2": {Launcher: mpinode.OtherLauncher, Index: 2},
+	} {
+		if want.World = 1; mpinode.ReadLaunch(strings.Fields(variables)) != want {
+			t.Errorf("%s: %+v", variables, mpinode.ReadLaunch(strings.Fields(variables)))
+		}
+	}
+}
