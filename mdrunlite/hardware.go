@@ -1,0 +1,144 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/mpihw/mpihw/cpu"
+	"github.com/mpihw/mpihw/hwdetect"
+	"github.com/mpihw/mpihw/hwdetect/check"
+	"github.com/mpihw/mpihw/hwdetect/report"
+	"github.com/mpihw/mpihw/mdrunlite/internal/sim"
+	"github.com/mpihw/mpihw/mdrunlite/internal/system"
+	"github.com/mpihw/mpihw/mpinode"
+)
+
+// start detects the hardware, and starts the simulation on it.
+func (r *rank) start() error {
+	simd, err := r.kernel()
+	if err = mpinode.Agree(r.world, err); err != nil {
+		return usageError{err}
+	}
+	hw, err := hwdetect.Detect(r.world, r.detectOptions())
+	if stop := r.checkInterrupt(); stop != nil {
+		return stop
+	}
+	switch {
+	case errors.Is(err, hwdetect.ErrUsage):
+		return usageError{err}
+	case errors.Is(err, hwdetect.ErrNoGPU) && r.world.Rank() == 0:
+		return cmp.Or(report.WriteFindings(r.log.notes, hw.Findings, report.TextOptionsFor(r.log.notes)), err)
+	case err != nil:
+		return err
+	}
+
+	options := sim.Options{
+		Physics: r.Physics, Dt: r.Dt, Frozen: r.Frozen, RequireGPU: r.nb == "gpu",
+		SIMD: simd, Threads: hw.Threads,
+	}
+	if hw.Backend != hwdetect.CPU {
+		options.GPU = &sim.GPU{CUDAOrdinal: hw.CUDAOrdinal(), OpenCL: hw.OpenCL}
+	}
+	options.Pin, err = r.bind(hw)
+	if err = mpinode.Agree(r.world, err); err != nil {
+		return fmt.Errorf("%w; -pin off does without", err)
+	}
+	var s *system.System
+	if r.world.Rank() == 0 {
+		s = r.in.System
+	}
+	if r.sim, err = sim.Start(r.world, s, options); errors.Is(err, sim.ErrInput) {
+		return usageError{err}
+	} else if err != nil {
+		return err
+	}
+	if err := hw.Opened(r.world, r.sim.Fallback()); err != nil {
+		return err
+	}
+	kernel := ""
+	if hw.Backend == hwdetect.CPU {
+		kernel = simd.String()
+	}
+	kernels, err := mpinode.GatherValues(r.world, kernel, 0)
+	if err != nil {
+		return err
+	}
+	return r.onRoot(func() error {
+		s.X, s.V = nil, nil // the engines have them now
+		placement := report.New(hw.Job, hw.Plan, hw.Findings)
+		r.summary.Ranks, r.summary.Findings = placement.Ranks(), append([]check.Finding{}, hw.Findings...)
+		return r.log.hardware(placement, r.pin != "off", kernels, r.sim.Describe())
+	})
+}
+
+// kernel resolves -simd for this rank's CPU.
+func (w wishes) kernel() (cpu.SIMD, error) {
+	best := cpu.BestSIMD()
+	if w.simd == "" || w.simd == "auto" {
+		return best, nil
+	}
+	simd, err := cpu.ParseSIMD(w.simd)
+	if simd > best {
+		return best, fmt.Errorf("-simd %s: this CPU has no more than %s", simd, best)
+	}
+	return simd, err
+}
+
+func (w wishes) detectOptions() hwdetect.Options {
+	o := hwdetect.Options{
+		Backend: hwdetect.Backend(w.backend), Select: hwdetect.Selection(w.selection),
+		GPUID: w.gpuID, GPUTasks: w.gpuTasks, Threads: w.threads, RequireGPU: w.nb == "gpu",
+	}
+	_, disabled := os.LookupEnv("GMX_DISABLE_GPU_DETECTION")
+	flagWantsGPU := o.RequireGPU || o.Backend == hwdetect.CUDA || o.Backend == hwdetect.OpenCL
+	if w.nb == "cpu" || disabled && !flagWantsGPU {
+		o.Backend = hwdetect.CPU
+	}
+	return o
+}
+
+// bind confines the rank to the CPUs planned for it. It returns a CPU for each
+// worker, or nil if they are to float.
+func (r *rank) bind(hw *hwdetect.Result) ([]int, error) {
+	share := cmp.Or(hw.Pin, hw.CPUs)
+	// Under HWDETECT_SYSROOT the plan may be for another machine.
+	if mask, err := cpu.AffinityOf(0); r.pin == "off" || err != nil || !share.SubsetOf(mask) {
+		return nil, nil
+	}
+	bind := hw.BindProcess
+	if r.ranks > 1 {
+		bind = hw.BindThread
+	}
+	if err := bind(); err != nil {
+		return nil, err
+	}
+	topology := cpu.Read("")
+	cores := topology.CoresIn(share)
+	// Threads that leave cores free may have company that we cannot see, and those
+	// beyond the share have company for certain.
+	if r.pin != "on" && (hw.Threads < len(cores) || hw.Threads > hw.Share) {
+		return nil, nil
+	}
+	return workerCPUs(cores, hw.Threads), nil
+}
+
+// workerCPUs gives every core a worker before any gets a second, and lists the
+// workers core by core, so that neighbours share caches.
+func workerCPUs(cores []cpu.Set, workers int) []int {
+	onCore := make([][]int, len(cores))
+	for round := 0; workers > 0; round++ {
+		if !slices.ContainsFunc(cores, func(c cpu.Set) bool { return round < c.Len() }) {
+			round = 0 // more workers than CPUs
+		}
+		for i, core := range cores {
+			if cpus := core.List(); round < len(cpus) && workers > 0 {
+				onCore[i] = append(onCore[i], cpus[round])
+				workers--
+			}
+		}
+	}
+	return slices.Concat(onCore...)
+}
