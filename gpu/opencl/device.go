@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/mpihw/mpihw/gpu"
-	"github.com/mpihw/mpihw/internal/dl"
 )
 
 // Info is a cl_device_info.
@@ -61,7 +60,7 @@ func (p Platform) hasExtension(name string) bool {
 
 // Devices returns the platform's devices of every type.
 func (p Platform) Devices() ([]Device, error) {
-	defer dl.KeepSignals()()
+	defer discover()()
 	ids, err := listIDs(p.cl.deviceIDs, p.ID, typeAll)
 	devices := make([]Device, len(ids))
 	for i, id := range ids {

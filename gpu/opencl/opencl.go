@@ -7,6 +7,7 @@ package opencl
 import (
 	"errors"
 	"fmt"
+	"sync"
 	"unsafe"
 
 	"github.com/mpihw/mpihw/internal/dl"
@@ -62,9 +63,22 @@ type Platform struct {
 // ErrNoLibrary means that the loader, or the ICD asked for, could not be opened.
 var ErrNoLibrary = errors.New("cannot load")
 
+var discovery sync.Mutex
+
+// discover brackets a call that may initialise a driver. PoCL hands out half-made
+// devices to a second thread that asks meanwhile, and replaces signal handlers.
+func discover() (done func()) {
+	discovery.Lock()
+	restore := dl.KeepSignals()
+	return func() {
+		restore()
+		discovery.Unlock()
+	}
+}
+
 // Platforms asks the loader, which opens every installed ICD. No platform is no error.
 func Platforms() ([]Platform, error) {
-	defer dl.KeepSignals()()
+	defer discover()()
 	library, err := dl.Open(Soname)
 	if err != nil {
 		return nil, fmt.Errorf("%w %w", ErrNoLibrary, err)
@@ -87,7 +101,7 @@ func Platforms() ([]Platform, error) {
 // PlatformsOf opens one ICD and no other, which may be broken. The handles are
 // the very ones that the loader gives out, and work with it too.
 func PlatformsOf(icd string) ([]Platform, error) {
-	defer dl.KeepSignals()()
+	defer discover()()
 	library, err := dl.Open(icd)
 	if err != nil {
 		return nil, fmt.Errorf("%w %w", ErrNoLibrary, err)

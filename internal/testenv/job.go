@@ -100,7 +100,13 @@ func (j Job) Command(ctx context.Context, t testing.TB, command ...string) *exec
 		env = append(env, "TMPDIR="+dir, "UCX_TLS=self,posix,tcp", "UCX_NET_DEVICES=lo", "FI_PROVIDER=tcp", "FI_TCP_IFACE=lo",
 			// The launcher itself would load every OpenCL driver, which takes a while.
 			"HWLOC_PLUGINS_BLACKLIST=hwloc_opencl,hwloc_gl")
-		command = slices.Concat(isolation(), []string{j.MPI.Mpirun}, j.launcherFlags(t, dir), j.Flags, []string{j.wrapper(t, dir)}, command)
+		prefix := isolation()
+		if j.MPI.OpenMPI == 5 && j.Nodes > 1 {
+			// Its daemons refuse loopback, so the namespace gets an interface that leads nowhere.
+			prefix = slices.Concat(prefix, []string{"sh", "-c", `PATH=$PATH:/usr/sbin:/sbin
+ip link add a type veth peer name b && ip address add 192.0.2.1/24 dev a && ip link set a up && ip link set b up && exec "$@"`, "sh"})
+		}
+		command = slices.Concat(prefix, []string{j.MPI.Mpirun}, j.launcherFlags(t, dir), j.Flags, []string{j.wrapper(t, dir)}, command)
 	}
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Env, cmd.Dir, cmd.WaitDelay = env, j.Dir, 5*time.Second
@@ -180,8 +186,10 @@ func (j Job) launcherFlags(t testing.TB, dir string) []string {
 	mca("pml", "ob1")
 	mca("btl", map[int]string{4: "self,vader,tcp", 5: "self,sm,tcp"}[j.MPI.OpenMPI])
 	mca("btl_tcp_if_include", "lo")
-	mca("oob_tcp_if_include", "lo")
-	if j.MPI.OpenMPI == 4 {
+	if j.MPI.OpenMPI == 5 && j.Nodes == 1 {
+		flags = append(flags, "--prtemca", "prte_if_include", "lo")
+	} else if j.MPI.OpenMPI == 4 {
+		mca("oob_tcp_if_include", "lo")
 		mca("odls_base_sigkill_timeout", "0") // else a failed job lingers for seconds
 	}
 	if j.Nodes == 1 {
