@@ -153,7 +153,9 @@ func (o TextOptions) factLine(f fact, labelWidth int) string {
 	return "  " + o.paint(dim, fmt.Sprintf("%-*s", labelWidth, f.Label)) + "  " + text
 }
 
-func (o TextOptions) more(what string) string { return o.paint(dim, o.clip("… "+what, screenColumns)) }
+func (o TextOptions) more(what string) string {
+	return o.paint(dim, o.clip("… "+what, screenColumns))
+}
 
 func (r *Report) hardwareLines(o TextOptions) []string {
 	kinds := r.fold(func(node int) string { return hardwareKey(r.hardware(node)) })

@@ -1,0 +1,138 @@
+// Command hwdetect says what the ranks of an MPI launch get, whether that is
+// right, and how to fix it. docs/hwdetect.md is its manual.
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mpihw/mpihw/hwdetect"
+	"github.com/mpihw/mpihw/hwdetect/report"
+	"github.com/mpihw/mpihw/internal/words"
+	"github.com/mpihw/mpihw/mpinode/launch"
+)
+
+// version is set by a release's linker flags.
+var version string
+
+// The exit codes. The last two are a shell's, for a program that exec cannot start.
+const (
+	exitFailed        = 1
+	exitUsage         = 2
+	exitNotExecutable = 126
+	exitNotFound      = 127
+)
+
+// headStart lets the rank that prints do so before another's exit has the launcher end it.
+const headStart = 2 * time.Second
+
+// exit is an error with its exit code. An error without one is bad usage or bad input.
+type exit struct {
+	code int
+	// cause is nil if all has been said.
+	cause error
+	// settled is set if the ranks have already let the one that prints finish.
+	settled bool
+}
+
+func (e *exit) Error() string { return fmt.Sprint("exit code ", e.code) }
+
+func main() {
+	root := newRootCommand()
+	if !launch.First() {
+		root.SetOut(io.Discard)
+	}
+	launch.Exit(conclude(root.Execute(), launch.First()))
+}
+
+// conclude prints an error if this is the rank that prints, and returns the exit code.
+func conclude(err error, prints bool) int {
+	if err == nil {
+		return 0
+	}
+	e, coded := errors.AsType[*exit](err)
+	if !coded {
+		e = &exit{code: exitUsage, cause: err}
+	}
+	if prints && e.cause != nil {
+		say(e.cause.Error())
+	} else if !prints && !e.settled {
+		time.Sleep(headStart)
+	}
+	return e.code
+}
+
+// failure gives an error of detection or of a launch its exit code.
+func failure(err error) *exit {
+	if errors.Is(err, hwdetect.ErrUsage) || errors.Is(err, launch.ErrUsage) {
+		return &exit{code: exitUsage, cause: err}
+	}
+	return &exit{code: exitFailed, cause: err}
+}
+
+// say writes a note to standard error in one piece, as other ranks may write too.
+func say(text string) {
+	note := "hwdetect: "
+	for line := range strings.Lines(strings.TrimSpace(text)) {
+		note += words.Safe(strings.TrimSpace(line)) + "\n"
+	}
+	fmt.Fprint(os.Stderr, note)
+}
+
+func newRootCommand() *cobra.Command {
+	root := newReportCommand()
+	root.Use, root.Args = "hwdetect", nil // cobra then suggests a command for a mistyped one
+	root.Long = `hwdetect says what each rank of an MPI launch gets, whether that is right, and how
+to fix it. Start it the way that you start your program. With no command, it reports.
+
+Exit codes: 0 success, 1 the check or the run failed, 2 bad usage or bad input.`
+	root.Example = `  mpirun -n 8 hwdetect                 what each rank gets
+  srun hwdetect check                  pass or fail, with the fixes
+  hwdetect plan --topology node.xml    how to launch on another machine
+  mpirun -n 8 hwdetect exec -- ./app   give each rank its GPU, NIC and threads`
+	root.Version = cmp.Or(version, moduleVersion())
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	root.AddCommand(newReportCommand(), newCheckCommand(), newPlanCommand(), newExecCommand(), &cobra.Command{
+		Use:   "schema",
+		Short: "Print the JSON Schema of --json",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := io.WriteString(cmd.OutOrStdout(), report.Schema)
+			return err
+		},
+	})
+	return root
+}
+
+func moduleVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+// addDetectFlags adds the flags that stand in for detection's variables.
+func addDetectFlags(cmd *cobra.Command, o *hwdetect.Options) {
+	flags := cmd.Flags()
+	flags.StringVar((*string)(&o.Backend), "backend", "", "the `API` to use: auto, cuda, opencl or cpu (HWDETECT_BACKEND)")
+	flags.StringVar((*string)(&o.Select), "select", "", "the `WAY` to choose devices: rule or benchmark (HWDETECT_SELECT)")
+	flags.StringVar(&o.GPUID, "gpu-id", "", "the GPU `IDS` that a node's ranks may use, as 0,2 (HWDETECT_GPU_ID)")
+	flags.StringVar(&o.GPUTasks, "gputasks", "", "the GPU `IDS` of a node's ranks in turn, as 0011 (HWDETECT_GPUTASKS)")
+	complete(cmd, "backend", "auto", "cuda", "opencl", "cpu")
+	complete(cmd, "select", "rule", "benchmark")
+}
+
+func complete(cmd *cobra.Command, flag string, choices ...string) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+}
