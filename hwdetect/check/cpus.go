@@ -90,9 +90,10 @@ func (c *checker) checkCPUs(m *machine) {
 	crowded := c.crowdedRanks(m)
 	switch {
 	case len(crowded) > 0:
-		var shared cpu.Set
+		var taken, shared cpu.Set
 		for _, r := range crowded {
-			shared = shared.Union(c.plan.Ranks[r].CPUs)
+			mask := c.plan.Ranks[r].CPUs
+			taken, shared = taken.Union(mask), shared.Union(taken.Intersect(mask))
 		}
 		c.raise(m, crowded, CPUOverlap, Warning, fmt.Sprintf("%d ranks are bound to the same CPUs (%s) while %d of the job's %d are free",
 			len(crowded), shared, a.size-a.busy, a.size), rebind)

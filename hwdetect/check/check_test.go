@@ -1,0 +1,235 @@
+package check_test
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"unicode"
+
+	"github.com/mpihw/mpihw/hwdetect/check"
+	"github.com/mpihw/mpihw/hwdetect/plan"
+	"github.com/mpihw/mpihw/hwdetect/snapshot"
+	"github.com/mpihw/mpihw/internal/synthetic"
+)
+
+type (
+	spec = synthetic.Spec
+	job  = snapshot.Job
+)
+
+// row is a situation and its whole verdict.
+type row struct {
+	name   string
+	spec   spec
+	change func(*job)
+	// want lists "severity id" for every finding. says and fix are parts of the
+	// first one's message, between bars, and of its fix.
+	want, says, fix string
+}
+
+func (r row) job() *job {
+	if r.spec.Launcher == snapshot.NoLauncher {
+		r.spec.Launcher = snapshot.OpenMPI4
+	}
+	j := r.spec.Job()
+	if r.change != nil {
+		r.change(j)
+	}
+	return j
+}
+
+func steps(changes ...func(*job)) func(*job) {
+	return func(j *job) {
+		for _, change := range changes {
+			change(j)
+		}
+	}
+}
+
+func findings(tb testing.TB, j *job, expect ...check.Expectation) []check.Finding {
+	tb.Helper()
+	p, err := plan.Make(j)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return check.Run(j, p, expect...)
+}
+
+func verdict(findings []check.Finding) string {
+	var items []string
+	for _, f := range findings {
+		items = append(items, fmt.Sprint(f.Severity, " ", f.ID))
+	}
+	return strings.Join(items, ", ")
+}
+
+func rows() []row { return slices.Concat(healthyRows, driverRows, sharingRows, cpuRows, fleetRows) }
+
+// TestRows checks each situation after saving and loading it, as a replay would.
+func TestRows(t *testing.T) {
+	for _, r := range rows() {
+		t.Run(r.name, func(t *testing.T) {
+			var file bytes.Buffer
+			if err := r.job().Write(&file); err != nil {
+				t.Fatal(err)
+			}
+			j, err := snapshot.Read(&file)
+			if err != nil {
+				t.Fatal(err)
+			}
+			got := findings(t, j)
+			if verdict(got) != r.want {
+				t.Fatalf("got %+v, want %s", got, r.want)
+			}
+			if check.Failed(got, false) != strings.Contains(r.want, "error ") ||
+				check.Failed(got, true) != (strings.Contains(r.want, "error ") || strings.Contains(r.want, "warning ")) {
+				t.Error("Failed disagrees with the severities")
+			}
+			if len(got) == 0 {
+				return
+			}
+			f := got[0]
+			t.Logf("%s\n%s", f.Message, f.Fix)
+			for part := range strings.SplitSeq(r.says, "|") {
+				if !strings.Contains(f.Message, part) {
+					t.Errorf("the message lacks %q", part)
+				}
+			}
+			if !strings.Contains(f.Fix, r.fix) || f.Fix == "" && f.Severity != check.Note {
+				t.Errorf("the fix lacks %q", r.fix)
+			}
+			if out, err := exec.Command("sh", "-n", "-c", f.Fix).CombinedOutput(); err != nil {
+				t.Errorf("the fix is not a shell command: %s", out)
+			}
+		})
+	}
+}
+
+func TestEveryFindingHasARowAndAPage(t *testing.T) {
+	page, err := os.ReadFile("../../docs/findings.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, id := range check.IDs() {
+		if id != check.Unexpected && !slices.ContainsFunc(rows(), func(r row) bool { return strings.Contains(r.want, " "+string(id)) }) {
+			t.Errorf("no row raises %s", id)
+		}
+		if !bytes.Contains(page, []byte("| `"+id+"` |")) {
+			t.Errorf("docs/findings.md lacks %s", id)
+		}
+	}
+}
+
+func TestExpectations(t *testing.T) {
+	j := row{spec: spec{Nodes: 2, Ranks: 4, GPUs: 4, NICs: 2, Threads: 2}}.job()
+	for list, want := range map[string]string{
+		"gpus=4, Cores=16,threads=32,packages=2,numa=2,nics=2,ranks=4,nodes=2,": "",
+		"memory=270GB,simd=AVX2,fabric=InfiniBand,gpu=example,driver=580":       "",
+		"gpus=2,cores=64":  "n[001-002] (ranks 0-7): expected gpus=2, found 4; n[001-002] (ranks 0-7): expected cores=64, found 16",
+		"memory=0.5T":      "found 256 GiB",
+		"fabric=omni-path": "found infiniband",
+		"gpu=H100":         "found Example GPU",
+		"driver=58":        "found 580.65.06",
+	} {
+		expect, err := check.ParseExpect(list)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := findings(t, j, expect...)
+		if want == "" && got != nil || want != "" && (verdict(got) != "error expectation" || !strings.Contains(got[0].Message, want)) {
+			t.Errorf("%s gave %+v, want %q", list, got, want)
+		}
+	}
+	for _, list := range []string{"gpus", "gpus=", "gpus=-1", "gpus=four", "disks=1", "memory=256", "simd=sse", "fabric=tcp", "gpus=1,gpus=2"} {
+		if _, err := check.ParseExpect(list); err == nil {
+			t.Errorf("%s gave no error", list)
+		}
+	}
+}
+
+func TestOddNamesStayText(t *testing.T) {
+	const name = "n'; echo \"$(echo oops)\" <script>"
+	for _, launcher := range []snapshot.Launcher{snapshot.OpenMPI4, snapshot.Hydra, snapshot.Srun} {
+		j := spec{Nodes: 2, Ranks: 2, GPUs: 2, Launcher: launcher}.Job()
+		j.Nodes[1].Host = name
+		j.Nodes[1].Cards[0].Link.Width = 4
+		j.Nodes[1].Views[0].Devices[0].Name = "\x1b[2J\n" + strings.Repeat("long", 1000)
+		for _, f := range findings(t, j) {
+			if strings.ContainsFunc(f.Message+f.Fix, unicode.IsControl) || len(f.Message) > 1000 {
+				t.Errorf("%s has %q", f.ID, f.Message+f.Fix)
+			}
+			if f.ID != check.PCIeDegraded {
+				continue
+			}
+			out, err := exec.Command("sh", "-c", `printf '%s\n' `+f.Fix).Output()
+			if err != nil || !strings.Contains(string(out), name+"\n") {
+				t.Errorf("the shell reads %s as %q, %v", f.Fix, out, err)
+			}
+		}
+	}
+}
+
+func TestLibraryPathFix(t *testing.T) {
+	f := findings(t, row{spec: spec{GPUs: 1}, change: cuInit(34, "/opt/my cuda/stubs/libcuda.so.1")}.job())[0]
+	sh := exec.Command("sh", "-c", f.Fix+"; printenv LD_LIBRARY_PATH")
+	sh.Env = append(os.Environ(), "LD_LIBRARY_PATH=/a:/opt/my cuda/stubs/:/opt/my cuda")
+	if out, err := sh.Output(); err != nil || string(out) != "/a:/opt/my cuda\n" {
+		t.Errorf("%s leaves %q, %v", f.Fix, out, err)
+	}
+}
+
+func TestLargeJobsFold(t *testing.T) {
+	j := spec{Nodes: 200, Ranks: 2, GPUs: 2, Launcher: snapshot.Srun}.Job()
+	for n := 0; n < len(j.Nodes); n += 2 {
+		j.Nodes[n].Errors = []string{fmt.Sprint("fault ", n)}
+	}
+	got := findings(t, j)
+	if len(got) != 1 || len(got[0].Message) > 400 || len(got[0].Nodes) != 100 || !strings.Contains(got[0].Message, "96 other cases") {
+		t.Errorf("got %+v", got)
+	}
+}
+
+// FuzzReplay holds that whatever loads can be planned and checked.
+func FuzzReplay(f *testing.F) {
+	for _, r := range rows() {
+		var file bytes.Buffer
+		if err := r.job().Write(&file); err != nil {
+			f.Fatal(err)
+		}
+		f.Add(file.Bytes())
+	}
+	f.Fuzz(func(t *testing.T, file []byte) {
+		j, err := snapshot.Read(bytes.NewReader(file))
+		if err != nil {
+			return
+		}
+		if p, err := plan.Make(j); err == nil {
+			for _, f := range check.Run(j, p) {
+				if strings.ContainsFunc(f.Message+f.Fix, unicode.IsControl) {
+					t.Errorf("%s has %q", f.ID, f.Message+f.Fix)
+				}
+			}
+		}
+	})
+}
+
+func BenchmarkPlanAndCheck(b *testing.B) {
+	for _, nodes := range []int{1000, 10000} {
+		b.Run(fmt.Sprint(nodes, "-nodes"), func(b *testing.B) {
+			j := spec{Nodes: nodes, Ranks: 8, GPUs: 8, NICs: 4, NUMA: 4, Cores: 64, Threads: 2, Launcher: snapshot.Srun}.Job()
+			for n := 0; n < nodes; n += 100 {
+				j.Nodes[n].Views[0].Devices = j.Nodes[n].Views[0].Devices[:7]
+			}
+			b.ReportAllocs()
+			for b.Loop() {
+				if got := verdict(findings(b, j)); got != "warning gpu-uneven, warning odd-node" {
+					b.Fatal(got)
+				}
+			}
+		})
+	}
+}
