@@ -24,6 +24,7 @@ const (
 	cardHeight    = 44
 	minCardWidth  = 230
 	chipHeight    = 20
+	linkRoom      = 28
 	// glyphWidth is a generous mean for the 12-pixel font.
 	glyphWidth = 7
 
@@ -59,10 +60,9 @@ type label struct {
 // link joins a rank's cores to a device on another NUMA node.
 type link struct{ From, To point }
 
-// Path bends the link, so that those along one row do not hide each other.
+// Path leaves the core downwards, and meets the device from above.
 func (l link) Path() string {
-	sag := 24 + max(l.From.X-l.To.X, l.To.X-l.From.X)/16
-	return fmt.Sprintf("M%d %d Q%d %d %d %d", l.From.X, l.From.Y, (l.From.X+l.To.X)/2, (l.From.Y+l.To.Y)/2+sag/2, l.To.X, l.To.Y)
+	return fmt.Sprintf("M%d %d C%d %d %d %d %d %d", l.From.X, l.From.Y, l.From.X, l.From.Y+linkRoom+gap, l.To.X, l.To.Y-linkRoom-gap, l.To.X, l.To.Y)
 }
 
 // card is a GPU or a NIC, and the ranks that use it.
@@ -89,6 +89,8 @@ type painter struct {
 	// homes is where each rank's last core was drawn, and ends where its remote devices were.
 	homes map[*plan.Assignment]point
 	ends  map[*plan.Assignment][]point
+	// aisle is the room that links need between cores and devices.
+	aisle int
 }
 
 func (r *Report) draw(node int, ranks []int) *drawing {
@@ -99,6 +101,9 @@ func (r *Report) draw(node int, ranks []int) *drawing {
 	assignments := make([]*plan.Assignment, len(ranks))
 	for i, rank := range ranks {
 		assignments[i], p.allowed = &r.Plan.Ranks[rank], p.allowed.Union(r.Job.Ranks[rank].Limits.Allowed)
+		if assignments[i].GPURemote || assignments[i].NICRemote {
+			p.aisle = linkRoom
+		}
 		for c := range assignments[i].CPUs.All() {
 			p.owners[c] = append(p.owners[c], assignments[i])
 		}
@@ -119,7 +124,7 @@ func (r *Report) draw(node int, ranks []int) *drawing {
 	}
 	if len(elsewhere) > 0 {
 		p.text(point{gap, p.Height + 16}, "caption", "On no known NUMA node")
-		p.Height = p.cards(elsewhere, point{0, p.Height + captionHeight}, canvasWidth)
+		p.Height = p.cards(elsewhere, point{gap, p.Height + captionHeight}, canvasWidth-2*gap) + gap
 	}
 	p.Height -= gap
 	for _, a := range assignments {
@@ -208,7 +213,7 @@ func (p *painter) row(domains []domain, pitch int) {
 		frames = append(frames, box{point: point{left, top + captionHeight}, W: right - left, Class: "numa"})
 		at := point{left + gap, top + captionHeight}
 		p.text(point{at.X, at.Y + 17}, "caption", sentence(fmt.Sprint("NUMA ", d.numa.ID), when(d.numa.Memory > 0, size(d.numa.Memory))))
-		at.Y = p.cores(d.cores, point{at.X, at.Y + captionHeight}, right-left-2*gap)
+		at.Y = p.cores(d.cores, point{at.X, at.Y + captionHeight}, right-left-2*gap) + p.aisle
 		bottom = max(bottom, p.cards(d.cards, at, right-left-2*gap))
 	}
 	for i := range frames {
@@ -278,7 +283,7 @@ func (p *painter) cards(cards []card, at point, width int) int {
 		p.Boxes = append(p.Boxes, box{corner, pitch - gap, cardHeight, "card " + c.class, words.Safe(c.tip)})
 		free := p.chips(c, point{corner.X + pitch - gap - 6, corner.Y + 5}) - corner.X - gap
 		p.text(point{corner.X + gap, corner.Y + 19}, "title "+c.class, shorten(c.title, max(free/glyphWidth, 4)))
-		p.text(point{corner.X + gap, corner.Y + 37}, "detail "+c.class, shorten(c.detail, (pitch-2*gap)/(glyphWidth-1)))
+		p.text(point{corner.X + gap, corner.Y + 37}, "detail "+c.class, shorten(c.detail, (pitch-3*gap)/glyphWidth))
 	}
 	return at.Y + (len(cards)+perRow-1)/perRow*(cardHeight+gap)
 }

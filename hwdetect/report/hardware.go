@@ -69,6 +69,7 @@ type device interface {
 
 // listDevices gives a line to each set of equal devices.
 func listDevices[D device](label string, devices []D, withNUMA bool) []fact {
+	const unknown = "?"
 	type line struct {
 		description    string
 		labels, places []string
@@ -82,9 +83,11 @@ func listDevices[D device](label string, devices []D, withNUMA bool) []fact {
 			i, lines = len(lines), append(lines, line{description: description, fault: d.faulty()})
 		}
 		lines[i].labels = append(lines[i].labels, d.label())
+		place := unknown
 		if numa := d.place(); numa != nil && withNUMA {
-			lines[i].places = append(lines[i].places, strconv.Itoa(*numa))
+			place = strconv.Itoa(*numa)
 		}
+		lines[i].places = append(lines[i].places, place)
 	}
 	if len(lines) == 0 {
 		return []fact{{Label: label, Text: "none"}}
@@ -100,7 +103,7 @@ func listDevices[D device](label string, devices []D, withNUMA bool) []fact {
 		if len(slices.Compact(slices.Clone(l.places))) == 1 {
 			l.places = l.places[:1]
 		}
-		places := when(len(l.places) > 0, "NUMA "+strings.Join(l.places, ","))
+		places := when(!slices.Equal(l.places, []string{unknown}), "NUMA "+strings.Join(l.places, ","))
 		facts[i] = fact{label, names + ": " + sentence(l.description, places), l.fault}
 	}
 	return facts

@@ -54,12 +54,9 @@ func (r *Report) WriteHTML(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	p := page{Title: r.title(), Tally: tally(r.Findings), Measured: r.measurements(), Findings: r.Findings}
+	p := page{Title: r.title(), Tally: tally(r.Findings), Measured: r.measurements(), Findings: r.Findings, Commands: r.commands()}
 	if r.Passed != nil {
 		p.Verdict = map[bool]string{true: "pass", false: "fail"}[*r.Passed]
-	}
-	for _, c := range r.Commands {
-		p.Commands = append(p.Commands, fact{Label: launcherName(c.Launcher), Text: c.Line})
 	}
 	for i := range colours {
 		// The golden angle keeps neighbours apart; red is left for faults.

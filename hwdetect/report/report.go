@@ -89,8 +89,23 @@ func launcherName(l snapshot.Launcher) string {
 		return "Open MPI 5"
 	case snapshot.Hydra:
 		return "Hydra"
+	case snapshot.OtherLauncher:
+		return "a PMI launcher"
 	}
 	return words.Safe(string(l))
+}
+
+// commands labels each launch line with the launchers that take it.
+func (r *Report) commands() []fact {
+	var lines []fact
+	for _, c := range r.Commands {
+		if last := len(lines) - 1; last >= 0 && lines[last].Text == c.Line {
+			lines[last].Label += ", " + launcherName(c.Launcher)
+		} else {
+			lines = append(lines, fact{Label: launcherName(c.Launcher), Text: c.Line})
+		}
+	}
+	return lines
 }
 
 // title is as "16 ranks on 4 nodes, started by srun, on MPICH 4.0.2".
@@ -100,13 +115,10 @@ func (r *Report) title() string {
 	if len(r.Commands) > 0 {
 		return "Plan for " + title
 	}
-	if launch.Launcher != snapshot.NoLauncher {
-		title += ", started by " + launcherName(launch.Launcher)
-	}
-	if version, _, _ := strings.Cut(launch.MPI.Version, ","); version != "" {
-		title += ", using " + words.Safe(strings.Join(strings.Fields(version), " "))
-	}
-	return title
+	launcher := launcherName(launch.Launcher)
+	library, _, _ := strings.Cut(launch.MPI.Version, ",")
+	library = words.Safe(strings.Join(strings.Fields(library), " "))
+	return sentence(title, when(!strings.HasPrefix(library, launcher), "started by "+launcher), when(library != "", "using "+library))
 }
 
 // tally is as "1 error, 2 notes".

@@ -4,23 +4,20 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"golang.org/x/term"
 
 	"github.com/mpihw/mpihw/hwdetect/check"
 	"github.com/mpihw/mpihw/internal/words"
 )
 
 // ScreenLines is the most lines that WriteText writes, unless it is asked for All.
-const ScreenLines = 48
+const ScreenLines = 40
 
 // The parts' shares of the screen.
 const (
-	hardwareLines = 14
+	hardwareLines = 12
 	deviceLines   = 6 // of one kind of node
 	tableLines    = 20
 	minTableLines = 10
@@ -36,21 +33,12 @@ type TextOptions struct {
 	Width int
 	// All lists every node, rank and finding, however long that gets.
 	All bool
+	// AllFlag is the option with which the user can ask for All, if there is one.
+	AllFlag string
 	// Reasons adds to each rank why it has its back end.
 	Reasons bool
 	// Pinned shows the CPUs that each rank has once it binds to its Pin.
 	Pinned bool
-}
-
-// TextOptionsFor suits the place that w leads to: a terminal gets its width, and
-// colour unless NO_COLOR is set.
-func TextOptionsFor(w io.Writer) TextOptions {
-	f, isFile := w.(*os.File)
-	if !isFile || !term.IsTerminal(int(f.Fd())) {
-		return TextOptions{}
-	}
-	width, _, _ := term.GetSize(int(f.Fd())) // 0 on an error
-	return TextOptions{Width: width, Color: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
 
 // limit is n, or 0 for none.
@@ -96,8 +84,8 @@ func (r *Report) WriteText(w io.Writer, o TextOptions) error {
 	for _, f := range r.measurements() {
 		measured = append(measured, o.factLine(f, len("MPI between nodes")))
 	}
-	for _, c := range r.Commands {
-		commands = append(commands, o.paint(dim, "# "+launcherName(c.Launcher)), c.Line)
+	for _, c := range r.commands() {
+		commands = append(commands, o.paint(dim, "# "+c.Label), c.Text)
 	}
 	switch {
 	case r.Passed != nil && *r.Passed:
@@ -153,8 +141,9 @@ func (o TextOptions) factLine(f fact, labelWidth int) string {
 	return "  " + o.paint(dim, fmt.Sprintf("%-*s", labelWidth, f.Label)) + "  " + text
 }
 
+// more stands for what did not fit.
 func (o TextOptions) more(what string) string {
-	return o.paint(dim, o.clip("… "+what, screenColumns))
+	return o.paint(dim, "… "+what+when(o.AllFlag != "", " (see "+o.AllFlag+")"))
 }
 
 func (r *Report) hardwareLines(o TextOptions) []string {
@@ -179,7 +168,7 @@ func (r *Report) hardwareLines(o TextOptions) []string {
 			block = append(block, o.factLine(f, len("CPU")))
 		}
 		if len(lines)+len(block) >= hardwareLines && !o.All {
-			return append(lines, o.more(words.Count(len(kinds)-k, "more kind")+" of node: "+r.hosts(slices.Concat(kinds[k:]...), 6)))
+			return append(lines, o.more(words.Count(len(kinds)-k, "more kind")+" of node: "+o.clip(r.hosts(slices.Concat(kinds[k:]...), 6), screenColumns/2)))
 		}
 		lines = append(lines, block...)
 	}
@@ -238,7 +227,7 @@ func (r *Report) tableLines(o TextOptions, room int) []string {
 		}
 	}
 	if rest := layouts[shown:]; len(rest) > 0 {
-		t.note(o.more(words.Count(len(rest), "more layout") + " on " + r.hosts(slices.Concat(rest...), 6)))
+		t.note(o.more(words.Count(len(rest), "more layout") + " on " + o.clip(r.hosts(slices.Concat(rest...), 6), screenColumns/2)))
 	}
 	return t.lines()
 }
@@ -301,8 +290,7 @@ func findingLines(findings []check.Finding, o TextOptions, room int) (lines []st
 			for _, f := range findings[i:] {
 				ids = append(ids, string(f.ID))
 			}
-			rest := "… " + tally(findings[i:]) + " more: " + strings.Join(slices.Compact(ids), ", ")
-			return append(lines, rest), height + 1
+			return append(lines, o.more("and "+tally(findings[i:])+": "+strings.Join(slices.Compact(ids), ", "))), height + 1
 		}
 		block[0] = strings.Replace(block[0], label, o.paint(styles[f.Severity], label), 1)
 		lines, height = append(lines, block...), height+needed

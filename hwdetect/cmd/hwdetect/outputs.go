@@ -69,7 +69,7 @@ func (o *outputs) write(r *report.Report) error {
 		printErr = r.WriteJSON(os.Stdout)
 	case !o.page.IsStdout() && !o.savedJob.IsStdout():
 		options := report.TextOptionsFor(os.Stdout)
-		options.All = o.all
+		options.All, options.AllFlag = o.all, "--all"
 		printErr = r.WriteText(os.Stdout, options)
 	}
 	return errors.Join(saveErr, pageErr, printErr)

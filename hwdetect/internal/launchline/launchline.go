@@ -108,7 +108,7 @@ func (l *launch) hydra() string {
 	if _, cores, ok := l.tiles([]cpu.Set{l.topology.Online}); ok {
 		binding = "core:" + strconv.Itoa(cores)
 	}
-	return l.line(fmt.Sprintf("mpirun -n %d -ppn %d -bind-to %s", l.nodes*len(l.masks), len(l.masks), binding), l.anyGPU || l.severalNICs)
+	return l.line(fmt.Sprintf("mpiexec -n %d -ppn %d -bind-to %s", l.nodes*len(l.masks), len(l.masks), binding), l.anyGPU || l.severalNICs)
 }
 
 func (l *launch) srun(gpus int) string {
