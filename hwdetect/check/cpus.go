@@ -48,6 +48,14 @@ func (c *checker) allocationOf(m *machine) allocation {
 	allowed = allowed.Union(a.bound)
 
 	a.size, a.busy = allowed.Len(), a.bound.Len()
+	// Without cgroups only Slurm knows the job's part of a shared node. With them,
+	// a step that lacks --cpus-per-task is confined to less than the job has.
+	if slurm := slurmCPUs(m.node.Env["SLURM_JOB_CPUS_PER_NODE"]); slurm > 0 && (slurm < a.size || c.job.Launch.Launcher == snapshot.Srun) {
+		if slurm > a.size {
+			allowed = t.Online // Slurm counts the threads that the step was kept from, too
+		}
+		a.size = min(slurm, t.Online.Len())
+	}
 	for _, core := range t.Cores {
 		if core.Len() == 1 || !core.Overlaps(allowed) {
 			continue
@@ -57,11 +65,6 @@ func (c *checker) allocationOf(m *machine) allocation {
 		if core.Overlaps(a.bound) && !mine.SubsetOf(a.bound) {
 			a.busy += mine.Minus(a.bound).Len()
 		}
-	}
-	// Without cgroups only Slurm knows the job's part of a shared node. With them,
-	// a step that lacks --cpus-per-task is confined to less than the job has.
-	if slurm := slurmCPUs(m.node.Env["SLURM_JOB_CPUS_PER_NODE"]); slurm > 0 && (slurm < a.size || c.job.Launch.Launcher == snapshot.Srun) {
-		a.size = min(slurm, t.Online.Len())
 	}
 	return a
 }

@@ -49,6 +49,9 @@ var healthyRows = []row{
 	{"a confined launcher", twoRanks, steps(aCoreEach, node(0, func(n *snapshot.Node) { n.LauncherCPUs = cpu.Range(0, 1) })), "", "", ""},
 	{"a part of a shared node", on(snapshot.Srun), steps(aCoreEach, env("SLURM_JOB_CPUS_PER_NODE", "2")), "", "", ""},
 	{"a thread of each core", spec{Ranks: 2, GPUs: 1, Threads: 2}, bound(cpu.Range(0, 7), cpu.Range(8, 15)), "", "", ""},
+	{"a step confined to a thread of each core", spec{GPUs: 1, Threads: 2, Launcher: snapshot.Srun}, steps(env("SLURM_JOB_CPUS_PER_NODE", "32"), func(j *job) {
+		j.Ranks[0].Limits = cpu.Limits{Mask: cpu.Range(0, 15), Allowed: cpu.Range(0, 15)}
+	}), "", "", ""},
 	{"ranks that share packages", spec{Ranks: 4, GPUs: 2}, bound(cpu.Range(0, 7), cpu.Range(8, 15)), "", "", ""},
 	{"unbound ranks", spec{Ranks: 4, GPUs: 2, Unbound: true}, nil, "", "", ""},
 	{"holes and a NUMA node without CPUs", oneGPU, func(j *job) {

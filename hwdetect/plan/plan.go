@@ -130,12 +130,20 @@ func newPlanner(job *snapshot.Job, plan *Plan, m *Machine) *planner {
 }
 
 func (p *planner) run() error {
-	if len(p.ranks) > snapshot.MaxNodeRanks {
-		return fmt.Errorf("%q has %d ranks, more than the limit of %d", p.node.Host, len(p.ranks), snapshot.MaxNodeRanks)
+	tooMany := func(what string, limit int) error {
+		return fmt.Errorf("host %q has more %s than the limit of %d", p.node.Host, what, limit)
 	}
-	p.Inventory = p.job.Inventory(p.Nodes...)
-	if len(p.GPUs) > snapshot.MaxNodeDevices {
-		return fmt.Errorf("%q has %d GPUs, more than the limit of %d", p.node.Host, len(p.GPUs), snapshot.MaxNodeDevices)
+	if len(p.ranks) > snapshot.MaxNodeRanks {
+		return tooMany("ranks", snapshot.MaxNodeRanks)
+	}
+	entries := 0
+	for _, n := range p.Nodes {
+		if entries += p.job.Nodes[n].Entries(); entries > snapshot.MaxNodeEntries {
+			return tooMany("entries in its views", snapshot.MaxNodeEntries)
+		}
+	}
+	if p.Inventory = p.job.Inventory(p.Nodes...); len(p.GPUs) > snapshot.MaxNodeDevices {
+		return tooMany("GPUs", snapshot.MaxNodeDevices)
 	}
 	for i, r := range p.ranks {
 		*p.out[i] = Assignment{Rank: r.Rank, Node: r.Node, LocalRank: r.LocalRank, CPUs: r.Limits.Mask}

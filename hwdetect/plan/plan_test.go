@@ -184,6 +184,16 @@ func TestBadIDs(t *testing.T) {
 	}
 }
 
+func TestLimits(t *testing.T) {
+	for want, s := range map[string]spec{"more ranks": {Ranks: snapshot.MaxNodeRanks + 1}, "more GPUs": {GPUs: 1000}, "entries": {GPUs: 20000}} {
+		j := s.Job()
+		j.Nodes[0].Cards = nil
+		if _, err := plan.Make(j); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
 func FuzzParseIDs(f *testing.F) {
 	f.Add("0011")
 	f.Add("0,1,12")

@@ -67,6 +67,7 @@ func (m MPI) IsOpenMPI() bool {
 func DescribeLaunch(from mpinode.Launch, lookup LookupEnv) Launch {
 	l := Launch{
 		Launcher: Launcher(from.Launcher),
+		Mpirun:   findLauncher(lookup).mpirun,
 		Command:  slices.Clone(os.Args[:min(len(os.Args), 1)]),
 		Root:     os.Geteuid() == 0,
 		MPI:      MPI{Library: from.Library, Version: from.Version, WorldSize: from.World},
@@ -79,9 +80,6 @@ func DescribeLaunch(from mpinode.Launch, lookup LookupEnv) Launch {
 		if lookup.get("PRTE_LAUNCHED") != "" || lookup.get("OMPI_LIBDIR_LOC") != "" {
 			l.Launcher = OpenMPI5
 		}
-	}
-	if from.Launcher == mpinode.OpenMPI || from.Launcher == mpinode.Hydra {
-		l.Mpirun = findLauncher().mpirun
 	}
 	if from.Library != "" {
 		l.MPI.Mpirun = installedMpirun(l.MPI)
@@ -109,10 +107,14 @@ type launcherProcess struct {
 	mpirun string  // known only on the node where the user typed it
 }
 
-// findLauncher looks among this process's ancestors, past any wrapper scripts.
-func findLauncher() launcherProcess {
+// findLauncher looks for Open MPI's or Hydra's among this process's ancestors,
+// past any wrapper scripts.
+func findLauncher(lookup LookupEnv) launcherProcess {
 	const maxDepth = 16
 	var found launcherProcess
+	if lookup.get("OMPI_COMM_WORLD_SIZE") == "" && lookup.get("MPI_LOCALNRANKS") == "" {
+		return found
+	}
 	for pid, depth := os.Getppid(), 0; pid > 0 && depth < maxDepth; depth++ {
 		dir := kernelfs.Dir("/proc").Sub(strconv.Itoa(pid))
 		command, _, _ := strings.Cut(dir.Text("cmdline"), "\x00")

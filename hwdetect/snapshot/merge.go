@@ -56,7 +56,8 @@ type Inventory struct {
 }
 
 // Inventory merges the views of the given nodes, which are one machine, into
-// physical devices. The result points into the job.
+// physical devices, stopping at one more than MaxNodeDevices. The result points
+// into the job.
 func (j *Job) Inventory(nodes ...int) Inventory {
 	var sightings []Sighting
 	var cards []gpu.Card
@@ -119,6 +120,9 @@ func merge(sightings []Sighting) []GPU {
 			}
 		}
 		if best == len(gpus) {
+			if len(gpus) > MaxNodeDevices {
+				break // enough for the planner to refuse the machine
+			}
 			gpus = append(gpus, GPU{})
 		}
 		g := &gpus[best]

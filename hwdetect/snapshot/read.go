@@ -43,7 +43,7 @@ func ReadNode(root string, lookup LookupEnv) Node {
 		Host:         fs.Text("proc/sys/kernel/hostname"),
 		BootID:       fs.Text("proc/sys/kernel/random/boot_id"),
 		CPU:          cpu.Read(root),
-		LauncherCPUs: findLauncher().cpus,
+		LauncherCPUs: findLauncher(lookup).cpus,
 		Env:          map[string]string{},
 	}
 	if n.Host == "" {

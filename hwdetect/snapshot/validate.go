@@ -15,6 +15,8 @@ const (
 	// its cards and its adapters.
 	MaxNodeRanks   = 1 << 13
 	MaxNodeDevices = 256
+	// MaxNodeEntries bounds what all the views of one machine list together.
+	MaxNodeEntries = 1 << 15
 
 	maxNUMANodes = 1024 // Linux's own limit
 	maxThreads   = 1 << 20
@@ -71,22 +73,27 @@ func tooMany(what string, n, limit int) error {
 	return nil
 }
 
+// Entries counts the devices, drivers and cards that the node's views list.
+func (n *Node) Entries() int {
+	count := 0
+	for i := range n.Views {
+		v := &n.Views[i]
+		count += len(v.Devices) + len(v.Managed) + len(v.Drivers) + len(v.Reachable) + len(v.Denied)
+	}
+	return count
+}
+
 func (n *Node) validate() error {
 	t := &n.CPU
 	if t.Online.IsEmpty() {
 		return errors.New("no CPU is online")
-	}
-	devices := 0
-	for i := range n.Views {
-		v := &n.Views[i]
-		devices = max(devices, len(v.Devices), len(v.Managed), len(v.Drivers), len(v.Reachable), len(v.Denied))
 	}
 	return errors.Join(
 		tooMany("cores, caches or packages", max(len(t.Cores), len(t.L3), len(t.Packages), len(t.Kinds)), t.Online.Len()),
 		tooMany("NUMA nodes", len(t.NUMA), maxNUMANodes),
 		tooMany("views", len(n.Views), MaxNodeRanks),
 		tooMany("cards or adapters", max(len(n.Cards), len(n.Fabric.Adapters)), MaxNodeDevices),
-		tooMany("devices in a view", devices, 4*MaxNodeDevices), // each API and platform lists a card
+		tooMany("entries in its views", n.Entries(), MaxNodeEntries),
 	)
 }
 

@@ -4,10 +4,13 @@
 package kernelfs
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // Dir is a folder of kernel files.
@@ -28,13 +31,29 @@ func (d Dir) Sub(names ...string) Dir {
 
 // Text is a file's content without the white space around it, or "".
 func (d Dir) Text(name string) string {
-	data, err := os.ReadFile(string(d.Sub(name)))
+	// os.ReadFile would double the system calls, to size the file and to poll it.
+	fd, err := unix.Open(string(d)+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return ""
 	}
-	// Some kernels end an attribute with a NUL.
-	return strings.Trim(string(data), " \t\r\n\x00")
+	defer unix.Close(fd)
+	var text strings.Builder
+	var page [4096]byte
+	for {
+		switch n, err := unix.Read(fd, page[:]); {
+		case errors.Is(err, unix.EINTR):
+		case err != nil || text.Len() > maxSize:
+			return ""
+		case n == 0: // some kernels end an attribute with a NUL
+			return strings.Trim(text.String(), " \t\r\n\x00")
+		default:
+			text.Write(page[:n])
+		}
+	}
 }
+
+// maxSize is far above the largest kernel file that is read, a crowded mount table.
+const maxSize = 64 << 20
 
 // Int is the decimal number in a file, or unknown if there is none.
 func (d Dir) Int(name string, unknown int) int {
