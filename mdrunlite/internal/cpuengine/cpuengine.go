@@ -1,0 +1,176 @@
+// Package cpuengine computes on the CPU, with AVX-512, AVX2 or portable kernels.
+//
+// Each unit has a row of partners, listed one by one, and each pair stands in
+// one row. A vector holds a different partner in each lane. Periodic images are
+// copies of their units, so kernels know nothing of the box.
+package cpuengine
+
+import (
+	"errors"
+
+	"github.com/mpihw/mpihw/cpu"
+	"github.com/mpihw/mpihw/mdrunlite/internal/engine"
+	"github.com/mpihw/mpihw/mpinode"
+)
+
+// Engine implements engine.Engine.
+type Engine struct {
+	model   *engine.Model
+	kernels *kernels
+	team    *team
+	patch   *engine.Patch
+
+	species []species
+	// x and types have an element for each slot, as have the workers' forces.
+	// The slots of remote units come last, from firstRemote on.
+	x           []quad
+	types       []uint32
+	firstRemote int
+
+	space space
+	// buffer is that of the search under way.
+	buffer   float64
+	searches []search
+
+	// exports and remote carry positions to and from other ranks, and
+	// exportForces and remoteForces carry forces the other way.
+	exports, remote, exportForces, remoteForces []engine.Point
+	positions, forces                           mpinode.Exchange
+	awaitingPositions                           bool
+
+	// withEnergies selects the kernels that also compute energies.
+	withEnergies bool
+	// holdsForces says that Evaluate left the home units' forces in place.
+	holdsForces bool
+	err         error
+}
+
+// New returns an engine with the given number of threads. pin lists a CPU for
+// each, or is nil to leave them unpinned.
+func New(m *engine.Model, level cpu.SIMD, threads int, pin []int) *Engine {
+	e := &Engine{model: m, kernels: kernelsFor(level), species: make([]species, len(m.Species))}
+	for s := range e.species {
+		e.species[s] = newSpecies(m, s)
+	}
+	e.searches = planSearches(m)
+	workers := make([]*worker, max(threads, 1))
+	for i := range workers {
+		workers[i] = &worker{Engine: e, number: i, scanArgs: newScanArgs()}
+	}
+	e.team = newTeam(workers, pin)
+	return e
+}
+
+// Traits implements engine.Engine.
+func (e *Engine) Traits() engine.Traits { return engine.Traits{ReturnsForces: true} }
+
+// Advance implements engine.Engine.
+func (e *Engine) Advance(steps int) error {
+	for range steps {
+		e.computeForces(false)
+		e.team.run((*worker).move)
+		if e.positions != nil {
+			e.note(e.positions.Start())
+			e.awaitingPositions = true
+		}
+	}
+	e.awaitPositions()
+	return e.err
+}
+
+// Finish implements engine.Engine.
+func (e *Engine) Finish() error { return e.err }
+
+// Evaluate implements engine.Engine.
+func (e *Engine) Evaluate() (engine.Totals, error) {
+	e.computeForces(true)
+	e.team.run((*worker).measure)
+	e.holdsForces = true
+	var sum engine.Totals
+	for _, w := range e.team.workers {
+		sum.LJ += w.totals.LJ
+		sum.Coulomb += w.totals.Coulomb
+		sum.Kinetic += w.totals.Kinetic
+		sum.ForceSquared += w.totals.ForceSquared
+		w.totals = engine.Totals{}
+	}
+	return sum, e.err
+}
+
+// computeForces leaves all forces in the first worker's array, and those from
+// other ranks in exportForces. Half of the local pairs hide each exchange.
+func (e *Engine) computeForces(withEnergies bool) {
+	e.withEnergies = withEnergies
+	e.dropForces()
+	if e.positions == nil {
+		e.team.run((*worker).computeLocal)
+	} else {
+		e.team.run((*worker).computeFirstHalf)
+		e.awaitPositions()
+		e.team.run((*worker).computeRemote)
+		e.team.run((*worker).reduceRemote)
+		e.team.run((*worker).packRemoteForces)
+		if e.forces != nil {
+			e.note(e.forces.Start())
+		}
+		e.team.run((*worker).computeSecondHalf)
+		if e.forces != nil {
+			e.note(e.forces.Wait())
+		}
+	}
+	e.team.run((*worker).reduceLocal)
+}
+
+// dropForces clears what Evaluate left. Between steps, all forces are zero.
+func (e *Engine) dropForces() {
+	if e.holdsForces {
+		clear(e.team.workers[0].f)
+		e.holdsForces = false
+	}
+}
+
+func (e *Engine) awaitPositions() {
+	if e.awaitingPositions {
+		e.note(e.positions.Wait())
+		e.team.run((*worker).unpackRemote)
+		e.awaitingPositions = false
+	}
+}
+
+// note keeps the first error.
+func (e *Engine) note(err error) {
+	if e.err == nil {
+		e.err = err
+	}
+}
+
+// connect sets up the exchanges of the current patch.
+func (e *Engine) connect() (err error) {
+	halo := e.patch.Halo
+	if err := e.disconnect(); halo == nil || err != nil {
+		return err
+	}
+	exports, remote := e.patch.HaloSize(e.model)
+	e.exports, e.exportForces = engine.Resize(e.exports, exports), engine.Resize(e.exportForces, exports)
+	e.remote, e.remoteForces = engine.Resize(e.remote, remote), engine.Resize(e.remoteForces, remote)
+	if e.positions, err = halo.Positions(e.exports, e.remote); err == nil && e.patch.ReturnForces {
+		e.forces, err = halo.Forces(e.exportForces, e.remoteForces)
+	}
+	return err
+}
+
+func (e *Engine) disconnect() (err error) {
+	for _, exchange := range []mpinode.Exchange{e.positions, e.forces} {
+		if exchange != nil {
+			err = errors.Join(err, exchange.Free())
+		}
+	}
+	e.positions, e.forces = nil, nil
+	return err
+}
+
+// Close implements engine.Engine.
+func (e *Engine) Close() {
+	e.note(e.disconnect())
+	e.team.close()
+}

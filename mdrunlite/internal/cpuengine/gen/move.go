@@ -1,0 +1,85 @@
+package main
+
+import (
+	"github.com/mmcloughlin/avo/operand"
+)
+
+// eachVector emits a loop over the named slices of quads, which are as long as
+// the first, in steps of the given size.
+func (g *generator) eachVector(names []string, bytes int, body func(arrays []operand.Mem)) {
+	offset, end := g.GP64(), g.length(names[0])
+	g.XORQ(offset, offset)
+	g.IMUL3Q(operand.U8(quadBytes), end, end)
+	var arrays []operand.Mem
+	for _, name := range names {
+		arrays = append(arrays, operand.Mem{Base: g.word(g.field(name)), Index: offset, Scale: 1})
+	}
+	g.Label("loop")
+	body(arrays)
+	g.ADDQ(operand.U32(bytes), offset)
+	g.CMPQ(offset, end)
+	g.JLT(operand.LabelRef("loop"))
+	g.end()
+}
+
+func (g *generator) drain() {
+	g.begin("drain", "drainArgs")
+	zero := g.zero()
+	g.eachVector([]string{"from", "to"}, 4*g.lanes, func(arrays []operand.Mem) {
+		g.addTo(g.copyOf(arrays[0]), arrays[1])
+		g.store(zero, arrays[0])
+	})
+}
+
+func (g *generator) moveAtoms() {
+	g.begin("moveAtoms", "moveArgs")
+	dt, zero := g.broadcast(g.field("dt")), g.zero()
+	g.eachVector([]string{"x", "v", "f", "kicks"}, 4*g.lanes, func(arrays []operand.Mem) {
+		x, v, f, kicks := arrays[0], arrays[1], arrays[2], arrays[3]
+		velocity := g.addProduct(g.copyOf(v), f, kicks)
+		g.store(velocity, v)
+		g.store(g.addProduct(g.copyOf(x), velocity, dt), x)
+		g.store(zero, f)
+	})
+}
+
+func (g *generator) moveRigid() {
+	g.begin("moveRigid", "moveArgs")
+	parameter := func(name string, i int) value { return g.park(g.broadcast(g.field(name).Offset(4 * i))) }
+	s := settler{
+		generator: g, one: g.park(g.constant(1)), dt: parameter("dt", 0), perDt: parameter("perDt", 0),
+		ra: parameter("ra", 0), rb: parameter("rb", 0), rc: parameter("rc", 0),
+		hydrogenShare: parameter("hydrogenShare", 0), massRatio: parameter("massRatio", 0),
+	}
+	kicks := []value{parameter("siteKicks", 0), parameter("siteKicks", 1), parameter("siteKicks", 2)}
+
+	g.eachVector([]string{"x", "v", "f"}, lineBytes*g.lanes, func(arrays []operand.Mem) {
+		lines := func(array int) address {
+			return func(lane int) operand.Mem { return arrays[array].Offset(lane * lineBytes) }
+		}
+		load := func(array int) (sites [3]triple) {
+			for site, rows := range g.loadRows(lines(array), 3) {
+				columns := g.columns(rows, 3)
+				sites[site] = s.each(func(c int) register { return columns[c] })
+			}
+			return sites
+		}
+		store := func(array int, sites [3]triple) {
+			g.storeRows([]rows{g.rowsOf(sites[0]), g.rowsOf(sites[1]), g.rowsOf(sites[2])}, lines(array), g.store)
+		}
+		x, v, f := load(0), load(1), load(2)
+		for site := range v {
+			v[site] = s.addScaled(v[site], f[site], kicks[site])
+		}
+		v = s.constrain(x, v)
+		for site := range x {
+			x[site] = s.addScaled(x[site], v[site], s.dt)
+		}
+		store(0, x)
+		store(1, v)
+		zero := g.zero()
+		for offset := 0; offset < lineBytes*g.lanes; offset += 4 * g.lanes {
+			g.store(zero, arrays[2].Offset(offset))
+		}
+	})
+}

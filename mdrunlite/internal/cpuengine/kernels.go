@@ -1,0 +1,146 @@
+package cpuengine
+
+import "github.com/mpihw/mpihw/mdrunlite/internal/engine"
+
+//go:generate go run -C gen .
+
+// kernels are the inner loops for one instruction set. None may be given an
+// empty slice.
+type kernels struct {
+	// lanes is the number of partners in a vector.
+	lanes int
+	// pairs holds each shape's kernel without and with energies.
+	pairs [shapeCount][2]func(*pairArgs)
+	// scan finds the candidates that are near a centre.
+	scan func(*scanArgs)
+	// moveAtoms and moveRigid take a leap-frog step and clear the forces.
+	moveAtoms, moveRigid func(*moveArgs)
+	// drain adds forces to others and clears them.
+	drain func(*drainArgs)
+}
+
+// maxLanes is the most lanes of any instruction set.
+const maxLanes = 16
+
+// shape names a pair kernel by what its rows and their partners are.
+type shape int
+
+const (
+	waterShape     shape = iota // simple rigid molecules on both sides
+	rigidShape                  // rigid molecules of any kind on both sides
+	atomRigidShape              // loose atoms, and rigid partners
+	atomsShape                  // loose atoms of any kind on both sides
+	neutralShape                // simple loose atoms on both sides
+	shapeCount
+)
+
+// quad is a site's x, y and z. In a loose atom's position, w is its charge.
+type quad [4]float32
+
+func (q *quad) point() engine.Point { return engine.Point{q[0], q[1], q[2]} }
+
+func (q *quad) set(p engine.Point) { q[0], q[1], q[2] = p[0], p[1], p[2] }
+
+func (q *quad) add(p engine.Point) { q[0], q[1], q[2] = q[0]+p[0], q[1]+p[1], q[2]+p[2] }
+
+// entry names a unit in a list: it is four times the slot of its first site,
+// which an address can scale to both a quad and a type.
+type entry int32
+
+func entryOf(slot int) entry { return entry(4 * slot) }
+
+func (e entry) slot() int { return int(e / 4) }
+
+// row is a unit and the length of its run of partners, in vectors.
+type row struct {
+	unit    entry
+	vectors int32
+}
+
+// ljPair holds 6 C6 and 12 C12.
+type ljPair struct{ c6, c12 float32 }
+
+const ljPairBytes = 8
+
+// newtonFactor is left out of the vector kernels' 1/r^3, and so put into the
+// constants around it.
+const newtonFactor = 1.5
+
+type pairArgs struct {
+	x, f    []quad
+	rows    []row
+	entries []entry
+
+	// types holds, for each slot, its type's offset in bytes within a row of table.
+	types     []uint32
+	table     []ljPair
+	typeCount int
+
+	iSites, jSites int
+	// siteTypes are the partners' types, where they are rigid.
+	siteTypes [3]uint32
+	// charge is newtonFactor f qi qj by i's site and j's, but without the charge
+	// of a loose atom. c6 and c12 serve where neither side has a type of its own.
+	charge, c6, c12 [3][3]float32
+
+	cutoff2     float32
+	field       float32 // 2 k / newtonFactor
+	fieldEnergy float32 // 3 k / newtonFactor
+	fieldShift  float32 // c / newtonFactor
+	ljShift     float32 // the cut-off to the power -6
+
+	// energies is added to: Lennard-Jones, then Coulomb.
+	energies [2]float64
+}
+
+// span is a run of candidates.
+type span struct{ first, end int32 }
+
+type scanArgs struct {
+	// x, y, z and entries describe the candidates. They may be read, and out may
+	// be written, up to a vector past their last element.
+	x, y, z []float32
+	entries []entry
+	spans   []span
+	centre  [3]float32
+	radius2 float32
+
+	out   []entry
+	found int
+
+	laneNumbers [maxLanes]float32
+	// packings lists the set bits of each byte, as AVX2 cannot compress a vector.
+	packings *[256][8]uint8
+}
+
+func newScanArgs() *scanArgs {
+	a := &scanArgs{packings: new([256][8]uint8)}
+	for lane := range a.laneNumbers {
+		a.laneNumbers[lane] = float32(lane)
+	}
+	for mask := range a.packings {
+		lanes := a.packings[mask][:0]
+		for lane := range uint8(8) {
+			if mask>>lane&1 != 0 {
+				lanes = append(lanes, lane)
+			}
+		}
+	}
+	return a
+}
+
+// moveArgs describe a multiple of maxLanes units.
+type moveArgs struct {
+	x, v, f   []quad
+	dt, perDt float32
+
+	// kicks is dt over each loose atom's mass, with a w of 0.
+	kicks []quad
+
+	siteKicks                            [3]float32
+	ra, rb, rc, hydrogenShare, massRatio float32
+	settle                               *engine.Settle
+}
+
+// drainArgs describe a multiple of four quads.
+type drainArgs struct{ from, to []quad }

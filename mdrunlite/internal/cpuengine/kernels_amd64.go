@@ -1,0 +1,67 @@
+package cpuengine
+
+import "github.com/mpihw/mpihw/cpu"
+
+func kernelsFor(level cpu.SIMD) *kernels {
+	switch level {
+	case cpu.AVX512:
+		return &avx512
+	case cpu.AVX2:
+		return &avx2
+	}
+	return &portable
+}
+
+var avx2 = kernels{
+	lanes: 8,
+	pairs: [shapeCount][2]func(*pairArgs){
+		waterShape:     {waterForcesAVX2, waterEnergiesAVX2},
+		rigidShape:     {rigidForcesAVX2, rigidEnergiesAVX2},
+		atomRigidShape: {atomRigidForcesAVX2, atomRigidEnergiesAVX2},
+		atomsShape:     {atomsForcesAVX2, atomsEnergiesAVX2},
+		neutralShape:   {neutralForcesAVX2, neutralEnergiesAVX2},
+	},
+	scan: scanAVX2, moveAtoms: moveAtomsAVX2, moveRigid: moveRigidAVX2, drain: drainAVX2,
+}
+
+func waterForcesAVX2(args *pairArgs)
+func waterEnergiesAVX2(args *pairArgs)
+func rigidForcesAVX2(args *pairArgs)
+func rigidEnergiesAVX2(args *pairArgs)
+func atomRigidForcesAVX2(args *pairArgs)
+func atomRigidEnergiesAVX2(args *pairArgs)
+func atomsForcesAVX2(args *pairArgs)
+func atomsEnergiesAVX2(args *pairArgs)
+func neutralForcesAVX2(args *pairArgs)
+func neutralEnergiesAVX2(args *pairArgs)
+func scanAVX2(args *scanArgs)
+func moveAtomsAVX2(args *moveArgs)
+func moveRigidAVX2(args *moveArgs)
+func drainAVX2(args *drainArgs)
+
+var avx512 = kernels{
+	lanes: 16,
+	pairs: [shapeCount][2]func(*pairArgs){
+		waterShape:     {waterForcesAVX512, waterEnergiesAVX512},
+		rigidShape:     {rigidForcesAVX512, rigidEnergiesAVX512},
+		atomRigidShape: {atomRigidForcesAVX512, atomRigidEnergiesAVX512},
+		atomsShape:     {atomsForcesAVX512, atomsEnergiesAVX512},
+		neutralShape:   {neutralForcesAVX512, neutralEnergiesAVX512},
+	},
+	scan: scanAVX512, moveAtoms: moveAtomsAVX512, moveRigid: moveRigidAVX512, drain: drainAVX512,
+}
+
+func waterForcesAVX512(args *pairArgs)
+func waterEnergiesAVX512(args *pairArgs)
+func rigidForcesAVX512(args *pairArgs)
+func rigidEnergiesAVX512(args *pairArgs)
+func atomRigidForcesAVX512(args *pairArgs)
+func atomRigidEnergiesAVX512(args *pairArgs)
+func atomsForcesAVX512(args *pairArgs)
+func atomsEnergiesAVX512(args *pairArgs)
+func neutralForcesAVX512(args *pairArgs)
+func neutralEnergiesAVX512(args *pairArgs)
+func scanAVX512(args *scanArgs)
+func moveAtomsAVX512(args *moveArgs)
+func moveRigidAVX512(args *moveArgs)
+func drainAVX512(args *drainArgs)

@@ -1,0 +1,7 @@
+//go:build !amd64
+
+package cpuengine
+
+import "github.com/mpihw/mpihw/cpu"
+
+func kernelsFor(cpu.SIMD) *kernels { return &portable }

@@ -1,0 +1,117 @@
+package cpuengine
+
+import (
+	"math"
+
+	"github.com/mpihw/mpihw/mdrunlite/internal/engine"
+	"github.com/mpihw/mpihw/mdrunlite/internal/system"
+)
+
+// portable is the plain twin of the generated kernels.
+var portable = kernels{
+	lanes: 1,
+	pairs: [shapeCount][2]func(*pairArgs){{pairs, pairs}, {pairs, pairs}, {pairs, pairs}, {pairs, pairs}, {pairs, pairs}},
+	scan:  scan, moveAtoms: moveAtoms, moveRigid: moveRigid, drain: drain,
+}
+
+func pairs(a *pairArgs) {
+	entries := a.entries
+	for _, r := range a.rows {
+		for site := range a.iSites {
+			siteForces(a, r.unit.slot()+site, site, entries[:r.vectors])
+		}
+		entries = entries[r.vectors:]
+	}
+}
+
+// siteForces computes one site of a row against all its partners.
+func siteForces(a *pairArgs, i, site int, partners []entry) {
+	xi, charge := a.x[i], a.charge[site]
+	if a.iSites == 1 {
+		charge = [3]float32{charge[0] * xi[3], charge[1] * xi[3], charge[2] * xi[3]}
+	}
+	ljRow := a.table[int(a.types[i]/ljPairBytes)*a.typeCount:]
+	var fx, fy, fz float32
+	var lj, coulomb float64
+	for _, partner := range partners {
+		for b := range a.jSites {
+			j := partner.slot() + b
+			xj := &a.x[j]
+			dx, dy, dz := xj[0]-xi[0], xj[1]-xi[1], xj[2]-xi[2]
+			r2 := dx*dx + dy*dy + dz*dz
+			if r2 >= a.cutoff2 {
+				continue
+			}
+			q := charge[b]
+			if a.jSites == 1 {
+				q *= xj[3]
+			}
+			inverse2 := 1 / r2
+			field := inverse2*float32(math.Sqrt(float64(inverse2)))*(1/newtonFactor) - a.field
+			scale := q * field
+			coulomb += float64(q * (r2*(field+a.fieldEnergy) - a.fieldShift))
+			if p := ljRow[a.types[j]/ljPairBytes]; p != (ljPair{}) {
+				inverse6 := inverse2 * inverse2 * inverse2
+				scale += (p.c12*inverse6 - p.c6) * inverse6 * inverse2
+				lj += float64((inverse6 - a.ljShift) * (p.c12*(1.0/12)*(inverse6+a.ljShift) - p.c6*(1.0/6)))
+			}
+			dx, dy, dz = scale*dx, scale*dy, scale*dz
+			a.f[j].add(engine.Point{dx, dy, dz})
+			fx, fy, fz = fx-dx, fy-dy, fz-dz
+		}
+	}
+	a.f[i].add(engine.Point{fx, fy, fz})
+	a.energies[0] += lj
+	a.energies[1] += coulomb
+}
+
+func scan(a *scanArgs) {
+	a.found = 0
+	for _, s := range a.spans {
+		for j := s.first; j < s.end; j++ {
+			dx, dy, dz := a.x[j]-a.centre[0], a.y[j]-a.centre[1], a.z[j]-a.centre[2]
+			if dx*dx+dy*dy+dz*dz < a.radius2 {
+				a.out[a.found] = a.entries[j]
+				a.found++
+			}
+		}
+	}
+}
+
+func moveAtoms(a *moveArgs) {
+	for i := range a.x {
+		for c := range 3 {
+			a.v[i][c] += a.f[i][c] * a.kicks[i][c]
+			a.x[i][c] += a.v[i][c] * a.dt
+		}
+	}
+	clear(a.f)
+}
+
+func moveRigid(a *moveArgs) {
+	for i := 0; i < len(a.x); i += rigidSlots {
+		for site, v := range a.nextRigidVelocities(i) {
+			a.v[i+site].set(engine.PointOf(v))
+			a.x[i+site].add(engine.PointOf(v.Scale(float64(a.dt))))
+		}
+	}
+	clear(a.f)
+}
+
+// nextRigidVelocities returns the velocities that a step gives the molecule at slot i.
+func (a *moveArgs) nextRigidVelocities(i int) (v [3]system.Vec) {
+	var x [3]system.Vec
+	for site, kick := range a.siteKicks {
+		x[site] = a.x[i+site].point().Vec()
+		v[site] = a.v[i+site].point().Vec().Add(a.f[i+site].point().Vec().Scale(float64(kick)))
+	}
+	a.settle.Constrain(&x, &v, float64(a.dt))
+	return v
+}
+
+func drain(a *drainArgs) {
+	for i := range a.from {
+		a.to[i].add(a.from[i].point())
+	}
+	clear(a.from)
+}

@@ -1,0 +1,5 @@
+package sim
+
+import "testing"
+
+func allEngines(t *testing.T) []hardware { return cpuEngines() }

@@ -1,0 +1,282 @@
+// Package sim runs a system on the ranks of a communicator: it ties each rank's
+// engine to its domain, and decides when pair lists and halos are made anew.
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/mpihw/mpihw/mdrunlite/internal/domain"
+	"github.com/mpihw/mpihw/mdrunlite/internal/engine"
+	"github.com/mpihw/mpihw/mdrunlite/internal/system"
+	"github.com/mpihw/mpihw/mpinode"
+)
+
+var (
+	// ErrInput marks a system that cannot run with these settings or ranks.
+	ErrInput = errors.New("bad input")
+	// ErrBlownUp marks a run whose numbers have left all bounds.
+	ErrBlownUp = engine.ErrBlownUp
+)
+
+// A start that is out of balance can heat up within a few steps. So the first
+// review of the temperature comes soon, and the time between reviews doubles.
+const (
+	firstSteps  = 4
+	reviewSteps = 500
+)
+
+// Simulation is one rank's part of a run. Unless they say otherwise, its methods
+// are collective and return the same error on all ranks.
+type Simulation struct {
+	comm      mpinode.Comm
+	model     *engine.Model
+	grid      domain.Grid
+	domain    *domain.Domain
+	engine    engine.Engine
+	traits    []engine.Traits
+	scheduler *scheduler
+	fallback  error
+
+	// internal is the energy of the pairs that engines leave out.
+	internal         system.Energies
+	degreesOfFreedom int
+	// temperature and force, a root mean square, are as of the last review.
+	temperature, force float64
+
+	schedule schedule
+	// age counts the steps since the halo was made.
+	step, age, nextReview int
+
+	// engineFailed says that the last agree met an error other than a blow-up,
+	// and ownErr is this rank's.
+	engineFailed bool
+	ownErr       error
+	failures     [2]float64
+}
+
+// Fallback returns why this rank left its GPU for the CPU, or nil. It is local.
+func (s *Simulation) Fallback() error { return s.fallback }
+
+// Describe returns a line on the domains and the pair lists. It is local.
+func (s *Simulation) Describe() string {
+	text := fmt.Sprintf("%d x %d x %d domains", s.grid[0], s.grid[1], s.grid[2])
+	if s.model.Frozen {
+		return text + "; one pair list, as nothing moves"
+	}
+	steady := s.scheduler.plan(s.temperature, s.force, math.MaxInt)
+	return fmt.Sprintf("%s; pair lists last %d steps, with a buffer that follows the temperature", text, steady.ListSteps)
+}
+
+// agree returns an error on all ranks if any has one.
+func (s *Simulation) agree(err error) error {
+	s.failures, s.ownErr = [2]float64{}, nil
+	if errors.Is(err, ErrBlownUp) {
+		s.failures[0] = 1
+	} else if err != nil {
+		s.failures[1], s.ownErr = 1, err
+	}
+	sumErr := s.comm.Sum(s.failures[:])
+	s.engineFailed = sumErr == nil && s.failures[1] > 0
+	switch {
+	case sumErr != nil:
+		return sumErr
+	case s.engineFailed:
+		return mpinode.Agree(s.comm, s.ownErr)
+	case s.failures[0] > 0:
+		return blownUp{mpinode.Agree(s.comm, err)}
+	}
+	return nil
+}
+
+// blownUp is an ErrBlownUp in the words of the rank that met it.
+type blownUp struct{ error }
+
+func (blownUp) Is(target error) bool { return target == ErrBlownUp }
+
+// load makes the halo for the domain's home units and hands both to the engine.
+func (s *Simulation) load() error {
+	if err := s.domain.BuildHalo(s.model.MaxReach()+s.schedule.HaloBuffer, s.traits); err != nil {
+		return err
+	}
+	return s.agree(s.engine.Load(&s.domain.Patch))
+}
+
+func (s *Simulation) search() error { return s.agree(s.engine.Search(s.schedule.ListBuffer)) }
+
+// Constrain makes the water rigid, in positions and velocities. Call it once,
+// before the first step.
+func (s *Simulation) Constrain() error {
+	if s.model.Frozen {
+		return nil
+	}
+	err := s.engine.Store(false)
+	for i := range s.model.Species {
+		if species := &s.model.Species[i]; species.Sites > 1 && err == nil {
+			err = makeRigid(&species.Settle, &s.domain.Patch.Parts[i].Home, s.model.Dt)
+			species.Radius = species.Settle.Bond()
+		}
+	}
+	if err := s.agree(err); err != nil {
+		return err
+	}
+	s.internal = rigidInternal(s.model)
+	if err := s.domain.Migrate(); err != nil {
+		return err
+	}
+	return s.prepare()
+}
+
+// Advance takes some steps.
+func (s *Simulation) Advance(steps int) error {
+	if s.model.Frozen {
+		return s.agree(cmp.Or(s.engine.Advance(steps), s.engine.Finish()))
+	}
+	for steps > 0 {
+		n := min(steps, s.schedule.ListSteps-s.age%s.schedule.ListSteps)
+		err := s.engine.Advance(n)
+		steps, s.step, s.age = steps-n, s.step+n, s.age+n
+		if s.age == s.schedule.HaloSteps {
+			if err = s.agree(err); err == nil {
+				err = s.renewHalo()
+			}
+			if err != nil {
+				return err
+			}
+		}
+		if err == nil && s.age%s.schedule.ListSteps == 0 {
+			err = s.engine.Search(s.schedule.ListBuffer)
+		}
+		if err := s.agree(err); err != nil {
+			return err
+		}
+	}
+	return s.agree(s.engine.Finish())
+}
+
+// renewHalo reviews the schedule if that is due, and migrates the units.
+func (s *Simulation) renewHalo() error {
+	s.age = 0
+	if s.step >= s.nextReview {
+		if err := s.review(); err != nil {
+			return err
+		}
+	}
+	if s.comm.Size() == 1 && s.traits[0].Periodic {
+		return nil // the engine has no halo
+	}
+	if err := s.agree(s.engine.Store(false)); err != nil {
+		return err
+	}
+	if err := s.domain.Migrate(); err != nil {
+		return err
+	}
+	return s.load()
+}
+
+// review fits the schedule to the temperature and the forces.
+func (s *Simulation) review() error {
+	totals, err := s.evaluate()
+	if err != nil {
+		return err
+	}
+	s.temperature = system.Temperature(totals.Kinetic, s.degreesOfFreedom)
+	s.force = math.Sqrt(totals.ForceSquared / float64(s.model.Atoms()))
+	s.nextReview = s.step + min(s.step, reviewSteps)
+	return s.replan(s.step)
+}
+
+// replan sets a schedule whose halos live at most limit steps. Rank 0 decides,
+// since unlike nodes may round differently.
+func (s *Simulation) replan(limit int) (err error) {
+	var planned schedule
+	if s.comm.Rank() == 0 {
+		planned = s.scheduler.plan(s.temperature, s.force, limit)
+	}
+	if s.schedule, err = mpinode.BroadcastValue(s.comm, planned, 0); err == nil && s.schedule.ListSteps == 0 {
+		err = fmt.Errorf("%w: atoms at %.3g K are too fast for a time step of %g ps", ErrBlownUp, max(s.temperature, leastTemperature), s.model.Dt)
+	}
+	return err
+}
+
+// StepsToStalest returns how many steps lead to the last one on the current
+// halo, which is also the last on a pair list. It is local.
+func (s *Simulation) StepsToStalest() int {
+	if s.model.Frozen {
+		return 0
+	}
+	return s.schedule.HaloSteps - 1 - s.age
+}
+
+// evaluate returns the totals of the whole system at the current step.
+func (s *Simulation) evaluate() (engine.Totals, error) {
+	t, err := s.engine.Evaluate()
+	if err := s.agree(err); err != nil {
+		return t, err
+	}
+	sums := [...]float64{t.LJ, t.Coulomb, t.Kinetic, t.ForceSquared}
+	if err := s.comm.Sum(sums[:]); err != nil {
+		return t, err
+	}
+	t.LJ, t.Coulomb, t.Kinetic, t.ForceSquared = sums[0]+s.internal.LJ, sums[1]+s.internal.Coulomb, sums[2], sums[3]
+	if !isFinite(t.LJ + t.Coulomb + t.ForceSquared) {
+		return t, fmt.Errorf("%w: the forces are not finite", ErrBlownUp)
+	}
+	return t, nil
+}
+
+// Energies returns those of the current step.
+func (s *Simulation) Energies() (potential system.Energies, kinetic float64, err error) {
+	t, err := s.evaluate()
+	if err == nil && !isFinite(t.Kinetic) {
+		err = fmt.Errorf("%w: the water cannot be held rigid", ErrBlownUp)
+	}
+	return t.Energies, t.Kinetic, err
+}
+
+// Forces returns the energies of the current step and, on rank 0, its forces in
+// input order.
+func (s *Simulation) Forces() (forces []system.Vec, e system.Energies, err error) {
+	t, err := s.evaluate()
+	if err != nil {
+		return nil, e, err
+	}
+	all, err := s.gather(true)
+	if err == nil && s.comm.Rank() == 0 {
+		forces = inInputOrder(s.model, all, func(u *engine.Units) []engine.Point { return u.F }, system.Vec{})
+		addForcesWithinMolecules(s.model, all, forces)
+	}
+	return forces, t.Energies, err
+}
+
+// State returns, on rank 0, the positions and velocities in input order. Rigid
+// molecules are whole.
+func (s *Simulation) State() (x, v []system.Vec, err error) {
+	all, err := s.gather(false)
+	if err == nil && s.comm.Rank() == 0 {
+		x = inInputOrder(s.model, all, func(u *engine.Units) []engine.Point { return u.X }, s.model.Lattice(boxMiddle))
+		v = inInputOrder(s.model, all, func(u *engine.Units) []engine.Point { return u.V }, system.Vec{})
+	}
+	return x, v, err
+}
+
+func (s *Simulation) gather(forces bool) ([]*engine.Units, error) {
+	if err := s.agree(s.engine.Store(forces)); err != nil {
+		return nil, err
+	}
+	all, err := s.domain.Gather(forces)
+	if err == nil && s.comm.Rank() == 0 {
+		err = checkAllPresent(s.model, all)
+	}
+	return all, s.agree(err)
+}
+
+// Close releases the engine. It is local.
+func (s *Simulation) Close() {
+	if s.engine != nil {
+		s.engine.Close()
+		s.engine = nil
+	}
+}

@@ -1,0 +1,182 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/mpihw/mpihw/cpu"
+	"github.com/mpihw/mpihw/gpu/opencl"
+	"github.com/mpihw/mpihw/mdrunlite/internal/cpuengine"
+	"github.com/mpihw/mpihw/mdrunlite/internal/domain"
+	"github.com/mpihw/mpihw/mdrunlite/internal/engine"
+	"github.com/mpihw/mpihw/mdrunlite/internal/gpuengine"
+	"github.com/mpihw/mpihw/mdrunlite/internal/system"
+	"github.com/mpihw/mpihw/mpinode"
+)
+
+// Options say what to compute, which all ranks agree on, and on what hardware,
+// in which they may differ.
+type Options struct {
+	Physics system.Physics
+	Dt      float64
+	// Frozen computes forces at each step but moves nothing.
+	Frozen bool
+
+	Threads int
+	// Pin lists a CPU for each thread, or is nil to leave them unpinned.
+	Pin  []int
+	SIMD cpu.SIMD
+	// GPU is nil for CPU kernels.
+	GPU *GPU
+	// RequireGPU makes a GPU that fails an error, not a reason to use the CPU.
+	RequireGPU bool
+}
+
+// GPU names a rank's device.
+type GPU struct {
+	// CUDAOrdinal is negative for an OpenCL device.
+	CUDAOrdinal int
+	OpenCL      opencl.Device
+}
+
+// inputError is an ErrInput that speaks for itself.
+type inputError struct{ error }
+
+func (inputError) Is(target error) bool { return target == ErrInput }
+
+// header is what rank 0 tells the others about the system.
+type header struct {
+	Topology system.Topology
+	Box      system.Box
+}
+
+// Start distributes a system, which only rank 0 passes, and prepares step 0.
+func Start(comm mpinode.Comm, sys *system.System, o Options) (*Simulation, error) {
+	var h header
+	if comm.Rank() == 0 {
+		h = header{sys.Topology, sys.Box}
+	}
+	h, err := mpinode.BroadcastValue(comm, h, 0)
+	if err != nil {
+		return nil, err
+	}
+	s, err := newSimulation(comm, &h, o)
+	if err != nil {
+		return nil, inputError{err}
+	}
+	if err := s.distribute(sys); err != nil {
+		return nil, err
+	}
+	if err := s.startEngine(o); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func newSimulation(comm mpinode.Comm, h *header, o Options) (*Simulation, error) {
+	m, err := engine.NewModel(&h.Topology, h.Box, o.Physics)
+	if err != nil {
+		return nil, err
+	}
+	m.Dt, m.Frozen = o.Dt, o.Frozen
+	if m.Atoms() == 0 {
+		return nil, errors.New("the system has no atoms")
+	}
+	if limit := shortestVector(m) / 2; m.Cutoff > limit {
+		return nil, fmt.Errorf("the cut-off of %g nm is over half the box, which allows at most %g nm", m.Cutoff, math.Floor(limit*1e4)/1e4)
+	}
+	grid, err := domain.ChooseGrid(m, comm.Size())
+	if err != nil {
+		return nil, err
+	}
+	return &Simulation{
+		comm: comm, model: m, grid: grid, domain: domain.New(comm, m, grid),
+		scheduler: newScheduler(m, grid), degreesOfFreedom: h.Topology.DegreesOfFreedom(),
+	}, nil
+}
+
+// shortestVector is the least distance between two images of a point.
+func shortestVector(m *engine.Model) float64 {
+	shortest := math.Inf(1)
+	for n := 1; n <= 13; n++ { // half of the 26 neighbours of a reduced box
+		k := n + 13
+		shortest = min(shortest, m.Lattice(system.Vec{float64(k%3 - 1), float64(k/3%3 - 1), float64(k/9 - 1)}).Norm())
+	}
+	return shortest
+}
+
+// distribute gives each rank its units, and all ranks what rank 0 measured on them.
+func (s *Simulation) distribute(sys *system.System) error {
+	var found survey
+	if s.comm.Rank() == 0 {
+		found = fillPatch(&s.domain.Patch, s.model, sys)
+	}
+	found, err := mpinode.BroadcastValue(s.comm, found, 0)
+	if err != nil {
+		return err
+	}
+	if found.Problem != "" {
+		return inputError{errors.New(found.Problem)}
+	}
+	for i, radius := range found.Radii {
+		s.model.Species[i].Radius = radius
+	}
+	s.internal = found.Internal
+	s.temperature = system.Temperature(found.Kinetic, s.degreesOfFreedom)
+	return s.domain.Scatter()
+}
+
+// startEngine prepares step 0. Ranks whose GPU fails on the way turn to the CPU,
+// and then all start over.
+func (s *Simulation) startEngine(o Options) error {
+	useCPU := func() { s.engine = cpuengine.New(s.model, o.SIMD, o.Threads, o.Pin) }
+	var openErr error
+	if o.GPU == nil {
+		useCPU()
+	} else {
+		s.engine, openErr = openGPU(s.model, o.GPU)
+	}
+	for err := s.agree(openErr); ; err = nil {
+		if err == nil {
+			err = s.prepare()
+		}
+		if !s.engineFailed {
+			return err
+		}
+		failure := s.ownErr
+		if failure != nil && o.GPU != nil && !o.RequireGPU && s.fallback == nil {
+			s.Close()
+			useCPU()
+			s.fallback, failure = failure, nil
+		}
+		if err := s.agree(failure); err != nil {
+			return err
+		}
+	}
+}
+
+func openGPU(m *engine.Model, device *GPU) (engine.Engine, error) {
+	if device.CUDAOrdinal >= 0 {
+		return gpuengine.OpenCUDA(m, device.CUDAOrdinal)
+	}
+	return gpuengine.OpenOpenCL(m, device.OpenCL)
+}
+
+// prepare loads the engines, with lists for the first few steps.
+func (s *Simulation) prepare() (err error) {
+	if s.traits, err = mpinode.AllgatherValues(s.comm, s.engine.Traits()); err != nil {
+		return err
+	}
+	s.schedule, s.age, s.force = schedule{}, 0, leastForce
+	if !s.model.Frozen {
+		if err := s.replan(firstSteps); err != nil {
+			return err
+		}
+	}
+	if err := s.load(); err != nil {
+		return err
+	}
+	return s.search()
+}
