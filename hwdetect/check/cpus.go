@@ -106,7 +106,10 @@ func (c *checker) checkCPUs(m *machine) {
 	c.checkThreads(m, len(crowded) > 0)
 
 	if q := a.quota; q != nil && q.CPUs < float64(a.bound.Len()) {
-		share := c.plan.Ranks[m.Ranks[0]].Share
+		share := cpu.MaxCPUs
+		for _, r := range m.Ranks {
+			share = min(share, c.plan.Ranks[r].Share)
+		}
 		c.raise(m, m.Ranks, CPUQuota, Note,
 			fmt.Sprintf("a cgroup quota allows %.4g CPUs of the %d in the mask, which is %s a rank", q.CPUs, a.bound.Len(), words.Count(share, "thread")),
 			settingAgain("More threads would be throttled: hold them to that, or raise the quota.", fmt.Sprint("OMP_NUM_THREADS=", share)))

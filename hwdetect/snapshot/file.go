@@ -182,12 +182,18 @@ func (d *decoder) job() error {
 		if err := d.value(key); err != nil {
 			return err
 		}
+		if d.recognized && d.version > Version {
+			return fmt.Errorf("%w, in format version %d; this one reads up to version %d", errNewer, d.version, Version)
+		}
 	}
 	if err := d.expect('}'); err != nil {
 		return err
 	}
 	if _, err := d.Token(); !errors.Is(err, io.EOF) {
 		return errors.New("more text follows its end")
+	}
+	if !d.recognized {
+		return ErrForeign
 	}
 	if d.version < 1 {
 		return errors.New(`"schema" is missing or below 1`)
@@ -205,13 +211,7 @@ func (d *decoder) value(key string) error {
 		}
 		return err
 	case key == "schema":
-		err := d.Decode(&d.version)
-		if d.recognized && d.version > Version {
-			return fmt.Errorf("%w, in format version %d; this one reads up to version %d", errNewer, d.version, Version)
-		}
-		return err
-	case !d.recognized:
-		return ErrForeign
+		return d.Decode(&d.version)
 	case key == "launch":
 		return d.Decode(&d.result.Launch)
 	case key == "nodes":
@@ -220,6 +220,8 @@ func (d *decoder) value(key string) error {
 		return readList(d, key, &d.result.Ranks, MaxRanks, (*Rank).validate)
 	case key == "ping_pongs":
 		return readList(d, key, &d.result.PingPongs, MaxRanks, func(*PingPong) error { return nil })
+	case !d.recognized:
+		return ErrForeign
 	}
 	return d.Decode(new(json.RawMessage))
 }

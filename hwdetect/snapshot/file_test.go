@@ -73,6 +73,7 @@ func TestReadTakesEditedFiles(t *testing.T) {
 	}
 	for name, variant := range map[string]string{
 		"from Windows":     "\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n"),
+		"format last":      strings.Replace(strings.Replace(text, `"format": "mpihw-job",`, "", 1), "0}]}\n", `0}], "format": "mpihw-job"}`, 1),
 		"with a later key": strings.Replace(text, `"launch"`, `"later": [{}], "launch"`, 1),
 	} {
 		if got, err := snapshot.Read(strings.NewReader(variant)); err != nil || !cmp.Equal(want, got) {
@@ -102,6 +103,7 @@ func TestReadRefuses(t *testing.T) {
 		{edit(`"node": 0`, `"node": 7`), "ranks[0]: there is no node 7"},
 		{edit(`"view": 0`, `"view": 7`), "no view 7"},
 		{edit(`"rank": 1`, `"rank": 0`), "out of order"},
+		{edit(`"usable"`, `"Usable"`), `unknown status "Usable"`},
 		{edit(`"to": 1`, `"to": 9`), "no rank 9"},
 		{edit(`"online": "0-3"`, `"online": "0-4000000000"`), "nodes[0]: CPU list"},
 		{io.MultiReader(strings.NewReader(`{"format":"mpihw-job","nodes":[{`), spaces{}), "larger than the limit"},

@@ -1,10 +1,12 @@
 package snapshot
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
-	"github.com/mpihw/mpihw/cpu"
+	"github.com/mpihw/mpihw/gpu"
 )
 
 // Limits on a job, each well above the largest machines.
@@ -89,6 +91,7 @@ func (n *Node) validate() error {
 		return errors.New("no CPU is online")
 	}
 	return errors.Join(
+		n.validateNames(),
 		tooMany("cores, caches or packages", max(len(t.Cores), len(t.L3), len(t.Packages), len(t.Kinds)), t.Online.Len()),
 		tooMany("NUMA nodes", len(t.NUMA), maxNUMANodes),
 		tooMany("views", len(n.Views), MaxNodeRanks),
@@ -97,15 +100,47 @@ func (n *Node) validate() error {
 	)
 }
 
+// validateNames refuses a misspelt kind or status, which would pass for another.
+func (n *Node) validateNames() error {
+	var err error
+	kind := func(k gpu.Kind) {
+		err = cmp.Or(err, oneOf("kind", k, gpu.Discrete, gpu.Integrated, gpu.Software, gpu.Console))
+	}
+	outcome := func(api gpu.API, s gpu.Status) {
+		err = cmp.Or(err, oneOf("API", api, gpu.CUDA, gpu.OpenCL, gpu.NVML), oneOf("status", s,
+			gpu.Usable, gpu.Busy, gpu.KernelFailed, gpu.DriverError, gpu.Crashed, gpu.TimedOut, gpu.NoDriver, gpu.NoDevices))
+	}
+	for i := range n.Cards {
+		kind(n.Cards[i].Kind)
+	}
+	for v := range n.Views {
+		view := &n.Views[v]
+		for i := range view.Drivers {
+			outcome(view.Drivers[i].API, view.Drivers[i].Status)
+		}
+		for i := range view.Devices {
+			kind(view.Devices[i].Kind)
+			outcome(view.Devices[i].API, view.Devices[i].Status)
+		}
+	}
+	return err
+}
+
+// oneOf accepts the empty name too, which is unknown.
+func oneOf[T ~string](what string, name T, known ...T) error {
+	if name == "" || slices.Contains(known, name) {
+		return nil
+	}
+	return fmt.Errorf("unknown %s %.40q", what, name)
+}
+
 func (r *Rank) validate() error {
-	if r.Limits.Mask == (cpu.Set{}) {
+	if r.Limits.Mask.IsEmpty() {
 		return errors.New("the CPU mask is empty")
 	}
 	if r.Request.Threads < 0 {
 		return fmt.Errorf("%d is not a thread count", r.Request.Threads)
 	}
-	if b, err := ParseBackend(string(r.Request.Backend)); err != nil || r.Request.Backend != "" && b != r.Request.Backend {
-		return fmt.Errorf("unknown back end %.40q", r.Request.Backend)
-	}
-	return errors.Join(tooMany("threads", r.Request.Threads, maxThreads), tooMany("quotas", len(r.Limits.Quotas), maxQuotas))
+	return errors.Join(oneOf("back end", r.Request.Backend, Auto, CUDA, OpenCL, CPU),
+		tooMany("threads", r.Request.Threads, maxThreads), tooMany("quotas", len(r.Limits.Quotas), maxQuotas))
 }
