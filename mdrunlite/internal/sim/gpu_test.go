@@ -1,5 +1,96 @@
 package sim
 
-import "testing"
+import (
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"testing"
 
-func allEngines(t *testing.T) []hardware { return cpuEngines() }
+	"github.com/mpihw/mpihw/gpu/opencl"
+	"github.com/mpihw/mpihw/internal/testenv"
+	"github.com/mpihw/mpihw/mdrunlite/internal/system"
+	"github.com/mpihw/mpihw/mdrunlite/internal/water"
+)
+
+// allEngines lists the CPU engines and OpenCL on PoCL or, with MPIHW_TEST_GPU
+// set, CUDA and OpenCL on the first GPU.
+func allEngines(t *testing.T) []hardware {
+	t.Helper()
+	return append(cpuEngines(), gpuEngines(t)...)
+}
+
+func gpuEngines(t *testing.T) []hardware {
+	t.Helper()
+	var engines []hardware
+	wanted := uint64(opencl.TypeCPU)
+	if os.Getenv("MPIHW_TEST_GPU") != "" {
+		engines, wanted = []hardware{{name: "cuda", gpu: &GPU{}}}, opencl.TypeGPU
+	} else {
+		testenv.PoCLICD(t)
+	}
+	platforms, err := opencl.Platforms()
+	for _, platform := range platforms {
+		devices, _ := platform.Devices() // a platform may have none
+		for _, device := range devices {
+			if device.Number(opencl.DeviceType)&wanted != 0 {
+				return append(engines, hardware{name: "opencl", gpu: &GPU{CUDAOrdinal: -1, OpenCL: device}})
+			}
+		}
+	}
+	t.Fatalf("no OpenCL device: %v", err)
+	return nil
+}
+
+// The kernels cannot wrap a list around a box that is thinner than its radius.
+func thinBox() (*system.System, Options) {
+	const molecules = 10
+	sys := &system.System{Topology: water.Topology(molecules), Box: system.Box{{0.34, 0, 0}, {0, 0.34, 0}, {0, 0, 3}}}
+	for i := range molecules {
+		z := 0.3 * float64(i)
+		sys.X = append(sys.X, system.Vec{0.1, 0.1, z}, system.Vec{0.2, 0.1, z}, system.Vec{0.0667, 0.1943, z})
+	}
+	sys.DrawVelocities(300)
+	return sys, Options{Physics: system.Physics{Cutoff: 0.17}, Dt: 0.002}
+}
+
+func TestRankWhoseGPUFailsFallsBack(t *testing.T) {
+	sys, o := thinBox()
+	engines := []hardware{fastest(), gpuEngines(t)[0]}
+	engines[1].mayFallBack = true
+	err := simulate(sys, o, engines, func(s *Simulation) error {
+		if fellBack := s.Fallback() != nil; fellBack != (s.comm.Rank() == 1) {
+			t.Errorf("rank %d: fallback %v", s.comm.Rank(), s.Fallback())
+		}
+		return errors.Join(s.Constrain(), s.Advance(10), compareWithReference(t, s, sys, 1e-4))
+	})
+	if err != nil {
+		t.Error(err)
+	}
+
+	o.RequireGPU = true
+	if err := simulate(sys, o, engines, func(*Simulation) error { return nil }); err == nil || !strings.Contains(err.Error(), "too thin") {
+		t.Errorf("with the GPU required: %v", err)
+	}
+}
+
+func TestGPURunsRepeatExactly(t *testing.T) {
+	sys := waterBox(t, 1500)
+	for _, h := range gpuEngines(t) {
+		var runs [2][]system.Vec
+		for i := range runs {
+			err := simulate(sys, Options{Physics: system.Physics{Cutoff: 0.9}, Dt: 0.002}, []hardware{h}, func(s *Simulation) (err error) {
+				if err = errors.Join(s.Constrain(), s.Advance(70)); err == nil {
+					runs[i], _, err = s.State()
+				}
+				return err
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+		if !slices.Equal(runs[0], runs[1]) {
+			t.Errorf("%s: two runs differ", h.name)
+		}
+	}
+}

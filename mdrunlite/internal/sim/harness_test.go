@@ -17,10 +17,11 @@ import (
 
 // hardware is an engine for one rank.
 type hardware struct {
-	name    string
-	simd    cpu.SIMD
-	threads int
-	gpu     *GPU
+	name        string
+	simd        cpu.SIMD
+	threads     int
+	gpu         *GPU
+	mayFallBack bool
 }
 
 func cpuEngines() []hardware {
@@ -37,7 +38,8 @@ func fastest() hardware { return hardware{name: "cpu", simd: cpu.BestSIMD(), thr
 func simulate(sys *system.System, o Options, engines []hardware, body func(*Simulation) error) error {
 	return inproc.Run(len(engines), func(comm mpinode.Comm) error {
 		o, h := o, engines[comm.Rank()]
-		o.SIMD, o.Threads, o.GPU, o.RequireGPU = h.simd, h.threads, h.gpu, true
+		o.SIMD, o.Threads, o.GPU = h.simd, h.threads, h.gpu
+		o.RequireGPU = o.RequireGPU || !h.mayFallBack
 		s, err := Start(comm, sys, o)
 		if err != nil {
 			return err

@@ -1,0 +1,122 @@
+package gpuengine
+
+import (
+	"errors"
+
+	"github.com/mpihw/mpihw/gpu/cuda"
+	"github.com/mpihw/mpihw/mdrunlite/internal/engine"
+)
+
+// OpenCUDA returns an engine on a CUDA device. It belongs to the calling goroutine.
+func OpenCUDA(m *engine.Model, ordinal int) (engine.Engine, error) {
+	context, err := cuda.Open(ordinal)
+	if err != nil {
+		return nil, err
+	}
+	d := &cudaDevice{context: context, undo: []func() error{context.Close}}
+	if err := d.load(); err != nil {
+		return nil, errors.Join(err, d.close())
+	}
+	return newEngine(m, d), nil
+}
+
+type cudaDevice struct {
+	context   *cuda.Context
+	stream    *cuda.Stream
+	event     cuda.Event
+	functions [len(kernelNames)]cuda.Function
+	arguments []uint64
+	// undo releases what was made. Other ranks of the process may share the
+	// context, so closing that is not enough.
+	undo []func() error
+}
+
+func (d *cudaDevice) load() error {
+	module, err := d.context.LoadPTX(ptx)
+	if err != nil {
+		return err
+	}
+	d.undo = append(d.undo, module.Unload)
+	for k, name := range kernelNames {
+		if d.functions[k], err = module.Function(name); err != nil {
+			return err
+		}
+	}
+	if d.stream, err = d.context.NewStream(); err != nil {
+		return err
+	}
+	d.undo = append(d.undo, d.stream.Destroy)
+	if d.event, err = d.context.NewEvent(); err != nil {
+		return err
+	}
+	d.undo = append(d.undo, d.event.Destroy)
+	return nil
+}
+
+func (d *cudaDevice) available(int) (int, error) {
+	free, _, err := d.context.MemoryInfo()
+	return int(free), err
+}
+
+func (d *cudaDevice) allocate(b *buffer) (err error) {
+	if b.cuda, err = d.context.Alloc(b.bytes); errors.Is(err, cuda.ErrOutOfMemory) {
+		return errOutOfMemory
+	}
+	return err
+}
+
+func (d *cudaDevice) free(b *buffer) error { return b.cuda.Free() }
+
+func (d *cudaDevice) pin(points int) ([]engine.Point, func() error, error) {
+	p, err := cuda.AllocPinned[engine.Point](d.context, points)
+	if err != nil {
+		return nil, nil, err
+	}
+	return p.Data, p.Free, nil
+}
+
+// write need not wait: the driver reads memory that is not pinned at once.
+func (d *cudaDevice) write(to *buffer, from []byte, _ bool) error {
+	return cuda.UploadAsync(d.stream, to.cuda, from)
+}
+
+func (d *cudaDevice) read(to []byte, from *buffer, pinned bool) error {
+	if err := cuda.DownloadAsync(d.stream, to, from.cuda); err != nil || pinned {
+		return err
+	}
+	return d.stream.Synchronize()
+}
+
+func (d *cudaDevice) zero(b *buffer) error { return d.stream.Memset(b.cuda, 0, b.bytes) }
+
+func (d *cudaDevice) launch(k kernel, groups int, buffers []*buffer, numbers []int32) error {
+	d.arguments = d.arguments[:0]
+	for _, b := range buffers {
+		d.arguments = append(d.arguments, uint64(b.cuda))
+	}
+	for _, n := range numbers {
+		d.arguments = append(d.arguments, uint64(uint32(n)))
+	}
+	return d.stream.Launch(d.functions[k], groups, groupSize, 0, d.arguments)
+}
+
+func (d *cudaDevice) record(work func()) (replay, release func() error, err error) {
+	graph, err := d.stream.Capture(func() error {
+		work()
+		return nil
+	})
+	return func() error { return d.stream.LaunchGraph(graph) }, graph.Destroy, err
+}
+
+func (d *cudaDevice) mark() error { return d.stream.Record(d.event) }
+
+func (d *cudaDevice) await() error { return d.event.Synchronize() }
+
+func (d *cudaDevice) finish() error { return d.stream.Synchronize() }
+
+func (d *cudaDevice) close() (err error) {
+	for i := len(d.undo) - 1; i >= 0; i-- {
+		err = errors.Join(err, d.undo[i]())
+	}
+	return err
+}

@@ -1,0 +1,6 @@
+#include "dialect.h"
+#include "data.h"
+#include "transfer.h"
+#include "search.h"
+#include "settle.h"
+#include "step.h"

@@ -1,0 +1,79 @@
+package gpuengine
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"unsafe"
+
+	"github.com/mpihw/mpihw/mdrunlite/internal/engine"
+)
+
+// capacityFor leaves room for the lists' lengths to waver. It is a multiple of
+// lanes, so that a round of entries is one sector of memory.
+func capacityFor(longestList int) int32 { return int32((longestList*9/8/lanes + 2) * lanes) }
+
+// likelyCapacity is that of a system of even density.
+func likelyCapacity(m *engine.Model) int32 {
+	units := 0
+	for _, s := range m.Species {
+		units += s.Count
+	}
+	return capacityFor(int(1.15 * float64(units) / m.Volume() * 4 / 3 * math.Pi * math.Pow(m.MaxReach(), 3)))
+}
+
+type demand struct {
+	buffer *buffer
+	bytes  int
+}
+
+// demands lists the buffers whose size depends on the patch.
+func (e *gpuEngine) demands() []demand {
+	const word, point, quad = 4, int(unsafe.Sizeof(engine.Point{})), int(unsafe.Sizeof(float4{}))
+	slots, species := int(e.setup.slots), int(e.setup.speciesCount)
+	planes := 0
+	points, remote := e.patch.HaloSize(e.model)
+	for i, part := range e.patch.Parts {
+		planes, points = max(planes, e.model.Species[i].Sites), max(points, remote, len(part.Home.X))
+	}
+	array := planes * slots * quad
+	return []demand{
+		{&e.x[0], array}, {&e.x[1], array}, {&e.v[0], array}, {&e.v[1], array}, {&e.f, array},
+		{&e.tags[0], slots * quad}, {&e.tags[1], slots * quad}, {&e.places, slots * quad},
+		{&e.totals, (slots/groupUnits + species) * quad}, {&e.points, points * point},
+		{&e.counts, e.setup.maxBins() * word}, {&e.starts, e.setup.maxBins() * word},
+		{&e.turns, slots * 2 * word}, {&e.members, slots * word},
+		{&e.ends, species * slots * word}, {&e.lists, slots * int(e.setup.capacity) * word},
+	}
+}
+
+// reserveMemory grows the buffers, or says how much memory that would take.
+func (e *gpuEngine) reserveMemory() {
+	if e.err != nil {
+		return
+	}
+	demands, held, more := e.demands(), e.held(), 0
+	for _, d := range demands {
+		if d.bytes > d.buffer.bytes {
+			more += withSlack(d.bytes) - d.buffer.bytes
+		}
+	}
+	available := math.MaxInt / 2
+	if more > 0 {
+		e.do(func() (err error) {
+			available, err = e.device.available(held)
+			return err
+		})
+	}
+	const mib = 1 << 20
+	if more > available {
+		e.note(fmt.Errorf("%w: this rank needs %d MiB, and the device has %d MiB for it", errOutOfMemory, (held+more)/mib+1, (held+available)/mib))
+		return
+	}
+	for _, d := range demands {
+		e.reserve(d.buffer, d.bytes)
+	}
+	if errors.Is(e.err, errOutOfMemory) {
+		e.err = fmt.Errorf("%w: this rank needs %d MiB, which the driver refused", errOutOfMemory, (held+more)/mib+1)
+	}
+}
