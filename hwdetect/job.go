@@ -117,4 +117,3 @@ func (r *Result) missingGPUs() error {
 	}
 	return &jobError{ErrNoGPU, fmt.Sprintf("%v, and %s: %s", ErrNoGPU, who, words.Safe(first.Reason))}
 }
-

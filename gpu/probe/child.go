@@ -101,10 +101,11 @@ type child struct {
 
 // candidate is a device that a driver lists.
 type candidate struct {
-	known    gpu.Device
-	driver   gpu.Driver
-	describe func() gpu.Device
-	open     func() (runner, error)
+	known  gpu.Device
+	driver gpu.Driver
+	// queries complete known. Each is reported before the next, which may crash.
+	queries []func(*gpu.Device)
+	open    func() (runner, error)
 }
 
 func (c *child) update(change func(*report)) {
@@ -151,14 +152,22 @@ func (c *child) serve() {
 	var trials sync.WaitGroup
 	for i, d := range candidates {
 		trials.Go(func() {
-			facts := d.describe()
-			c.update(func(r *report) { r.Devices[i] = facts })
+			facts := c.describe(i, d)
 			c.try(d, &facts)
 			c.update(func(r *report) { r.Devices[i] = facts })
 		})
 	}
 	trials.Wait()
 	c.finish()
+}
+
+func (c *child) describe(i int, d candidate) gpu.Device {
+	facts := d.known
+	for _, query := range d.queries {
+		query(&facts)
+		c.update(func(r *report) { r.Devices[i] = facts })
+	}
+	return facts
 }
 
 // takeTurn keeps probes apart on a device. Those of other views would find an
@@ -188,7 +197,7 @@ func (c *child) try(d candidate, facts *gpu.Device) {
 }
 
 func (c *child) hold(d candidate) {
-	facts := d.describe()
+	facts := c.describe(0, d)
 	r, err := d.open()
 	if err == nil {
 		err = trial(r)

@@ -52,8 +52,8 @@ func (c *child) listCUDA() []candidate {
 		known := gpu.Device{API: gpu.CUDA, Ordinal: ordinal, Vendor: gpu.NVIDIA, Kind: gpu.Discrete, Driver: driver.Version}
 		candidates = append(candidates, candidate{
 			known: known, driver: driver,
-			describe: func() gpu.Device { return describeCUDA(known) },
-			open:     func() (runner, error) { return openCUDA(ordinal) },
+			queries: []func(*gpu.Device){identifyCUDA, describeCUDA},
+			open:    func() (runner, error) { return openCUDA(ordinal) },
 		})
 	}
 	c.announce(driver, "")
@@ -69,15 +69,20 @@ func versionInName(path string) string {
 	return ""
 }
 
-// describeCUDA leaves out what a query fails to give: the trial decides.
-func describeCUDA(facts gpu.Device) gpu.Device {
+// identifyCUDA, like describeCUDA, leaves out what a query fails to give: the trial decides.
+func identifyCUDA(facts *gpu.Device) {
+	if device, err := cuda.GetDevice(facts.Ordinal); err == nil {
+		facts.UUID, facts.MIG, _ = device.UUID()
+		facts.PCI, _ = device.PCI()
+	}
+}
+
+func describeCUDA(facts *gpu.Device) {
 	device, err := cuda.GetDevice(facts.Ordinal)
 	if err != nil {
-		return facts
+		return
 	}
 	facts.Name, _ = device.Name()
-	facts.UUID, facts.MIG, _ = device.UUID()
-	facts.PCI, _ = device.PCI()
 	facts.Memory, _ = device.Memory()
 	facts.Units, _ = device.Attribute(cuda.MultiprocessorCount)
 	if major, err := device.Attribute(cuda.ComputeCapabilityMajor); err == nil {
@@ -96,7 +101,6 @@ func describeCUDA(facts gpu.Device) gpu.Device {
 		_, err := os.Stat(filepath.Join(cmp.Or(os.Getenv("CUDA_MPS_PIPE_DIRECTORY"), "/tmp/nvidia-mps"), "control"))
 		facts.MPS = err == nil
 	}
-	return facts
 }
 
 type cudaRunner struct {

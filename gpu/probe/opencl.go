@@ -75,8 +75,7 @@ func (c *child) listPlatform(platform opencl.Platform) (gpu.Driver, []candidate)
 		driver.Verdict = gpu.Verdict{Status: gpu.Usable}
 		candidates = append(candidates, candidate{
 			known: facts, driver: driver,
-			describe: func() gpu.Device { return facts },
-			open:     func() (runner, error) { return openOpenCL(device) },
+			open: func() (runner, error) { return openOpenCL(device) },
 		})
 	}
 	return driver, candidates

@@ -104,7 +104,8 @@ func (j Job) Command(ctx context.Context, t testing.TB, command ...string) *exec
 		if j.MPI.OpenMPI == 5 && j.Nodes > 1 {
 			// Its daemons refuse loopback, so the namespace gets an interface that leads nowhere.
 			prefix = slices.Concat(prefix, []string{"sh", "-c", `PATH=$PATH:/usr/sbin:/sbin
-ip link add a type veth peer name b && ip address add 192.0.2.1/24 dev a && ip link set a up && ip link set b up && exec "$@"`, "sh"})
+ip link add sim0 type veth peer name sim1 && ip address add 192.0.2.1/24 dev sim0 &&
+	ip link set sim0 up && ip link set sim1 up && exec "$@"`, "sh"})
 		}
 		command = slices.Concat(prefix, []string{j.MPI.Mpirun}, j.launcherFlags(t, dir), j.Flags, []string{j.wrapper(t, dir)}, command)
 	}

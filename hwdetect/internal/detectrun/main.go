@@ -9,11 +9,12 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/mpihw/mpihw/cpu"
 	"github.com/mpihw/mpihw/gpu/cuda"
@@ -66,7 +67,7 @@ func run(world mpinode.Comm) error {
 	if err != nil {
 		own.Error, own.Usage, own.NoGPU = err.Error(), errors.Is(err, hwdetect.ErrUsage), errors.Is(err, hwdetect.ErrNoGPU)
 	}
-	own.Children = children()
+	own.HasChildren = hasChildren()
 
 	var job record.Job
 	if hw != nil {
@@ -101,16 +102,8 @@ func openDevice(hw *hwdetect.Result) (identity string, err error) {
 	return "", nil
 }
 
-func children() (pids []string) {
-	stats, _ := filepath.Glob("/proc/[0-9]*/stat")
-	for _, path := range stats {
-		stat, _ := os.ReadFile(path) // the process may have ended
-		text := string(stat)
-		if fields := strings.Fields(text[strings.LastIndex(text, ")")+1:]); len(fields) > 1 && fields[1] == fmt.Sprint(os.Getpid()) {
-			pids = append(pids, filepath.Base(filepath.Dir(path)))
-		}
-	}
-	return pids
+func hasChildren() bool {
+	return !errors.Is(unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil), unix.ECHILD)
 }
 
 var gpuLibrary = regexp.MustCompile(`/(libcuda|libnvidia|libOpenCL|libpocl|icd[0-9]|cuda\.so|nvml\.so)[^/\n]*\n`)

@@ -31,8 +31,10 @@ type Rank struct {
 	Opened string
 	// Seconds is how long Detect took.
 	Seconds float64
-	// Children lists the rank's child processes after Detect, and Libraries the GPU libraries in it.
-	Children, Libraries []string
+	// Libraries lists the GPU libraries that Detect left in the rank's process.
+	Libraries []string
+	// HasChildren is set if that has a child process at the end, dead or alive.
+	HasChildren bool
 	// Bound is the process's CPU mask after BindProcess.
 	Bound string
 }

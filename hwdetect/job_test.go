@@ -1,0 +1,65 @@
+package hwdetect
+
+import (
+	"encoding/json"
+	"fmt"
+	"testing"
+
+	"github.com/mpihw/mpihw/gpu"
+	"github.com/mpihw/mpihw/hwdetect/check"
+	"github.com/mpihw/mpihw/hwdetect/snapshot"
+	"github.com/mpihw/mpihw/internal/mockgpu"
+	"github.com/mpihw/mpihw/mpinode"
+	"github.com/mpihw/mpihw/mpinode/inproc"
+)
+
+// BenchmarkRankZero is rank 0's work in Detect for nodes of eight ranks and eight
+// GPUs: decoding what the leaders sent, planning, encoding the answers and checking.
+func BenchmarkRankZero(b *testing.B) {
+	env := mockgpu.Machine{Cores: 64, NUMANodes: 4, Cards: make([]mockgpu.Card, 8)}.Install(b).Env()
+	var node part
+	err := inproc.Run(8, func(world mpinode.Comm) error {
+		hw, err := Detect(world, Options{Environ: env})
+		if err == nil && world.Rank() == 0 {
+			node = part{Node: hw.Job.Nodes[0], Ranks: hw.Job.Ranks}
+		}
+		return err
+	})
+	if err != nil {
+		b.Fatal(err)
+	}
+	for _, nodes := range []int{1000, 10000} {
+		b.Run(fmt.Sprint(nodes, "-nodes"), func(b *testing.B) {
+			sent, total := make([][]byte, 8*nodes), 0
+			for n := range nodes {
+				node.Node.Host, node.Node.BootID = fmt.Sprint("n", n), fmt.Sprint(n)
+				for i := range node.Ranks {
+					uuid, view := gpu.FormatUUID([16]byte{1, byte(i), byte(n), byte(n >> 8)}, false), node.Node.Views[0]
+					node.Ranks[i].Rank, node.Node.Cards[i].UUID, view.Devices[i].UUID, view.Managed[i].UUID = 8*n+i, uuid, uuid, uuid
+				}
+				sent[8*n] = node.encode()
+				total += len(sent[8*n])
+			}
+			b.ReportAllocs()
+			for b.Loop() {
+				var r Result
+				grants, err := r.planJob(append([][]byte(nil), sent...), snapshot.Launch{})
+				if err != nil {
+					b.Fatal(err)
+				}
+				for _, g := range grants {
+					_, _ = json.Marshal(g)
+				}
+				check.Run(r.Job, r.Plan)
+			}
+			b.ReportMetric(float64(total)/float64(nodes), "bytes/node")
+		})
+	}
+}
+
+func TestDamagedPartIsAnError(t *testing.T) {
+	whole := (&part{Node: snapshot.Node{Host: "n1"}}).encode()
+	if _, err := decodeParts([][]byte{whole, nil, whole[:len(whole)/2]}); err == nil {
+		t.Error("half a part was decoded")
+	}
+}
