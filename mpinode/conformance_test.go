@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/mpihw/mpihw/internal/testenv"
 	"github.com/mpihw/mpihw/mpinode"
 )
 
@@ -136,7 +137,7 @@ func (s *suite) exchanges() {
 	if s.Launch().Library != "" || s.Size() == 1 { // goroutine ranks share one count
 		values := []float64{0}
 		allocations := testing.AllocsPerRun(20, func() { _, _, _ = other.Start(), other.Wait(), s.Sum(values) })
-		s.expect(allocations == 0 || raceDetector, "a step allocates %v times", allocations)
+		s.expect(allocations == 0 || testenv.RaceDetector(), "a step allocates %v times", allocations)
 	}
 	s.ok("Free", errors.Join(ring.Free(), other.Free(), idle.Free()))
 }

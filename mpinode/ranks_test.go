@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -22,12 +21,6 @@ import (
 	"github.com/mpihw/mpihw/mpinode/launch"
 	"github.com/mpihw/mpihw/mpinode/mpi"
 )
-
-// Under the race detector sync.Pool drops items, and so allocates.
-var raceDetector = func() bool {
-	build, _ := debug.ReadBuildInfo()
-	return slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-}()
 
 // The test binary is also the ranks' program, when its argument names one of these.
 var programs = map[string]func(world mpinode.Comm) error{

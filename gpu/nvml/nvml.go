@@ -16,6 +16,9 @@ import (
 // Soname is the library to open.
 const Soname = "libnvidia-ml.so.1"
 
+// textSize is the longest of the buffers that NVML fills with text.
+const textSize = 96
+
 // Code is an nvmlReturn_t. The errors of this package wrap one.
 type Code int32
 
@@ -70,7 +73,7 @@ func (l Library) Read() (version string, cards []gpu.Managed, err error) {
 		return "", nil, err
 	}
 	defer func() { err = errors.Join(err, l.call("nvmlShutdown")) }()
-	var text [96]byte
+	var text [textSize]byte
 	if l.call("nvmlSystemGetDriverVersion", uintptr(unsafe.Pointer(&text)), uintptr(len(text))) == nil {
 		version = unix.ByteSliceToString(text[:])
 	}
@@ -117,7 +120,7 @@ func (l Library) describe(device uintptr) gpu.Managed {
 }
 
 func (l Library) text(function string, device uintptr) string {
-	var text [96]byte
+	var text [textSize]byte
 	if l.call(function, device, uintptr(unsafe.Pointer(&text)), uintptr(len(text))) != nil {
 		return ""
 	}

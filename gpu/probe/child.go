@@ -68,9 +68,10 @@ func init() {
 	if !asked || len(os.Args) != 1 || os.Args[0] != childName {
 		return
 	}
-	c := child{out: json.NewEncoder(os.NewFile(reportDescriptor, "report"))}
+	c := child{out: json.NewEncoder(os.NewFile(reportDescriptor, "report")), commands: make(chan struct{})}
 	if json.Unmarshal([]byte(text), &c.request) == nil {
 		isolate()
+		go c.followParent()
 		c.serve()
 	}
 	unix.Exit(0) // at once: a driver's exit handlers are one more place to hang
@@ -97,6 +98,18 @@ type child struct {
 	mutex  sync.Mutex
 	report report
 	out    *json.Encoder
+	// commands has a value for each line of standard input.
+	commands chan struct{}
+}
+
+// followParent ends the child, and whatever a driver has started in its process
+// group, when standard input closes: the rank has died, however that came about.
+func (c *child) followParent() {
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+		c.commands <- struct{}{}
+	}
+	_ = unix.Kill(-os.Getpid(), unix.SIGKILL)
+	unix.Exit(1)
 }
 
 // candidate is a device that a driver lists.
@@ -202,13 +215,14 @@ func (c *child) hold(d candidate) {
 	if err == nil {
 		err = trial(r)
 	}
-	for commands := bufio.NewScanner(os.Stdin); ; {
+	for {
 		facts.Verdict = judge(err)
 		c.update(func(r *report) { r.Devices[0] = facts })
 		c.finish()
-		if !commands.Scan() || err != nil {
+		if err != nil {
 			return
 		}
+		<-c.commands
 		release := c.takeTurn(&facts)
 		facts.Seconds, err = measure(r)
 		release()

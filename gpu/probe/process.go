@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -82,29 +81,19 @@ func (c Config) start(r request) (*process, error) {
 	p.command = &exec.Cmd{
 		Path: path, Args: []string{childName}, Env: c.childEnviron(string(text)),
 		Stdout: &p.stdout, Stderr: &p.stderr, ExtraFiles: []*os.File{childEnd}, WaitDelay: drainTime,
-		SysProcAttr: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
+		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
 	}
 	if p.commands, err = p.command.StdinPipe(); err == nil {
-		started := make(chan error)
-		go p.watch(started)
-		err = <-started
+		err = p.command.Start()
 	}
 	if err != nil {
 		return nil, errors.Join(err, pipe.Close())
 	}
+	go p.reap()
 	return p, nil
 }
 
-// watch starts the child and reaps it. The kernel kills the child when the thread
-// that started it ends, so the goroutine keeps that thread until then.
-func (p *process) watch(started chan<- error) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	err := p.command.Start()
-	started <- err
-	if err != nil {
-		return
-	}
+func (p *process) reap() {
 	_ = p.command.Wait() // fails even on success in a host that ignores SIGCHLD: the reports decide
 	_ = p.pipe.SetReadDeadline(time.Now().Add(drainTime))
 	close(p.ended)

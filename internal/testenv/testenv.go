@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -119,4 +121,43 @@ func CompileC(t testing.TB, compiler, source string, flags ...string) string {
 		return Tool(compile)
 	})
 	return filepath.Join(dir, "program")
+}
+
+// CUDAToolkit returns the prefix of a CUDA toolkit, from MPIHW_CUDA. Without it the
+// test is skipped, in CI too.
+func CUDAToolkit(t testing.TB) string {
+	t.Helper()
+	prefix := os.Getenv("MPIHW_CUDA")
+	if prefix == "" {
+		t.Skip("MPIHW_CUDA is not set")
+	}
+	return prefix
+}
+
+// CUDAHeader returns the path of a header of CUDAToolkit, and skips the test if that part is not installed.
+func CUDAHeader(t testing.TB, name string) string {
+	t.Helper()
+	paths, _ := filepath.Glob(filepath.Join(CUDAToolkit(t), "targets/*/include", name))
+	if len(paths) == 0 {
+		t.Skipf("the toolkit has no %s", name)
+	}
+	return paths[0]
+}
+
+// AgreesWithHeader has the C compiler check that each expression, in the terms of a
+// header, has the value that the Go code assumes.
+func AgreesWithHeader(t testing.TB, header string, values map[string]int64, flags ...string) {
+	t.Helper()
+	source := fmt.Sprintf("#include <stddef.h>\n#include <%s>\nint main(void) { return 0; }\n", header)
+	for expression, value := range values {
+		source += fmt.Sprintf("_Static_assert((long long)(%s) == %dLL, \"Go has %[2]d\");\n", expression, value)
+	}
+	CompileC(t, "cc", source, flags...)
+}
+
+// RaceDetector reports whether the test was built with -race, under which
+// sync.Pool drops items and so allocates.
+func RaceDetector() bool {
+	build, _ := debug.ReadBuildInfo()
+	return slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
