@@ -30,17 +30,41 @@ var (
 	prove    = flag.Bool("prove", false, "prove the launch")
 	open     = flag.Bool("open", false, "open each rank's device, and report the outcome to the job")
 	bind     = flag.Bool("bind", false, "apply the planned CPU set")
+	bare     = flag.Bool("bare", false, "detect nothing: open CUDA device 0 and run an empty kernel, as a yardstick")
 )
 
 func main() {
 	flag.Parse()
-	if err := launch.Run(launch.Options{Ranks: *ranks, RunStranded: *stranded}, run); err != nil {
+	var err error
+	if *bare {
+		err = runBare()
+	} else {
+		err = launch.Run(launch.Options{Ranks: *ranks, RunStranded: *stranded}, run)
+	}
+	if err != nil {
 		if launch.First() {
 			fmt.Fprintln(os.Stderr, err)
 		}
 		launch.Exit(1)
 	}
 	launch.Exit(0)
+}
+
+func runBare() error {
+	context, err := cuda.Open(0)
+	if err != nil {
+		return err
+	}
+	module, err := context.LoadPTX(".version 6.0\n.target sm_50\n.address_size 64\n.visible .entry nothing() { ret; }\n")
+	if err != nil {
+		return err
+	}
+	kernel, kernelErr := module.Function("nothing")
+	stream, streamErr := context.NewStream()
+	if err := errors.Join(kernelErr, streamErr); err != nil {
+		return err
+	}
+	return errors.Join(stream.Launch(kernel, 1, 1, 0, nil), stream.Synchronize())
 }
 
 func run(world mpinode.Comm) error {
