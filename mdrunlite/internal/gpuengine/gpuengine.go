@@ -86,7 +86,7 @@ func (e *gpuEngine) launchSort(from sides) {
 	x, v, tags := &e.x[from.x], &e.v[from.sorted], &e.tags[from.sorted]
 	e.launch(countBins, slots, []*buffer{setup, tags, x, &e.places, &e.counts, &e.turns, &e.status})
 	e.launch(sumBins, groupSize, []*buffer{setup, &e.counts, &e.starts})
-	e.launch(fillBins, slots, []*buffer{setup, &e.turns, &e.starts, &e.members})
+	e.launch(fillBins, slots, []*buffer{setup, &e.turns, &e.starts, &e.members, &e.counts})
 	e.launch(arrange, slots, []*buffer{
 		setup, &e.status, &e.turns, &e.starts, &e.members, x, v, tags,
 		&e.x[to.x], &e.v[to.sorted], &e.tags[to.sorted], &e.places,
@@ -116,6 +116,14 @@ func (e *gpuEngine) launchUnits(forAtoms, forRigid kernel, on sides, roles int) 
 	return groups
 }
 
+func (e *gpuEngine) launchSteps(on sides, roles int) {
+	if species := e.model.Species; len(species) == 1 && species[0].Simple {
+		e.launchUnits(stepPureAtoms, stepPureRigid, on, roles)
+	} else {
+		e.launchUnits(stepAtoms, stepRigid, on, roles)
+	}
+}
+
 func (e *gpuEngine) after(s sides, steps int) sides {
 	if !e.model.Frozen {
 		s.x = (s.x + steps) % 2
@@ -135,7 +143,7 @@ func (e *gpuEngine) Advance(steps int) error {
 		n, from := min(steps, graphSteps), e.sides
 		e.repeat(workKey{n, from}, func() {
 			for step := range n {
-				e.launchUnits(stepAtoms, stepRigid, e.after(from, step), interior)
+				e.launchSteps(e.after(from, step), interior)
 			}
 		})
 		e.sides = e.after(from, n)
@@ -148,10 +156,10 @@ func (e *gpuEngine) Advance(steps int) error {
 func (e *gpuEngine) stepWithHalo() {
 	from := e.sides
 	e.sides = e.after(from, 1)
-	e.launchUnits(stepAtoms, stepRigid, from, exported)
+	e.launchSteps(from, exported)
 	e.sendExports()
 	e.do(e.device.mark)
-	e.launchUnits(stepAtoms, stepRigid, from, interior)
+	e.launchSteps(from, interior)
 	e.do(e.device.await)
 	e.note(e.positions.Start())
 	e.note(e.positions.Wait())

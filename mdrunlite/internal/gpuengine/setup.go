@@ -130,7 +130,7 @@ func (s *setup) divide(m *engine.Model, p *engine.Patch, buffer float64) error {
 			s.toCells[d] = float4Of(r.Scale(perBox), (0.5-lo[d])*perBox)
 			bins *= n
 		}
-		if bins < float64(s.maxBins()) {
+		if bins+4 <= float64(s.maxBins()) {
 			return nil
 		}
 	}

@@ -42,6 +42,8 @@ const (
 	fillBins
 	arrange
 	search
+	stepPureAtoms
+	stepPureRigid
 	stepAtoms
 	stepRigid
 	evaluateAtoms
@@ -51,5 +53,6 @@ const (
 var kernelNames = [...]string{
 	resetPlaces: "reset_places", unpack: "unpack", pack: "pack", packExports: "pack_exports",
 	countBins: "count_bins", sumBins: "sum_bins", fillBins: "fill_bins", arrange: "arrange", search: "search",
-	stepAtoms: "step_atoms", stepRigid: "step_rigid", evaluateAtoms: "evaluate_atoms", evaluateRigid: "evaluate_rigid",
+	stepPureAtoms: "step_pure_atoms", stepPureRigid: "step_pure_rigid", stepAtoms: "step_atoms", stepRigid: "step_rigid",
+	evaluateAtoms: "evaluate_atoms", evaluateRigid: "evaluate_rigid",
 }

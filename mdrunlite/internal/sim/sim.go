@@ -66,8 +66,7 @@ func (s *Simulation) Describe() string {
 	if s.model.Frozen {
 		return text + "; one pair list, as nothing moves"
 	}
-	steady := s.scheduler.plan(s.temperature, s.force, math.MaxInt)
-	return fmt.Sprintf("%s; pair lists last %d steps, with a buffer that follows the temperature", text, steady.ListSteps)
+	return text + "; the life and the buffer of pair lists follow the temperature"
 }
 
 // agree returns an error on all ranks if any has one.

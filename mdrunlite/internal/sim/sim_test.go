@@ -231,7 +231,7 @@ func TestStepsAllocateNothing(t *testing.T) {
 	h := hardware{simd: fastest().simd, threads: 2}
 	err := simulate(waterBox(t, 1500), Options{Physics: system.Physics{Cutoff: 0.9}, Dt: 0.002}, []hardware{h}, func(s *Simulation) error {
 		var err error
-		if n := testing.AllocsPerRun(3, func() { err = s.engine.Advance(1) }); n > 0 {
+		if n := testing.AllocsPerRun(30, func() { err = s.engine.Advance(1) }); n > 0 {
 			t.Errorf("%g allocations a step", n)
 		}
 		return err

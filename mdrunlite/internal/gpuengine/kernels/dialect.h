@@ -3,7 +3,7 @@
 
 #ifdef __CUDACC__
 
-#define KERNEL extern "C" __global__ __launch_bounds__(GROUP_SIZE)
+#define KERNEL extern "C" __global__ __launch_bounds__(GROUP_SIZE, 4)
 #define INLINE static __device__ __forceinline__
 #define IN(type) const type *__restrict__
 #define OUT(type) type *__restrict__
@@ -45,6 +45,7 @@ INLINE int clamp(int v, int lo, int hi) { return min(max(v, lo), hi); }
 #define make_float3(x, y, z) ((float3)(x, y, z))
 #define make_float4(x, y, z, w) ((float4)(x, y, z, w))
 #define make_int2(x, y) ((int2)(x, y))
+#define make_int4(x, y, z, w) ((int4)(x, y, z, w))
 #define make_uint4(x, y, z, w) ((uint4)(x, y, z, w))
 
 #endif

@@ -43,29 +43,38 @@ KERNEL void count_bins(IN(Setup) setup, IN(Tag) tags, OUT(float4) x, OUT(float4)
     turns[slot] = make_int2(bin, atomic_inc(&counts[bin]));
 }
 
-// One work-group turns the counts into each bin's first slot, and clears them.
-KERNEL void sum_bins(IN(Setup) setup, OUT(int) counts, OUT(int) starts) {
+// One work-group turns the counts into each bin's first slot, four at a time.
+KERNEL void sum_bins(IN(Setup) setup, IN(int4) counts, OUT(int4) starts) {
     SHARED int sums[GROUP_SIZE];
-    int bins = setup->species_count * cell_count(setup) + 1, each = (bins + GROUP_SIZE - 1) / GROUP_SIZE;
-    int first = local_id() * each, end = min(first + each, bins), sum = 0;
-    for (int bin = first; bin < end; bin++)
-        sum += counts[bin];
+    int fours = setup->species_count * cell_count(setup) / 4 + 1, each = (fours + GROUP_SIZE - 1) / GROUP_SIZE;
+    int first = local_id() * each, end = min(first + each, fours), sum = 0;
+#pragma unroll 8
+    for (int i = first; i < end; i++) {
+        int4 c = counts[i];
+        sum += c.x + c.y + c.z + c.w;
+    }
     sums[local_id()] = sum;
     synchronize();
     sum = 0;
     for (int i = 0; i < local_id(); i++)
         sum += sums[i];
-    for (int bin = first; bin < end; bin++) {
-        starts[bin] = sum;
-        sum += counts[bin];
-        counts[bin] = 0;
+#pragma unroll 8
+    for (int i = first; i < end; i++) {
+        int4 c = counts[i];
+        starts[i] = make_int4(sum, sum + c.x, sum + c.x + c.y, sum + c.x + c.y + c.z);
+        sum += c.x + c.y + c.z + c.w;
     }
 }
 
-KERNEL void fill_bins(IN(Setup) setup, IN(int2) turns, IN(int) starts, OUT(int) members) {
+// Lists each bin's slots, and clears the counts for the next search.
+KERNEL void fill_bins(IN(Setup) setup, IN(int2) turns, IN(int) starts, OUT(int) members, OUT(int) counts) {
     int slot = global_id();
-    if (slot < setup->slots)
-        members[starts[turns[slot].x] + turns[slot].y] = slot;
+    if (slot >= setup->slots)
+        return;
+    int2 turn = turns[slot];
+    members[starts[turn.x] + turn.y] = slot;
+    if (turn.y == 0)
+        counts[turn.x] = 0;
 }
 
 // Moves each unit to its new slot. Within a bin the old order stays, not that of

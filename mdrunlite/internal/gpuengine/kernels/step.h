@@ -1,16 +1,35 @@
 // A whole step in one kernel: LANES work-items share a unit's list, and then one
 // work-item moves the unit into the other copy of the positions. Forces never
-// reach memory. The parameters sites, simple and energies are always constants.
+// reach memory. The parameters sites, pure, simple and energies are constants.
 
 typedef struct {
     float3 force[3];
     float lj, coulomb;
 } Sums;
 
+// What a list entry leads to.
+typedef struct {
+    uint entry;
+    float4 shift, sites[3];
+} Partner;
+
+INLINE Partner fetch(const int partner_sites, IN(Setup) setup, IN(float4) x, int slots, uint entry) {
+    Partner p;
+    p.entry = entry;
+    p.shift = setup->shifts[(entry & ~EXCLUDED) >> SLOT_BITS];
+#pragma unroll
+    for (int b = 0; b < 3; b++)
+        if (b < partner_sites)
+            p.sites[b] = x[b * slots + (entry & ((1 << SLOT_BITS) - 1))];
+    return p;
+}
+
 // Adds the partners of one species. The table holds 6 C6 and 12 C12.
 INLINE void add_partners(const int sites, const int partner_sites, const int simple, const int energies,
                          IN(Setup) setup, IN(Kind) kinds, IN(float2) table, IN(float4) x, IN(uint) list,
                          int slot, int partner_kind, int next, int end, Sums *sums) {
+    if (next >= end)
+        return;
     const int slots = setup->slots, charged = !simple || sites > 1;
     const float cutoff2 = setup->cutoff * setup->cutoff, two_k = 2.0f * setup->field_k;
     const float3 centre = xyz(x[slot]);
@@ -30,20 +49,23 @@ INLINE void add_partners(const int sites, const int partner_sites, const int sim
     }
     const float2 centre_lj = table[lj_row[0] + kinds[partner_kind].type];
 
-    // Lists stream from memory, so each entry is fetched a round ahead.
-    uint ahead = next < end ? list[next] : 0u;
-    while (next < end) {
-        const uint entry = ahead;
-        next += LANES;
-        if (next < end)
-            ahead = list[next];
-        const int excluded = !simple && entry >= EXCLUDED, partner = entry & ((1 << SLOT_BITS) - 1);
-        const float3 from = centre - xyz(setup->shifts[(simple ? entry : entry & ~EXCLUDED) >> SLOT_BITS]);
+    // A small system has too few work-items to hide the wait for memory. So a
+    // partner is fetched a round ahead, and its entry a round before that.
+    Partner coming = fetch(partner_sites, setup, x, slots, list[next]);
+    uint ahead = next + LANES < end ? list[next + LANES] : 0u;
+#pragma unroll 1
+    for (; next < end; next += LANES) {
+        const Partner partner = coming;
+        coming = fetch(partner_sites, setup, x, slots, ahead);
+        if (next + 2 * LANES < end)
+            ahead = list[next + 2 * LANES];
+        const int excluded = !simple && partner.entry >= EXCLUDED;
+        const float3 from = centre - xyz(partner.shift);
 #pragma unroll
         for (int b = 0; b < 3; b++) {
             if (b >= partner_sites)
                 break;
-            const float4 site = x[b * slots + partner];
+            const float4 site = partner.sites[b];
             const float3 to_site = xyz(site) - from;
 #pragma unroll
             for (int a = 0; a < sites; a++) {
@@ -64,8 +86,7 @@ INLINE void add_partners(const int sites, const int partner_sites, const int sim
                     if (energies && inside && !excluded)
                         sums->lj += (inverse6 - shift) * (lj.y * (1.0f / 12.0f) * (inverse6 + shift) - lj.x * (1.0f / 6.0f));
                 }
-                if (inside)
-                    sums->force[a] = sums->force[a] - scale * d;
+                sums->force[a] = sums->force[a] - (inside ? scale : 0.0f) * d;
             }
         }
     }
@@ -97,7 +118,7 @@ INLINE int slot_of(IN(Species) species, IN(Tag) tags, int roles, int unit) {
 
 // With energies, nothing moves: the forces go to f, and the group's Lennard-Jones,
 // Coulomb and kinetic energies and its squared forces to totals.
-INLINE void run_units(const int sites, const int energies, IN_SHARED float *shared, STEP_PARAMETERS) {
+INLINE void run_units(const int sites, const int pure, const int energies, IN_SHARED float *shared, STEP_PARAMETERS) {
     IN(Species) species = &setup->species[own];
     const int slots = setup->slots, lane = local_id() % LANES, unit = local_id() / LANES;
     int slot = slot_of(species, tags, roles, unit);
@@ -107,10 +128,10 @@ INLINE void run_units(const int sites, const int energies, IN_SHARED float *shar
         sums.force[0] = sums.force[1] = sums.force[2] = make_float3(0.0f, 0.0f, 0.0f);
         sums.lj = sums.coulomb = 0.0f;
         IN(uint) list = lists + (size_t)slot * setup->capacity;
-        for (int s = 0, first = 0; s < setup->species_count; s++) {
+        for (int s = 0, first = 0; s < (pure ? 1 : setup->species_count); s++) {
             IN(Species) other = &setup->species[s];
             int end = ends[s * slots + slot];
-            if (species->simple && other->simple && other->sites == sites)
+            if (pure || (species->simple && other->simple && other->sites == sites))
                 add_partners(sites, sites, 1, energies, setup, kinds, table, x, list, slot, other->first_kind, first + lane, end, &sums);
             else
                 add_partners(sites, other->sites, 0, energies, setup, kinds, table, x, list, slot, other->first_kind, first + lane, end, &sums);
@@ -182,13 +203,16 @@ INLINE void run_units(const int sites, const int energies, IN_SHARED float *shar
     }
 }
 
-#define STEP_KERNEL(name, sites, energies)                  \
-    KERNEL void name(STEP_PARAMETERS) {                     \
-        SHARED float shared[SHARED_FLOATS];                 \
-        run_units(sites, energies, shared, STEP_ARGUMENTS); \
+#define STEP_KERNEL(name, sites, pure, energies)                  \
+    KERNEL void name(STEP_PARAMETERS) {                           \
+        SHARED float shared[SHARED_FLOATS];                       \
+        run_units(sites, pure, energies, shared, STEP_ARGUMENTS); \
     }
 
-STEP_KERNEL(step_atoms, 1, 0)
-STEP_KERNEL(step_rigid, 3, 0)
-STEP_KERNEL(evaluate_atoms, 1, 1)
-STEP_KERNEL(evaluate_rigid, 3, 1)
+// A pure system has one species, and that is simple. Its kernels need fewer registers.
+STEP_KERNEL(step_pure_atoms, 1, 1, 0)
+STEP_KERNEL(step_pure_rigid, 3, 1, 0)
+STEP_KERNEL(step_atoms, 1, 0, 0)
+STEP_KERNEL(step_rigid, 3, 0, 0)
+STEP_KERNEL(evaluate_atoms, 1, 0, 1)
+STEP_KERNEL(evaluate_rigid, 3, 0, 1)
