@@ -1,0 +1,26 @@
+/* Keeps the Go runtime, and the drivers that the core loads, from changing the host. */
+#ifndef HWDETECT_SHIELD_H
+#define HWDETECT_SHIELD_H
+
+#include <fenv.h>
+#include <signal.h>
+
+#pragma GCC visibility push(hidden)
+
+/* The calling thread's state, as the host had it. */
+struct shield {
+    fenv_t floating_point;
+    sigset_t blocked;
+    stack_t signal_stack;
+};
+
+/* These two bracket every call into Go. Several threads may be inside at once. */
+void shield_raise(struct shield *host);
+void shield_lower(const struct shield *host);
+
+/* dlopen for a library written in Go, inside that bracket. */
+void *shield_dlopen(const char *path);
+
+#pragma GCC visibility pop
+
+#endif
