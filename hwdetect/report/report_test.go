@@ -18,7 +18,7 @@ import (
 	"github.com/mpihw/mpihw/cpu"
 	"github.com/mpihw/mpihw/gpu"
 	"github.com/mpihw/mpihw/hwdetect/check"
-	"github.com/mpihw/mpihw/hwdetect/internal/schematest"
+	"github.com/mpihw/mpihw/hwdetect/internal/cmdtest"
 	"github.com/mpihw/mpihw/hwdetect/plan"
 	"github.com/mpihw/mpihw/hwdetect/report"
 	"github.com/mpihw/mpihw/hwdetect/snapshot"
@@ -155,7 +155,7 @@ func TestAnyJobFitsTheScreenAndTheSchema(t *testing.T) {
 			}
 		}
 		if len(r.Job.Ranks) < 100 {
-			if _, err := schematest.Decode(written(t, r.WriteJSON)); err != nil {
+			if _, err := cmdtest.Decode(written(t, r.WriteJSON)); err != nil {
 				t.Fatal(err)
 			}
 			written(t, r.WriteHTML)
@@ -173,11 +173,11 @@ func TestJSON(t *testing.T) {
 	r.Findings = []check.Finding{{ID: check.GPUIdle, Severity: check.Note, Message: "why", Fix: "how"}}
 	got := written(t, r.WriteJSON)
 	golden(t, "report.json", got)
-	if _, err := schematest.Decode(got); err != nil {
+	if _, err := cmdtest.Decode(got); err != nil {
 		t.Error(err)
 	}
 	for old, changed := range map[string]string{`"gpu":0`: `"gpu":"0"`, `"local_rank":1,`: ``, `"host"`: `"new":1,"host"`} {
-		if _, err := schematest.Decode(strings.Replace(got, old, changed, 1)); err == nil {
+		if _, err := cmdtest.Decode(strings.Replace(got, old, changed, 1)); err == nil {
 			t.Errorf("the schema takes %s for %s", changed, old)
 		}
 	}

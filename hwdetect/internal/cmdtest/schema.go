@@ -1,5 +1,6 @@
-// Package schematest holds JSON output to the published schema, for tests.
-package schematest
+// Package cmdtest helps to test the command: it holds JSON to the published
+// schema, and runs printed lines.
+package cmdtest
 
 import (
 	"encoding/json"

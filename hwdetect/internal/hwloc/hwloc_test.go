@@ -1,0 +1,120 @@
+package hwloc_test
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/mpihw/mpihw/hwdetect/internal/hwloc"
+	"github.com/mpihw/mpihw/hwdetect/internal/launchline"
+	"github.com/mpihw/mpihw/hwdetect/plan"
+	"github.com/mpihw/mpihw/hwdetect/report"
+	"github.com/mpihw/mpihw/hwdetect/snapshot"
+)
+
+func fixture(t testing.TB) string {
+	data, err := os.ReadFile("testdata/machine.xml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func TestRead(t *testing.T) {
+	format3 := strings.NewReplacer(`version="2.0"`, `version="3.0"`, `"83886080"`, `"83886080KiB"`,
+		`osdev_type="1"`, `osdev_type="12"`, `osdev_type="2"`, `osdev_type="16"`, `osdev_type="3"`, `osdev_type="48"`, `osdev_type="5"`, `osdev_type="12"`)
+	for _, text := range []string{fixture(t), format3.Replace(fixture(t))} {
+		node, err := hwloc.Read(strings.NewReader(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := []string{fmt.Sprintf("%s %q %v %v %d GiB", node.Host, node.CPU.Model, node.CPU.Packages, node.CPU.Cores, node.CPU.Memory>>30)}
+		for _, n := range node.CPU.NUMA {
+			got = append(got, fmt.Sprintf("NUMA %d [%s] %v", n.ID, n.CPUs, n.Distances))
+		}
+		for i, d := range node.Views[0].Devices {
+			got = append(got, fmt.Sprintf("%s %d %s %q %q %d GiB, NUMA %d %v", d.API, d.Ordinal, d.PCI, d.Name, d.UUID, d.Memory>>30, node.Cards[i].NUMA, node.Cards[i].Ancestors))
+		}
+		for _, a := range node.Fabric.Adapters {
+			got = append(got, fmt.Sprintf("%s %s NUMA %d, active %t, down %t", a.Name, a.Kind, a.NUMA, a.Active(), a.Down()))
+		}
+		want := []string{
+			`example "Example CPU" [0,2,4,6 1,3,5,7] [0,4 2,6 1,5 3,7] 33 GiB`,
+			"NUMA 0 [0,2,4,6] [10 21 13]", "NUMA 1 [1,3,5,7] [21 10 23]", "NUMA 2 [] [13 23 10]",
+			`cuda 0 0000:01:00.0 "NVIDIA GPU" "" 0 GiB, NUMA 1 []`,
+			`cuda 1 0000:81:00.0 "Example GPU" "GPU-1" 80 GiB, NUMA 0 [pci0000:80 0000:80:01.0]`,
+			"mlx5_0 infiniband NUMA 0, active true, down false", "mlx5_1 roce NUMA 1, active false, down true",
+			"eno1 ethernet NUMA -1, active false, down false",
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("-want +got:\n%s", diff)
+		}
+	}
+}
+
+// endless repeats a text for ever.
+type endless string
+
+func (e endless) Read(p []byte) (int, error) {
+	return copy(p, strings.Repeat(string(e), max(len(p)/len(e), 1))), nil
+}
+
+func TestReadRefuses(t *testing.T) {
+	good := fixture(t)
+	changed := func(old, with string) io.Reader { return strings.NewReader(strings.Replace(good, old, with, 1)) }
+	repeating := func(text string) io.Reader {
+		return io.MultiReader(strings.NewReader(`<topology version="2.0">`), endless(text))
+	}
+	for want, input := range map[string]io.Reader{
+		"not hwloc XML":                       strings.NewReader("<svg/>"),
+		"XML of hwloc 1":                      changed(` version="2.0"`, ""),
+		`format "4.0" is newer`:               changed(`"2.0"`, `"4.0"`),
+		"line 6: CPU mask":                    changed("0x00000055", "0xzz"),
+		"more than 8192 CPUs":                 changed("0x00000055", strings.Repeat(",", 1000)),
+		"line 9: a NUMA node's":               changed(`os_index="2"`, `os_index="0"`),
+		"line 14: pci_busid":                  changed("0000:81:00.0", "81"),
+		"line 14: pci_type":                   changed("0302 [10de", "GPU [10de"),
+		`"x" is not a number`:                 changed("10 13", "x 13"),
+		"invalid character entity":            changed("Example CPU", "&laugh;"),
+		"no PU objects":                       strings.NewReader(`<topology version="3.0"/>`),
+		"nest more than 128 deep":             repeating("<a>"),
+		"Package objects: more than":          repeating(`<object type="Package"/>`),
+		"larger than the limit of 32 MiB for": repeating(" "),
+	} {
+		if _, err := hwloc.Read(input); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	for end := strings.Index(good, "<object"); end < len(good)-1; end += 7 {
+		if _, err := hwloc.Read(strings.NewReader(good[:end])); err == nil || !strings.Contains(err.Error(), "cut off") {
+			t.Fatalf("the first %d bytes: %v", end, err)
+		}
+	}
+}
+
+// FuzzRead takes whatever is read through all that `hwdetect plan` does with it.
+func FuzzRead(f *testing.F) {
+	f.Add(fixture(f), uint8(2))
+	f.Add(`<topology version="3.0"><object type="PU" cpuset="0x6"/></topology>`, uint8(1))
+	f.Fuzz(func(t *testing.T, text string, ranks uint8) {
+		node, err := hwloc.Read(strings.NewReader(text))
+		if err != nil {
+			return
+		}
+		job, p, err := plan.Best(node, 1+int(ranks)%node.CPU.Online.Len(), snapshot.Request{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		r := report.New(job, p, nil)
+		r.Commands = launchline.Commands(job, p, 1, []string{"./app"})
+		for _, err := range []error{r.WriteText(io.Discard, report.TextOptions{}), r.WriteJSON(io.Discard), r.WriteHTML(io.Discard)} {
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+	})
+}
