@@ -67,12 +67,12 @@ func (d *cudaDevice) allocate(b *buffer) (err error) {
 
 func (d *cudaDevice) free(b *buffer) error { return b.cuda.Free() }
 
-func (d *cudaDevice) pin(points int) ([]engine.Point, func() error, error) {
+func (d *cudaDevice) pin(points int) (pinnedPoints, error) {
 	p, err := cuda.AllocPinned[engine.Point](d.context, points)
 	if err != nil {
-		return nil, nil, err
+		return pinnedPoints{}, err
 	}
-	return p.Data, p.Free, nil
+	return pinnedPoints{points: p.Data, mapped: &buffer{cuda: p.Device}, release: p.Free}, nil
 }
 
 // write need not wait: the driver reads memory that is not pinned at once.

@@ -70,12 +70,12 @@ func (d *openCLDevice) free(b *buffer) error {
 	return b.openCL.Release()
 }
 
-func (d *openCLDevice) pin(points int) ([]engine.Point, func() error, error) {
+func (d *openCLDevice) pin(points int) (pinnedPoints, error) {
 	p, err := opencl.AllocPinned[engine.Point](d.queue, points)
 	if err != nil {
-		return nil, nil, err
+		return pinnedPoints{}, err
 	}
-	return p.Data, p.Release, nil
+	return pinnedPoints{points: p.Data, release: p.Release}, nil
 }
 
 func (d *openCLDevice) write(to *buffer, from []byte, pinned bool) error {

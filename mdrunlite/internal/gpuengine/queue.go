@@ -15,8 +15,7 @@ type device interface {
 	// allocate gives b its b.bytes, or returns an errOutOfMemory.
 	allocate(b *buffer) error
 	free(b *buffer) error
-	// pin returns host memory for copies that do not wait, and its release.
-	pin(points int) ([]engine.Point, func() error, error)
+	pin(points int) (pinnedPoints, error)
 
 	// write and read wait, unless they are told that the memory is pinned.
 	write(to *buffer, from []byte, pinned bool) error
@@ -43,9 +42,12 @@ type buffer struct {
 	openCL *opencl.Buffer
 }
 
-// pinnedPoints is host memory that grows like a buffer.
+// pinnedPoints is host memory for copies that do not wait.
 type pinnedPoints struct {
-	points  []engine.Point
+	points []engine.Point
+	// mapped is the same memory, where kernels can use it as it is. That spares
+	// processes that share a card a turn on it for each copy.
+	mapped  *buffer
 	release func() error
 }
 
@@ -117,7 +119,7 @@ func (q *queue) reservePinned(p *pinnedPoints, n int) {
 	}
 	q.unpin(p)
 	q.do(func() (err error) {
-		if p.points, p.release, err = q.device.pin(n + n/16); err == nil {
+		if *p, err = q.device.pin(n + n/16); err == nil {
 			p.points = p.points[:n]
 		}
 		return err

@@ -1,6 +1,7 @@
 package gpuengine
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/mpihw/mpihw/mdrunlite/internal/engine"
@@ -13,7 +14,7 @@ func (e *gpuEngine) Load(p *engine.Patch) error {
 	e.patch, e.sides = p, sides{}
 	e.forget()
 	e.tagUnits()
-	if len(e.hostTags) >= 1<<slotBits {
+	if len(e.hostTags) >= 1<<slotBits { // which also keeps the index of each float within an int32
 		return fmt.Errorf("a GPU rank takes fewer than %d molecules and atoms: use more ranks", 1<<slotBits)
 	}
 	e.setup.capacity = max(e.setup.capacity, likelyCapacity(e.model))
@@ -28,7 +29,7 @@ func (e *gpuEngine) Load(p *engine.Patch) error {
 	for i, part := range p.Parts {
 		load := func(array *buffer, firstUnit int, points []engine.Point) {
 			e.write(&e.points, engine.Bytes(points), false)
-			e.unpack(array, i, firstUnit, 0, len(points))
+			e.unpack(array, &e.points, i, firstUnit, 0, len(points))
 		}
 		load(&e.x[0], 0, part.Home.X)
 		load(&e.v[0], 0, part.Home.V)
@@ -92,32 +93,36 @@ func (e *gpuEngine) disconnect() {
 }
 
 // unpack queues copying some points into the slots of a species' units.
-func (e *gpuEngine) unpack(array *buffer, species, firstUnit, firstPoint, count int) {
+func (e *gpuEngine) unpack(array, points *buffer, species, firstUnit, firstPoint, count int) {
 	s := &e.setup.species[species]
-	e.launch(unpack, count, []*buffer{&e.setupBuffer, &e.places, &e.tags[e.sides.sorted], &e.points, array},
+	e.launch(unpack, 3*count, []*buffer{&e.setupBuffer, &e.places, &e.tags[e.sides.sorted], points, array},
 		int(s.sites), int(s.first)+firstUnit, firstPoint, count)
 }
 
 // sendExports queues copying the exports' positions to outgoing.
 func (e *gpuEngine) sendExports() {
-	firstExport, firstPoint := 0, 0
+	points, firstExport, firstPoint := cmp.Or(e.outgoing.mapped, &e.points), 0, 0
 	for i := range e.patch.Parts {
 		s, units := &e.setup.species[i], len(e.patch.Parts[i].Exports)
 		count := units * int(s.sites)
-		e.launch(packExports, count, []*buffer{&e.setupBuffer, &e.places, &e.exports, &e.shifts, &e.x[e.sides.x], &e.points},
+		e.launch(packExports, 3*count, []*buffer{&e.setupBuffer, &e.places, &e.exports, &e.shifts, &e.x[e.sides.x], points},
 			int(s.sites), int(s.first), firstExport, firstPoint, count)
 		firstExport, firstPoint = firstExport+units, firstPoint+count
 	}
-	e.read(engine.Bytes(e.outgoing.points), &e.points, true)
+	if e.outgoing.mapped == nil {
+		e.read(engine.Bytes(e.outgoing.points), points, true)
+	}
 }
 
 // receiveRemote queues copying incoming to the remote units' positions.
 func (e *gpuEngine) receiveRemote() {
-	e.write(&e.points, engine.Bytes(e.incoming.points), true)
-	firstPoint := 0
+	points, firstPoint := cmp.Or(e.incoming.mapped, &e.points), 0
+	if e.incoming.mapped == nil {
+		e.write(points, engine.Bytes(e.incoming.points), true)
+	}
 	for i := range e.patch.Parts {
 		part := &e.patch.Parts[i]
-		e.unpack(&e.x[e.sides.x], i, len(part.Home.ID), firstPoint, len(part.Remote.X))
+		e.unpack(&e.x[e.sides.x], points, i, len(part.Home.ID), firstPoint, len(part.Remote.X))
 		firstPoint += len(part.Remote.X)
 	}
 }
@@ -126,7 +131,7 @@ func (e *gpuEngine) Store(forces bool) error {
 	for i := range e.patch.Parts {
 		s, home := &e.setup.species[i], &e.patch.Parts[i].Home
 		store := func(points []engine.Point, array *buffer) {
-			e.launch(pack, len(points), []*buffer{&e.setupBuffer, &e.places, array, &e.points}, int(s.sites), int(s.first), len(points))
+			e.launch(pack, 3*len(points), []*buffer{&e.setupBuffer, &e.places, array, &e.points}, int(s.sites), int(s.first), len(points))
 			e.read(engine.Bytes(points), &e.points, false)
 		}
 		store(home.X, &e.x[e.sides.x])

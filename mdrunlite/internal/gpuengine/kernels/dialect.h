@@ -17,6 +17,7 @@
 #define atomic_max atomicMax
 #define as_int __float_as_int
 #define as_float __int_as_float
+#define warm_cache(p) asm volatile("prefetch.global.L2 [%0];" ::"l"(p))
 
 typedef unsigned int uint;
 
@@ -41,6 +42,8 @@ INLINE int clamp(int v, int lo, int hi) { return min(max(v, lo), hi); }
 #define group_id() ((int)get_group_id(0))
 #define local_id() ((int)get_local_id(0))
 #define synchronize() barrier(CLK_LOCAL_MEM_FENCE)
+
+#define warm_cache(p) prefetch(p, 1)
 
 #define make_float3(x, y, z) ((float3)(x, y, z))
 #define make_float4(x, y, z, w) ((float4)(x, y, z, w))

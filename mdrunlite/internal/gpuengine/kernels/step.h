@@ -111,6 +111,9 @@ INLINE int slot_of(IN(Species) species, IN(Tag) tags, int roles, int unit) {
     return unit < GROUP_UNITS && index < species->count && (tags[species->first + index].role & roles) ? species->first + index : -1;
 }
 
+// The entries that one request brings into the cache.
+#define LINE_ENTRIES 16
+
 #define STEP_PARAMETERS                                                                                          \
     IN(Setup) setup, IN(Kind) kinds, IN(float2) table, IN(Tag) tags, IN(uint) lists, IN(int) ends, IN(float4) x, \
         OUT(float4) next_x, OUT(float4) v, OUT(float4) f, OUT(float4) totals, int own, int roles, int first_total
@@ -128,6 +131,8 @@ INLINE void run_units(const int sites, const int pure, const int energies, IN_SH
         sums.force[0] = sums.force[1] = sums.force[2] = make_float3(0.0f, 0.0f, 0.0f);
         sums.lj = sums.coulomb = 0.0f;
         IN(uint) list = lists + (size_t)slot * setup->capacity;
+        for (int i = lane * LINE_ENTRIES; i < ends[(setup->species_count - 1) * slots + slot]; i += LANES * LINE_ENTRIES)
+            warm_cache(list + i);
         for (int s = 0, first = 0; s < (pure ? 1 : setup->species_count); s++) {
             IN(Species) other = &setup->species[s];
             int end = ends[s * slots + slot];

@@ -9,39 +9,48 @@ KERNEL void reset_places(OUT(float4) places, int count) {
         places[origin] = make_float4(0.0f, 0.0f, 0.0f, as_float(origin));
 }
 
-INLINE void put_point(OUT(float) points, int index, float3 v) {
-    points[3 * index] = v.x;
-    points[3 * index + 1] = v.y;
-    points[3 * index + 2] = v.z;
+// Points may lie in the host's memory, which is fast only for consecutive
+// addresses. So each work-item takes one float: a component of a site of a unit.
+typedef struct {
+    int unit, site, axis;
+} Item;
+
+INLINE Item item_of(int i, int sites) {
+    Item item = {i / 3 / sites, i / 3 % sites, i % 3};
+    return item;
 }
 
-// Each work-item takes one site of some consecutive origins.
-KERNEL void unpack(IN(Setup) setup, IN(float4) places, IN(Tag) tags, IN(float) points, OUT(float4) array,
+INLINE float component(float4 v, int axis) { return axis == 0 ? v.x : axis == 1 ? v.y : v.z; }
+
+KERNEL void unpack(IN(Setup) setup, IN(float4) places, IN(Tag) tags, IN(float) points, OUT(float) array,
                    int sites, int first_origin, int first_point, int count) {
-    int i = global_id(), site = i % sites;
-    if (i >= count)
+    if (global_id() >= 3 * count)
         return;
-    float4 place = places[first_origin + i / sites];
-    int slot = as_int(place.w), p = 3 * (first_point + i);
-    float3 v = make_float3(points[p], points[p + 1], points[p + 2]);
-    array[site * setup->slots + slot] = with_w(v + xyz(place), as_float(tags[slot].kind + site));
+    Item item = item_of(global_id(), sites);
+    float4 place = places[first_origin + item.unit];
+    int slot = as_int(place.w), to = 4 * (item.site * setup->slots + slot);
+    array[to + item.axis] = points[3 * first_point + global_id()] + component(place, item.axis);
+    if (item.axis == 0)
+        array[to + 3] = as_float(tags[slot].kind + item.site);
 }
 
 KERNEL void pack(IN(Setup) setup, IN(float4) places, IN(float4) array, OUT(float) points,
                  int sites, int first_origin, int count) {
-    int i = global_id();
-    if (i < count)
-        put_point(points, i, xyz(array[i % sites * setup->slots + as_int(places[first_origin + i / sites].w)]));
+    if (global_id() >= 3 * count)
+        return;
+    Item item = item_of(global_id(), sites);
+    int slot = as_int(places[first_origin + item.unit].w);
+    points[global_id()] = component(array[item.site * setup->slots + slot], item.axis);
 }
 
 // An export is a home unit, in x, and the index of a shift, in y.
 KERNEL void pack_exports(IN(Setup) setup, IN(float4) places, IN(int2) exports, IN(float4) shifts, IN(float4) x,
                          OUT(float) points, int sites, int first_origin, int first_export, int first_point, int count) {
-    int i = global_id();
-    if (i >= count)
+    if (global_id() >= 3 * count)
         return;
-    int2 unit = exports[first_export + i / sites];
+    Item item = item_of(global_id(), sites);
+    int2 unit = exports[first_export + item.unit];
     float4 place = places[first_origin + unit.x];
-    float3 shift = xyz(shifts[unit.y]) - xyz(place);
-    put_point(points, first_point + i, xyz(x[i % sites * setup->slots + as_int(place.w)]) + shift);
+    float shift = component(shifts[unit.y], item.axis) - component(place, item.axis);
+    points[3 * first_point + global_id()] = component(x[item.site * setup->slots + as_int(place.w)], item.axis) + shift;
 }
