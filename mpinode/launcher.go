@@ -14,7 +14,7 @@ const (
 	OtherLauncher Launcher = "other"
 )
 
-// TaskFarmVariable, set to 1, says that the processes which a launcher starts
+// TaskFarmVariable is set to 1 to say that the processes which a launcher starts
 // are meant to run apart, each a job of its own.
 const TaskFarmVariable = "HWDETECT_TASK_FARM"
 

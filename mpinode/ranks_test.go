@@ -45,7 +45,23 @@ var programs = map[string]func(world mpinode.Comm) error{
 
 var hangups = make(chan os.Signal, 1)
 
+// desert has rank 1 fail alone, while rank 0 waits for it in a collective.
+func desert() error {
+	session, err := mpi.Init()
+	if err != nil {
+		return err
+	}
+	if session.World().Rank() == 0 {
+		return session.World().Barrier()
+	}
+	return session.Finalize(100 * time.Millisecond)
+}
+
 func TestMain(m *testing.M) {
+	if slices.Contains(os.Args, "desert") {
+		fmt.Println(desert())
+		launch.Exit(1)
+	}
 	if len(os.Args) < 2 || programs[os.Args[1]] == nil {
 		m.Run()
 		return
@@ -205,6 +221,14 @@ func TestTaskFarm(t *testing.T) {
 	if out := job.Run(t, self(t), "size"); out.Code != 0 || out.Stdout != strings.Repeat("size 1, MPI false\n", 2) {
 		t.Error(out)
 	}
+}
+
+func TestRankThatFailsAloneEndsTheJob(t *testing.T) {
+	testenv.EachMPI(t, func(t *testing.T, m testenv.MPI) {
+		if out := (testenv.Job{MPI: m, Ranks: 2}).Run(t, self(t), "desert"); out.Code == 0 || !strings.Contains(out.Stdout, mpi.ErrLeftAlone.Error()) {
+			t.Error(out)
+		}
+	})
 }
 
 func TestGoroutineRankThatLeavesHangsNobody(t *testing.T) {

@@ -29,6 +29,9 @@ const (
 	requestVariable = "HWDETECT_PROBE_REQUEST"
 	// reportDescriptor carries the answers, as a driver may print to the standard ones.
 	reportDescriptor = 3
+	// outputStart comes between what the program's own packages printed as they
+	// initialised and what drivers print.
+	outputStart = "\x00"
 	// maxDevices bounds what one driver can make a child do.
 	maxDevices = 128
 	maxReason  = 400
@@ -89,6 +92,8 @@ func isolate() {
 			_ = unix.Close(descriptor)
 		}
 	}
+	dl.Flush()
+	_, _ = os.Stdout.WriteString(outputStart)
 	_ = unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{})
 	dl.DefaultSignals(unix.SIGSEGV, unix.SIGBUS, unix.SIGILL, unix.SIGFPE, unix.SIGABRT)
 }

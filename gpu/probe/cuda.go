@@ -62,8 +62,8 @@ func (c *child) listCUDA() []candidate {
 
 // versionInName reads the version from the file behind the soname, libcuda.so.580.65.06.
 func versionInName(path string) string {
-	real, _ := filepath.EvalSymlinks(path)
-	if _, version, _ := strings.Cut(filepath.Base(real), ".so."); strings.Contains(version, ".") {
+	file, _ := filepath.EvalSymlinks(path)
+	if _, version, _ := strings.Cut(filepath.Base(file), ".so."); strings.Contains(version, ".") {
 		return version
 	}
 	return ""

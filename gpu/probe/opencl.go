@@ -25,6 +25,9 @@ func (c *child) listOpenCL() []candidate {
 	}
 	c.announce(asked, "while it listed its platforms")
 	platforms, err := list()
+	if c.Hold && len(platforms) == 0 { // as the rank would, for a library that is no ICD
+		platforms, err = opencl.Platforms()
+	}
 	if errors.Is(err, opencl.ErrNoLibrary) {
 		asked.Verdict = failure(gpu.NoDriver, err)
 		c.announce(asked, "")

@@ -225,18 +225,19 @@ func installedICDs(env environ.List) []string {
 	}
 	// To ocl-icd this variable may be a folder, an .icd file or a library.
 	chosen := env.Get("OCL_ICD_VENDORS")
-	if info, err := os.Stat(chosen); chosen == "" || err == nil && info.IsDir() {
+	switch info, err := os.Stat(chosen); {
+	case chosen == "" || err == nil && info.IsDir():
 		vendors = cmp.Or(kernelfs.Dir(chosen), vendors)
 		for _, file := range vendors.List() {
 			if strings.HasSuffix(file, ".icd") {
 				add(vendors, file)
 			}
 		}
-	} else if !strings.HasSuffix(chosen, ".icd") {
+	case !strings.HasSuffix(chosen, ".icd"):
 		libraries = append(libraries, chosen)
-	} else if !strings.Contains(chosen, "/") && vendors.Has(chosen) {
+	case !strings.Contains(chosen, "/") && vendors.Has(chosen):
 		add(vendors, chosen)
-	} else {
+	default:
 		add("", chosen)
 	}
 	return libraries

@@ -90,6 +90,14 @@ func TestHelperThatIsNoProbe(t *testing.T) {
 	}
 }
 
+func TestOutputBeforeAnyDriverIsNoFault(t *testing.T) {
+	banner := testenv.CompileC(t, "cc", `int puts(const char *);
+		__attribute__((constructor)) static void greet(void) { puts("hello"); }`, "-shared", "-fPIC")
+	if d := (Config{Environ: append(oneCard(t, mock.Behaviour{}).Env(), "LD_PRELOAD="+banner)}).CUDA().Drivers[0]; d.Status != gpu.Usable {
+		t.Errorf("%+v", d)
+	}
+}
+
 func TestBrokenLoaderIsNamed(t *testing.T) {
 	node := mock.Machine{Cards: make([]mock.Card, 1), ICDs: []mock.ICD{{}}}.Install(t)
 	loader := testenv.CompileC(t, "cc", "int clGetPlatformIDs(void) { __builtin_trap(); }", "-shared", "-fPIC")

@@ -2,6 +2,7 @@ package probe
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -152,7 +153,7 @@ func (p *process) stop() (ended bool) {
 	return p.waitForEnd(reapTime)
 }
 
-// tail keeps the end of what is written to it.
+// tail keeps the end of what is written to it after outputStart.
 type tail struct {
 	mutex sync.Mutex
 	data  []byte
@@ -163,7 +164,7 @@ func (t *tail) Write(data []byte) (int, error) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	t.data = append(t.data, data...)
-	t.data = t.data[max(0, len(t.data)-keep):]
+	t.data = t.data[max(bytes.LastIndex(t.data, []byte(outputStart))+1, len(t.data)-keep):]
 	return len(data), nil
 }
 

@@ -97,7 +97,8 @@ func (j Job) Command(ctx context.Context, t testing.TB, command ...string) *exec
 	if j.MPI.Mpirun == "" {
 		env = append(env, j.rankEnv(0)...)
 	} else {
-		env = append(env, "TMPDIR="+dir, "UCX_TLS=self,posix,tcp", "UCX_NET_DEVICES=lo", "FI_PROVIDER=tcp", "FI_TCP_IFACE=lo",
+		// Not UCX's TCP: over that, MPICH 4.0's MPI_Finalize can hang, in C programs too.
+		env = append(env, "TMPDIR="+dir, "UCX_TLS=self,sm", "FI_PROVIDER=tcp", "FI_TCP_IFACE=lo",
 			// The launcher itself would load every OpenCL driver, which takes a while.
 			"HWLOC_PLUGINS_BLACKLIST=hwloc_opencl,hwloc_gl")
 		prefix := isolation()
