@@ -10,7 +10,6 @@ import (
 	"github.com/mpihw/mpihw/gpu"
 	"github.com/mpihw/mpihw/hwdetect/fabric"
 	"github.com/mpihw/mpihw/hwdetect/plan"
-	"github.com/mpihw/mpihw/hwdetect/snapshot"
 	"github.com/mpihw/mpihw/internal/words"
 )
 
@@ -69,7 +68,8 @@ func (l link) Path() string {
 type card struct {
 	title, detail, class, tip string
 	numa                      *int
-	users, remoteUsers        []*plan.Assignment
+	users                     []*plan.Assignment
+	remote                    func(*plan.Assignment) bool
 }
 
 // domain is the part of a NUMA node that lies in one package.
@@ -80,24 +80,27 @@ type domain struct {
 	cards []card
 }
 
+// slot is a CPU: how many ranks may run on it, the last of them, and where it was drawn.
+type slot struct {
+	ranks int
+	owner *plan.Assignment
+	at    point
+}
+
 // painter draws one node.
 type painter struct {
 	drawing
-	// owners lists the ranks that may run on each CPU, and allowed is the CPUs that the job has.
-	owners  map[int][]*plan.Assignment
+	slots [cpu.MaxCPUs]slot
+	// allowed is the CPUs that the job has.
 	allowed cpu.Set
-	// homes is where each rank's last core was drawn, and ends where its remote devices were.
-	homes map[*plan.Assignment]point
-	ends  map[*plan.Assignment][]point
+	// ends is where each rank's remote devices were drawn.
+	ends map[*plan.Assignment][]point
 	// aisle is the room that links need between cores and devices.
 	aisle int
 }
 
 func (r *Report) draw(node int, ranks []int) *drawing {
-	p := painter{
-		drawing: drawing{Width: canvasWidth}, owners: map[int][]*plan.Assignment{},
-		homes: map[*plan.Assignment]point{}, ends: map[*plan.Assignment][]point{},
-	}
+	p := painter{drawing: drawing{Width: canvasWidth}, ends: map[*plan.Assignment][]point{}}
 	assignments := make([]*plan.Assignment, len(ranks))
 	for i, rank := range ranks {
 		assignments[i], p.allowed = &r.Plan.Ranks[rank], p.allowed.Union(r.Job.Ranks[rank].Limits.Allowed)
@@ -105,7 +108,8 @@ func (r *Report) draw(node int, ranks []int) *drawing {
 			p.aisle = linkRoom
 		}
 		for c := range assignments[i].CPUs.All() {
-			p.owners[c] = append(p.owners[c], assignments[i])
+			p.slots[c].ranks++
+			p.slots[c].owner = assignments[i]
 		}
 	}
 
@@ -129,7 +133,7 @@ func (r *Report) draw(node int, ranks []int) *drawing {
 	p.Height -= gap
 	for _, a := range assignments {
 		for _, end := range p.ends[a] {
-			p.Links = append(p.Links, link{cmp.Or(p.homes[a], end), end})
+			p.Links = append(p.Links, link{cmp.Or(p.slots[a.CPUs.First()].at, end), end})
 		}
 	}
 	return &p.drawing
@@ -154,12 +158,10 @@ func domainsOf(t *cpu.Topology) []domain {
 func cardsOf(node Node, ranks []*plan.Assignment, troubles map[int]string) []card {
 	var cards []card
 	add := func(c card, uses, remote func(*plan.Assignment) bool) {
+		c.remote = remote
 		for _, a := range ranks {
 			if uses(a) {
 				c.users = append(c.users, a)
-				if remote(a) {
-					c.remoteUsers = append(c.remoteUsers, a)
-				}
 			}
 		}
 		cards = append(cards, c)
@@ -176,7 +178,7 @@ func cardsOf(node Node, ranks []*plan.Assignment, troubles map[int]string) []car
 		switch {
 		case g.faulty() || trouble != "":
 			c.class, c.detail = "fault", sentence(cmp.Or(trouble, g.state()), g.Name)
-		case g.Status == snapshot.Hidden || g.Status != gpu.Usable:
+		case g.Status != gpu.Usable:
 			c.class, c.detail = "off", sentence(string(g.Status), g.Name)
 		}
 		add(c, func(a *plan.Assignment) bool { return g.ID != nil && a.GPU == *g.ID }, func(a *plan.Assignment) bool { return a.GPURemote })
@@ -228,12 +230,12 @@ func colourOf(a *plan.Assignment) string {
 	return "r" + strconv.Itoa((a.LocalRank%colours+colours)%colours)
 }
 
-func rankNumbers(ranks []*plan.Assignment, limit int) string {
+func rankNumbers(ranks []*plan.Assignment) string {
 	numbers := make([]int, len(ranks))
 	for i, a := range ranks {
 		numbers[i] = a.Rank
 	}
-	return words.Ranges(numbers, limit)
+	return words.Ranges(numbers, maxPageRows)
 }
 
 // cores draws a grid of cores, a stripe for each thread, and returns the y below it.
@@ -249,11 +251,11 @@ func (p *painter) cores(cores []cpu.Set, at point, width int) int {
 		for t, c := range threads {
 			y := corner.Y + t*coreSize/len(threads)
 			b := box{point: point{corner.X, y}, W: coreSize, H: corner.Y + (t+1)*coreSize/len(threads) - y}
-			switch owners := p.owners[c]; {
-			case len(owners) == 1:
-				b.Class, b.Tip = colourOf(owners[0]), fmt.Sprint("rank ", owners[0].Rank)
-			case len(owners) > 1:
-				b.Class, b.Tip = "shared", "ranks "+rankNumbers(owners, 8)
+			switch s := p.slots[c]; {
+			case s.ranks == 1:
+				b.Class, b.Tip = colourOf(s.owner), fmt.Sprint("rank ", s.owner.Rank)
+			case s.ranks > 1:
+				b.Class, b.Tip = "shared", fmt.Sprint("shared by ", s.ranks, " ranks")
 			case p.allowed.Contains(c):
 				b.Class, b.Tip = "idle", "idle"
 			default:
@@ -261,14 +263,12 @@ func (p *painter) cores(cores []cpu.Set, at point, width int) int {
 			}
 			b.Class, b.Tip = "cpu "+b.Class, fmt.Sprintf("CPU %d: %s", c, b.Tip)
 			p.Boxes = append(p.Boxes, b)
-			for _, a := range p.owners[c] {
-				p.homes[a] = point{corner.X + coreSize/2, corner.Y + coreSize - 5}
-			}
+			p.slots[c].at = point{corner.X + coreSize/2, corner.Y + coreSize}
 		}
-		if owners := p.owners[threads[0]]; len(owners) == 1 && owners[0] != previous {
-			number := strconv.Itoa(owners[0].Rank)
+		if s := p.slots[threads[0]]; s.ranks == 1 && s.owner != previous {
+			number := strconv.Itoa(s.owner.Rank)
 			p.text(point{corner.X + coreSize/2, corner.Y + 17}, "rank"+when(len(number) > 3, " small"), number)
-			previous = owners[0]
+			previous = s.owner
 		}
 	}
 	return at.Y + (len(cores)+perRow-1)/perRow*corePitch + gap
@@ -295,11 +295,11 @@ func (p *painter) chips(c card, corner point) int {
 		corner.X -= width
 		remote := false
 		for _, a := range ranks {
-			if slices.Contains(c.remoteUsers, a) {
+			if c.remote(a) {
 				remote, p.ends[a] = true, append(p.ends[a], point{corner.X + width/2, corner.Y})
 			}
 		}
-		p.Boxes = append(p.Boxes, box{corner, width, chipHeight, "chip " + class + when(remote, " remote"), "rank " + rankNumbers(ranks, 16)})
+		p.Boxes = append(p.Boxes, box{corner, width, chipHeight, "chip " + class + when(remote, " remote"), "rank " + rankNumbers(ranks)})
 		p.text(point{corner.X + width/2, corner.Y + 14}, "rank", text)
 		corner.X -= 3
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"encoding/xml"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -191,7 +192,7 @@ func elements(t *testing.T, page string) (counts map[string]int, content string)
 	counts = map[string]int{}
 	for {
 		token, err := d.Token()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return counts, content
 		} else if err != nil {
 			t.Fatal(err)
@@ -230,6 +231,8 @@ func TestPageDrawsEachKindOfNode(t *testing.T) {
 	}
 }
 
+func isControl(r rune) bool { return r != '\n' && unicode.IsControl(r) }
+
 func TestOddNamesStayText(t *testing.T) {
 	const name = "<script>'\"\x1b[2J\u009b\n&"
 	job := example()
@@ -243,18 +246,40 @@ func TestOddNamesStayText(t *testing.T) {
 		}
 	}
 	r := checked(t, job)
-	control := func(r rune) bool { return r != '\n' && unicode.IsControl(r) }
 	for _, o := range []report.TextOptions{{}, {All: true, Reasons: true}} {
-		if got := text(t, r, o); strings.ContainsFunc(got, control) || strings.Contains(got, "\n&") || !strings.Contains(got, `<script>'"\x1b[2J`) {
+		if got := text(t, r, o); strings.ContainsFunc(got, isControl) || strings.Contains(got, "\n&") || !strings.Contains(got, `<script>'"\x1b[2J`) {
 			t.Errorf("the text is %q", got)
 		}
 	}
 	counts, content := elements(t, written(t, r.WriteHTML))
-	if counts["script"] > 0 || strings.ContainsFunc(content, control) || !strings.Contains(content, `<script>'"\x1b[2J`) {
+	if counts["script"] > 0 || strings.ContainsFunc(content, isControl) || !strings.Contains(content, `<script>'"\x1b[2J`) {
 		t.Errorf("the page has %d scripts, and reads %q", counts["script"], content)
 	}
 	var document report.Document
 	if err := json.Unmarshal([]byte(written(t, r.WriteJSON)), &document); err != nil || document.Nodes[0].Host != name {
 		t.Errorf("the JSON does not keep the name: %v", err)
 	}
+}
+
+// FuzzReplay shows whatever passes for a saved job.
+func FuzzReplay(f *testing.F) {
+	job := synthetic.Spec{Nodes: 2, Ranks: 2, Cores: 2, GPUs: 2, NICs: 1}.Job()
+	job.Ranks[0].Proof, job.PingPongs = &snapshot.Proof{Seconds: []float64{1, 2}}, []snapshot.PingPong{{To: 2, Latency: 1}}
+	f.Add(written(f, job.Write))
+	f.Add(`{"format":"mpihw-job","schema":1,"nodes":[{"cpu":{"online":"1","cores":[""]}}],"ranks":[{"view":-1,"local_rank":-3,"limits":{"mask":"7"}}]}`)
+	f.Fuzz(func(t *testing.T, saved string) {
+		job, err := snapshot.Read(strings.NewReader(saved))
+		if err != nil {
+			return
+		}
+		if _, err := plan.Make(job); err != nil {
+			return
+		}
+		r := checked(t, job)
+		if got := text(t, r, report.TextOptions{}); strings.ContainsFunc(got, isControl) {
+			t.Errorf("the text is %q", got)
+		}
+		written(t, r.WriteJSON)
+		written(t, r.WriteHTML)
+	})
 }

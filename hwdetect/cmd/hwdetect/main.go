@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"time"
 
@@ -100,6 +101,7 @@ Exit codes: 0 success, 1 the check or the run failed, 2 bad usage or bad input.`
   mpirun -n 8 hwdetect exec -- ./app   give each rank its GPU, NIC and threads`
 	root.Version = cmp.Or(version, moduleVersion())
 	root.SilenceErrors, root.SilenceUsage = true, true
+	root.PersistentPreRunE = refuseEmptyFlags
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
@@ -113,6 +115,16 @@ Exit codes: 0 success, 1 the check or the run failed, 2 bad usage or bad input.`
 		},
 	})
 	return root
+}
+
+// refuseEmptyFlags keeps a script's unset variable from turning off a check or a file in silence.
+func refuseEmptyFlags(cmd *cobra.Command, _ []string) error {
+	for _, name := range []string{"replay", "save", "html", "cpus", "expect"} {
+		if flag := cmd.Flag(name); flag != nil && flag.Changed && slices.Contains([]string{"", "[]"}, flag.Value.String()) {
+			return fmt.Errorf("--%s is empty", name)
+		}
+	}
+	return nil
 }
 
 func moduleVersion() string {

@@ -114,6 +114,7 @@ func TestBadUsage(t *testing.T) {
 		"check --expect gpu_count=4": "the keys are", "--backend metal": `"metal"`, "--gpu-id 0,a": `"0,a"`,
 		"--html /no/such/page.html": "/no/such/page.html", "--json --html -": "standard output",
 		"--replay JOB --html JOB": "overwrite the input", "--html JOB --save JOB": "both name", "--replay JOB --backend cpu": "do not apply",
+		"check --expect=": "--expect is empty", "check --replay=": "--replay is empty",
 		"--replay /no/such": "/no/such", "--replay /": "folder",
 		"plan": "--topology", "plan node.xml": "--topology", "plan --topology JOB --ranks 0": "at least 1",
 		"plan --topology JOB --ranks 17": "1 to 16", "plan --topology JOB --host n9": `no host "n9"`, "plan --topology JOB --nodes 0": "--nodes",
@@ -158,7 +159,7 @@ func TestBadFilesAreRefused(t *testing.T) {
 		{"--topology", write(t, xml[:len(xml)/2]), "cut off"},
 		{"--topology", write(t, strings.Replace(xml, `version="2.0"`, `version="4.0"`, 1)), "newer"},
 		{"--topology", write(t, "<html><body>404</body></html>"), "neither hwloc XML"},
-		{"--topology", write(t, ""), "neither hwloc XML"},
+		{"--topology", write(t, ""), "it is empty"},
 		{"--topology", "/dev/zero", "neither hwloc XML"},
 		{"--topology", huge, "limit of"},
 	} {

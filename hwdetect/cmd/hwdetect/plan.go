@@ -106,16 +106,19 @@ func planFindings(job *snapshot.Job, p *plan.Plan) []check.Finding {
 // readNode tells the two formats apart by their first character.
 func (p *planning) readNode(r io.Reader) (snapshot.Node, error) {
 	text := bufio.NewReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
-	start, _ := text.Peek(text.Size()) // a read error comes again
+	start, err := text.Peek(text.Size())
+	if len(start) == 0 && errors.Is(err, io.EOF) {
+		return snapshot.Node{}, errors.New("it is empty")
+	}
 	var nodes []snapshot.Node
-	var err error
 	if bytes.HasPrefix(bytes.TrimSpace(start), []byte("<")) {
 		nodes = make([]snapshot.Node, 1)
 		nodes[0], err = hwloc.Read(text)
-	} else if job, readErr := snapshot.Read(text); readErr == nil {
-		nodes = job.Nodes
 	} else {
-		err = readErr
+		var job *snapshot.Job
+		if job, err = snapshot.Read(text); err == nil {
+			nodes = job.Nodes
+		}
 	}
 	i := slices.IndexFunc(nodes, func(n snapshot.Node) bool { return p.host == "" || n.Host == p.host })
 	switch {
