@@ -69,7 +69,7 @@ func TestBadInput(t *testing.T) {
 		{"other atom count", replacing("SOL     25", "SOL 24"), "", 3, "has 279 atoms, but [ molecules ]"},
 		{"other order", swappedIons, "", 3, "check the order of [ molecules ]"},
 		{"NaN", firstAtomAt(func([]string) string { return "     nan   1.000   1.000" }), "", 3, `conf.gro:3: x of atom 1`},
-		{"cut-off over half the box", replacing(), "-cutoff 1.6", 3, "half"},
+		{"cut-off over half the box", replacing(), "-cutoff 2.2", 3, "over half the box"},
 		{"too many ranks", replacing(), "", 7, "more than the box allows"},
 		{"no folder for the output", replacing(), "-o absent/out.gro", 2, "cannot write absent/out.gro"},
 		{"output over the input", replacing(), "-forces topol.top", 2, "would overwrite the input"},
@@ -181,6 +181,10 @@ func TestInterruptStopsAllRanks(t *testing.T) {
 		t.Run(start.name, func(t *testing.T) {
 			tr := start.trial(t, 2, "-water", "5184", "-nb", "cpu", "-nsteps", "1000000000", "-o", "out.gro")
 			command := tr.Command(t.Context(), t, tr.command...)
+			// The test launcher does away with Open MPI's second of grace.
+			if i := slices.Index(command.Args, "odls_base_sigkill_timeout"); i >= 0 {
+				command.Args[i+1] = "1"
+			}
 			stdout, err := command.StdoutPipe()
 			if err != nil {
 				t.Fatal(err)

@@ -30,7 +30,7 @@ func (r *rank) start() error {
 	case errors.Is(err, hwdetect.ErrUsage):
 		return usageError{err}
 	case errors.Is(err, hwdetect.ErrNoGPU) && r.world.Rank() == 0:
-		return cmp.Or(report.WriteFindings(r.log.notes, hw.Findings, report.TextOptionsFor(r.log.notes)), err)
+		return cmp.Or(report.WriteFindings(r.log.notes, findings(hw), report.TextOptionsFor(r.log.notes)), err)
 	case err != nil:
 		return err
 	}
@@ -68,10 +68,17 @@ func (r *rank) start() error {
 	}
 	return r.onRoot(func() error {
 		s.X, s.V = nil, nil // the engines have them now
-		placement := report.New(hw.Job, hw.Plan, hw.Findings)
-		r.summary.Ranks, r.summary.Findings = placement.Ranks(), append([]check.Finding{}, hw.Findings...)
+		placement := report.New(hw.Job, hw.Plan, findings(hw))
+		r.summary.Ranks, r.summary.Findings = placement.Ranks(), placement.Findings
 		return r.log.hardware(placement, r.pin != "off", kernels, r.sim.Describe())
 	})
+}
+
+// findings is rank 0's. It checks the launch again with the whole command line,
+// so that each fix can be pasted.
+func findings(hw *hwdetect.Result) []check.Finding {
+	hw.Job.Launch.Command = os.Args
+	return append([]check.Finding{}, check.Run(hw.Job, hw.Plan)...)
 }
 
 // kernel resolves -simd for this rank's CPU.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mpihw/mpihw/cpu"
 	"github.com/mpihw/mpihw/internal/testenv"
@@ -40,7 +41,7 @@ type trial struct {
 
 func (s start) trial(t *testing.T, ranks int, args ...string) *trial {
 	t.Helper()
-	tr := &trial{Job: testenv.Job{Dir: t.TempDir()}, command: []string{testenv.Build(t, "mdrunlite"), "-json", "summary.json"}}
+	tr := &trial{Job: testenv.Job{Dir: t.TempDir(), Timeout: time.Minute}, command: []string{testenv.Build(t, "mdrunlite"), "-json", "summary.json"}}
 	if s.mpi == nil {
 		tr.with("-ntmpi", fmt.Sprint(ranks))
 	} else {

@@ -53,8 +53,16 @@ func (l logbook) header(j job, in *input.Input) {
 func (l logbook) hardware(placement *report.Report, pinned bool, kernels []string, domains string) error {
 	options := report.TextOptionsFor(l.results)
 	options.Reasons, options.Pinned = true, pinned
+	// The reason for a fallback is in a finding, once for all the ranks that share it.
+	brief := *placement.Plan
+	brief.Ranks = slices.Clone(brief.Ranks)
+	for i := range brief.Ranks {
+		if a := &brief.Ranks[i]; a.FellBack() {
+			a.Reason = fmt.Sprintf("fell back to the CPU (%s)", a.Cause)
+		}
+	}
 	fmt.Fprintln(l.results)
-	if err := placement.WritePlacement(l.results, options); err != nil {
+	if err := report.New(placement.Job, &brief, nil).WritePlacement(l.results, options); err != nil {
 		return err
 	}
 	fmt.Fprintln(l.results)

@@ -21,18 +21,19 @@ import (
 type usageError struct{ error }
 
 func main() {
-	interrupted := watchSignals()
+	interrupted, stopWatching := watchSignals()
 	// Even bad flags start the ranks, so that one of them tells the user before
 	// another's exit has the launcher end the job.
 	c, flagErr := parseFlags(os.Args[1:])
 	var started atomic.Bool
 	err := launch.Run(launch.Options{Ranks: c.ranks}, func(world mpinode.Comm) error {
 		started.Store(true)
-		r := rank{config: *c, world: world, interrupted: interrupted.Load}
+		r := rank{config: *c, world: world, interrupted: interrupted}
 		err := r.main(flagErr)
 		if err != nil && world.Rank() == 0 {
 			complain(err)
 		}
+		stopWatching() // nothing is left to save, and MPI's shutdown can hang
 		return err
 	})
 	if err != nil && !started.Load() && launch.First() {
@@ -55,19 +56,19 @@ func exitCode(err error) int {
 
 // watchSignals turns the first Ctrl-C or TERM into a flag, and lets a later one
 // end the process.
-func watchSignals() *atomic.Bool {
+func watchSignals() (interrupted func() bool, stop func()) {
 	// One Ctrl-C can arrive twice, from the terminal and from the launcher.
 	const echo = 2 * time.Second
-	var interrupted atomic.Bool
+	var signalled atomic.Bool
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	go func() {
 		<-signals
-		interrupted.Store(true)
+		signalled.Store(true)
 		time.Sleep(echo)
 		signal.Stop(signals)
 	}()
-	return &interrupted
+	return signalled.Load, func() { signal.Stop(signals) }
 }
 
 func version() string {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/mpihw/mpihw/hwdetect/report"
 	"github.com/mpihw/mpihw/mdrunlite/internal/input"
 	"github.com/mpihw/mpihw/mdrunlite/internal/run"
 	"github.com/mpihw/mpihw/mdrunlite/internal/sim"
@@ -142,7 +143,7 @@ func (r *rank) integrate() (run.Result, error) {
 		Interrupted: r.interrupted, OnSample: func(run.Sample) {}, OnProgress: func(int) {},
 	}
 	if r.world.Rank() == 0 {
-		bar := run.NewBar(os.Stderr, r.Steps)
+		bar := r.progressBar()
 		defer bar.Clear()
 		loop.OnProgress = bar.Show
 		loop.OnSample = func(s run.Sample) {
@@ -151,6 +152,19 @@ func (r *rank) integrate() (run.Result, error) {
 		}
 	}
 	return loop.Run(r.world, r.sim)
+}
+
+// progressBar is rank 0's. It returns nil unless there is a terminal to draw on.
+func (r *rank) progressBar() *run.Bar {
+	out := os.Stderr
+	if r.world.Launch().Launcher == mpinode.OpenMPI {
+		out = os.Stdout // the only stream of which Open MPI lets on where it leads
+	}
+	width, isTerminal := report.Terminal(out)
+	if !isTerminal || os.Getenv("TERM") == "dumb" {
+		return nil
+	}
+	return run.NewBar(out, width, r.Steps)
 }
 
 // finish saves what was asked for, of an interrupted run too.

@@ -2,11 +2,9 @@ package run
 
 import (
 	"fmt"
-	"os"
+	"io"
 	"strings"
 	"time"
-
-	"golang.org/x/term"
 )
 
 const (
@@ -17,17 +15,14 @@ const (
 
 // Bar shows progress on a terminal. A nil Bar shows nothing.
 type Bar struct {
-	out          *os.File
-	steps        int
+	out          io.Writer
+	width, steps int
 	start, drawn time.Time
 }
 
-// NewBar returns nil unless out is a terminal.
-func NewBar(out *os.File, steps int) *Bar {
-	if !term.IsTerminal(int(out.Fd())) || os.Getenv("TERM") == "dumb" {
-		return nil
-	}
-	return &Bar{out: out, steps: steps, start: time.Now()}
+// NewBar draws on a terminal of some width, which is 0 if unknown.
+func NewBar(out io.Writer, width, steps int) *Bar {
+	return &Bar{out: out, width: width, steps: steps, start: time.Now()}
 }
 
 // Show redraws the bar after a step above zero.
@@ -41,8 +36,8 @@ func (b *Bar) Show(step int) {
 	text := fmt.Sprintf("[%-*s] %3.0f%%  step %d, %s left",
 		barWidth, strings.Repeat("=", int(done*barWidth)), 100*done, step, left.Round(time.Second))
 	// A line that wraps could not be erased.
-	if width, _, err := term.GetSize(int(b.out.Fd())); err == nil && width > 0 {
-		text = text[:min(len(text), width-1)]
+	if b.width > 0 {
+		text = text[:min(len(text), b.width-1)]
 	}
 	fmt.Fprint(b.out, eraseLine+text)
 }
