@@ -36,8 +36,10 @@ func ChooseGrid(m *engine.Model, ranks int) (Grid, error) {
 
 func bestGrid(heights system.Vec, reach float64, limit Grid, ranks int) (best Grid, ok bool) {
 	least := math.Inf(1)
-	for nx := limit[0]; nx >= 1; nx-- {
-		for ny := limit[1]; ny >= 1; ny-- {
+	// Of equal grids, the one that divides z most wins: a GPU sorts by z first,
+	// and so finds home and remote units apart.
+	for nx := 1; nx <= limit[0]; nx++ {
+		for ny := 1; ny <= limit[1]; ny++ {
 			grid := Grid{nx, ny, ranks / (nx * ny)}
 			if nx*ny*grid[2] != ranks || grid[2] > limit[2] {
 				continue
@@ -48,7 +50,7 @@ func bestGrid(heights system.Vec, reach float64, limit Grid, ranks int) (best Gr
 					volume *= 1 + 2*reach*float64(n)/heights[d]
 				}
 			}
-			if volume < least {
+			if volume < least*(1-1e-9) {
 				best, least, ok = grid, volume, true
 			}
 		}

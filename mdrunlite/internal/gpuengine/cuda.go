@@ -7,8 +7,9 @@ import (
 	"github.com/mpihw/mpihw/mdrunlite/internal/engine"
 )
 
-// OpenCUDA returns an engine on a CUDA device. It belongs to the calling goroutine.
-func OpenCUDA(m *engine.Model, ordinal int) (engine.Engine, error) {
+// OpenCUDA returns an engine on a CUDA device, which other ranks may share. It
+// belongs to the calling goroutine.
+func OpenCUDA(m *engine.Model, ordinal int, shared bool) (engine.Engine, error) {
 	context, err := cuda.Open(ordinal)
 	if err != nil {
 		return nil, err
@@ -17,7 +18,7 @@ func OpenCUDA(m *engine.Model, ordinal int) (engine.Engine, error) {
 	if err := d.load(); err != nil {
 		return nil, errors.Join(err, d.close())
 	}
-	return newEngine(m, d), nil
+	return newEngine(m, d, shared), nil
 }
 
 type cudaDevice struct {

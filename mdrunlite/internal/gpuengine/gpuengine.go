@@ -19,6 +19,8 @@ type gpuEngine struct {
 	queue
 	model *engine.Model
 	patch *engine.Patch
+	// shared says that other ranks use the same device.
+	shared bool
 	// setup is the wanted state of setupBuffer, and uploaded its state.
 	setup, uploaded setup
 	sides           sides
@@ -40,8 +42,8 @@ type gpuEngine struct {
 	hostStatus [1]status
 }
 
-func newEngine(m *engine.Model, d device) *gpuEngine {
-	e := &gpuEngine{queue: queue{device: d, recordings: map[workKey]*recording{}}, model: m, setup: newSetup(m)}
+func newEngine(m *engine.Model, d device, shared bool) *gpuEngine {
+	e := &gpuEngine{queue: queue{device: d, recordings: map[workKey]*recording{}}, model: m, shared: shared, setup: newSetup(m)}
 	kinds, exclusions, table := tables(m)
 	upload(&e.queue, &e.kinds, kinds)
 	upload(&e.queue, &e.exclusions, exclusions)
@@ -152,14 +154,20 @@ func (e *gpuEngine) Advance(steps int) error {
 }
 
 // stepWithHalo moves the exported units first, so that their positions travel
-// while the device moves the others.
+// while the device moves the others. A shared device has other ranks' work for
+// that time, which a second launch would only hold up.
 func (e *gpuEngine) stepWithHalo() {
-	from := e.sides
+	from, first := e.sides, exported
+	if e.shared {
+		first |= interior
+	}
 	e.sides = e.after(from, 1)
-	e.launchSteps(from, exported)
+	e.launchSteps(from, first)
 	e.sendExports()
 	e.do(e.device.mark)
-	e.launchSteps(from, interior)
+	if !e.shared {
+		e.launchSteps(from, interior)
+	}
 	e.do(e.device.await)
 	e.note(e.positions.Start())
 	e.note(e.positions.Wait())

@@ -8,7 +8,7 @@ import (
 )
 
 // OpenOpenCL returns an engine on an OpenCL device, in a context of its own.
-func OpenOpenCL(m *engine.Model, device opencl.Device) (engine.Engine, error) {
+func OpenOpenCL(m *engine.Model, device opencl.Device, shared bool) (engine.Engine, error) {
 	context, err := device.Open()
 	if err != nil {
 		return nil, err
@@ -17,7 +17,7 @@ func OpenOpenCL(m *engine.Model, device opencl.Device) (engine.Engine, error) {
 	if err := d.load(); err != nil {
 		return nil, errors.Join(err, d.close())
 	}
-	return newEngine(m, d), nil
+	return newEngine(m, d, shared), nil
 }
 
 type openCLDevice struct {

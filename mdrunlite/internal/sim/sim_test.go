@@ -69,6 +69,11 @@ func TestRandomSystemsOnRandomRanks(t *testing.T) {
 			engines := make([]hardware, []int{1, 1, 2, 4}[rng.IntN(4)])
 			for i := range engines {
 				engines[i] = choices[rng.IntN(len(choices))]
+				if seed%3 == 0 { // all on one GPU, which half of the time they know
+					device := *choices[len(choices)-1-int(seed/6)%len(gpuEngines(t))].gpu
+					device.UUID = []string{"", "shared"}[seed%2]
+					engines[i] = hardware{name: "gpu", gpu: &device}
+				}
 			}
 			t.Log(describe(sys, engines))
 			physics := system.Physics{Cutoff: 0.7 + 0.2*rng.Float64(), EpsilonRF: []float64{0, 0, 78}[rng.IntN(3)]}

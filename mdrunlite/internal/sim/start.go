@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/mpihw/mpihw/cpu"
 	"github.com/mpihw/mpihw/gpu/opencl"
@@ -38,6 +39,8 @@ type GPU struct {
 	// CUDAOrdinal is negative for an OpenCL device.
 	CUDAOrdinal int
 	OpenCL      opencl.Device
+	// UUID tells which ranks share a device. It may be empty.
+	UUID string
 }
 
 // inputError is an ErrInput that speaks for itself.
@@ -132,11 +135,15 @@ func (s *Simulation) distribute(sys *system.System) error {
 // and then all start over.
 func (s *Simulation) startEngine(o Options) error {
 	useCPU := func() { s.engine = cpuengine.New(s.model, o.SIMD, o.Threads, o.Pin) }
+	shared, err := sharesGPU(s.comm, o.GPU)
+	if err != nil {
+		return err
+	}
 	var openErr error
 	if o.GPU == nil {
 		useCPU()
 	} else {
-		s.engine, openErr = openGPU(s.model, o.GPU)
+		s.engine, openErr = openGPU(s.model, o.GPU, shared)
 	}
 	for err := s.agree(openErr); ; err = nil {
 		if err == nil {
@@ -157,11 +164,23 @@ func (s *Simulation) startEngine(o Options) error {
 	}
 }
 
-func openGPU(m *engine.Model, device *GPU) (engine.Engine, error) {
-	if device.CUDAOrdinal >= 0 {
-		return gpuengine.OpenCUDA(m, device.CUDAOrdinal)
+func sharesGPU(comm mpinode.Comm, device *GPU) (bool, error) {
+	own := ""
+	if device != nil {
+		own = device.UUID
 	}
-	return gpuengine.OpenOpenCL(m, device.OpenCL)
+	all, err := mpinode.AllgatherValues(comm, own)
+	if err != nil || own == "" {
+		return false, err
+	}
+	return slices.Contains(slices.Delete(all, comm.Rank(), comm.Rank()+1), own), nil
+}
+
+func openGPU(m *engine.Model, device *GPU, shared bool) (engine.Engine, error) {
+	if device.CUDAOrdinal >= 0 {
+		return gpuengine.OpenCUDA(m, device.CUDAOrdinal, shared)
+	}
+	return gpuengine.OpenOpenCL(m, device.OpenCL, shared)
 }
 
 // prepare loads the engines, with lists for the first few steps.
