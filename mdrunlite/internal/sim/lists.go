@@ -108,8 +108,9 @@ func newSitePair(m *engine.Model, a, b site) sitePair {
 	for ta, shareA := range a.types {
 		for tb, shareB := range b.types {
 			c6, c12 := m.LJ[ta][tb].C6*math.Pow(rc, -7), m.LJ[ta][tb].C12*math.Pow(rc, -13)
-			lj0 += shareA * shareB * math.Pow(12*c12-6*c6, 2)
-			lj1 += shareA * shareB * math.Pow((156*c12-42*c6)/rc, 2)
+			force, slope := 12*c12-6*c6, (156*c12-42*c6)/rc
+			lj0 += shareA * shareB * force * force
+			lj1 += shareA * shareB * slope * slope
 		}
 	}
 	k, _ := m.ReactionField()
