@@ -204,6 +204,8 @@ func wake() (rest func()) {
 	// Each of a node's ranks would otherwise start a collector thread for every core.
 	runtime.GOMAXPROCS(min(runtime.NumCPU(), 4))
 	debug.SetGCPercent(100)
+	// The runtime opens two descriptors for its first timer. At some later call, that would look like a leak.
+	time.AfterFunc(time.Hour, func() {}).Stop()
 	return func() {
 		calls.Lock()
 		defer calls.Unlock()

@@ -1,0 +1,26 @@
+/* Each rank prints what it was given, and rank 0 the findings.
+ *   mpicc main.c $(pkg-config --cflags --libs hwdetect) */
+#include <hwdetect.h>
+#include <mpi.h>
+#include <stdio.h>
+
+int main(int argc, char **argv)
+{
+    int rank;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+
+    hwdetect_t *hw;
+    if (hwdetect_init(MPI_COMM_WORLD, NULL, &hw) != HWDETECT_OK) {
+        fprintf(stderr, "%s\n", hwdetect_last_error());
+        MPI_Abort(MPI_COMM_WORLD, 1);
+    }
+    printf("rank %d: local rank %d, CUDA ordinal %d, %d threads (%s)\n", rank, hwdetect_local_rank(hw),
+           hwdetect_cuda_ordinal(hw), hwdetect_threads(hw), hwdetect_reason(hw));
+    for (int i = 0; rank == 0 && i < hwdetect_finding_count(hw); i++)
+        fprintf(stderr, "%s: %s\n", hwdetect_finding(hw, i)->id, hwdetect_finding(hw, i)->message);
+
+    hwdetect_free(hw);
+    MPI_Finalize();
+    return 0;
+}

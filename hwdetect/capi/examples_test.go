@@ -1,0 +1,137 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/mpihw/mpihw/internal/mockgpu"
+	"github.com/mpihw/mpihw/internal/testenv"
+)
+
+func example(t *testing.T, path string) string {
+	t.Helper()
+	path, err := filepath.Abs(filepath.Join(repository, "examples", path))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func printed(t *testing.T, out testenv.Output, want string) {
+	t.Helper()
+	if !strings.Contains(out.Stdout, want) {
+		t.Errorf("%q was not printed: %v", want, out)
+	}
+}
+
+// givesEachRankACard runs one of the examples that print what they were given.
+func givesEachRankACard(t *testing.T, mpi testenv.MPI, command ...string) {
+	t.Helper()
+	out := succeed(t, testenv.Job{MPI: mpi, Ranks: 2, Env: append(fourCards(t).Env(), "HWDETECT_GPUTASKS=31")}, command...)
+	printed(t, out, "rank 0: local rank 0, CUDA ordinal 3, 4 threads (")
+	printed(t, out, "rank 1: local rank 1, CUDA ordinal 1, 4 threads (")
+}
+
+func TestCExample(t *testing.T) {
+	mpi := testenv.OpenMPI(t)
+	t.Run("pkg-config", func(t *testing.T) { givesEachRankACard(t, mpi, compileC(t, mpi, example(t, "c/main.c"))) })
+	t.Run("CMake", func(t *testing.T) {
+		dir := t.TempDir()
+		tool(t, dir, nil, "cmake", example(t, "c"), "-DCMAKE_PREFIX_PATH="+installed(t), "-DMPI_C_COMPILER="+testenv.Program(t, mpi.CC))
+		tool(t, dir, nil, "cmake", "--build", ".")
+		givesEachRankACard(t, mpi, dir+"/example")
+	})
+}
+
+func TestOpenCLExample(t *testing.T) {
+	mpi := testenv.MPICH(t)
+	out := succeed(t, testenv.Job{MPI: mpi, Ranks: 2, Env: testenv.PoCL(t)}, compileC(t, mpi, example(t, "opencl/main.c"), "-lOpenCL"))
+	if strings.Count(out.Stdout, ", sum 32640\n") != 2 {
+		t.Error(out)
+	}
+}
+
+func TestFortran(t *testing.T) {
+	for _, mpi := range []testenv.MPI{testenv.OpenMPI(t), testenv.MPICH(t)} {
+		t.Run(mpi.Name, func(t *testing.T) {
+			dir, compiler := t.TempDir(), "mpifort."+mpi.Name
+			tool(t, dir, nil, compiler, "-std=f2008", "-Wall", "-Werror", "-fcheck=all", "-c", pkgConfig(t, "--variable=fortran_source")[0])
+			link := func(source string) string {
+				tool(t, dir, nil, append([]string{compiler, "-ffpe-trap=invalid,zero,overflow", source, "hwdetect.o"}, pkgConfig(t, "--libs")...)...)
+				return dir + "/a.out"
+			}
+			givesEachRankACard(t, mpi, link(example(t, "fortran/main.f90")))
+
+			node := fourCards(t)
+			card := node.Cards[2]
+			out := succeed(t, testenv.Job{MPI: mpi, Ranks: 2, Env: node.Env()}, link(example(t, "../hwdetect/capi/testdata/host.f90")))
+			const common = "F|F|0-7|T|99|mlx5_0|cpu-oversubscribed|1|T|T"
+			printed(t, out, "0|2|4|F|-1|-1||||"+common+"|T|T\n")
+			printed(t, out, fmt.Sprintf("1|2|2|F|2|2|%s|%s|%s|%s|F|F\n", card.UUID, card.PCI, card.Name, common))
+		})
+	}
+}
+
+func TestPythonExample(t *testing.T) {
+	// The distribution's mpi4py is built for its own Python and for Open MPI.
+	const python = "/usr/bin/python3"
+	if exec.Command(python, "-c", "import mpi4py").Run() != nil {
+		testenv.Missing(t, "mpi4py")
+	}
+	givesEachRankACard(t, testenv.OpenMPI(t), "sh", "-c", `LD_LIBRARY_PATH=$LD_LIBRARY_PATH:$0 exec "$@"`,
+		installed(t)+"/lib", python, example(t, "python/main.py"))
+}
+
+func TestGoProgramHandsOverItsCommunicator(t *testing.T) {
+	mpi, program := testenv.OpenMPI(t), filepath.Join(t.TempDir(), "handover")
+	tool(t, example(t, "handover"), []string{"CGO_ENABLED=1"}, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program)
+	givesEachRankACard(t, mpi, program)
+}
+
+// hydra returns the environment of a user who has loaded the module, with MPICH's
+// launcher on PATH under the given name and with the given flags.
+func hydra(t *testing.T, name, flags string) []string {
+	t.Helper()
+	mpi, dir := testenv.MPICH(t), t.TempDir()
+	script := fmt.Sprintf("#!/bin/sh\nexec %s -launcher fork -localhost 127.0.0.1 %s \"$@\"\n", mpi.Mpirun, flags)
+	if err := os.WriteFile(filepath.Join(dir, name), []byte(script), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	onLoopback := testenv.Job{MPI: mpi}.Command(t.Context(), t).Env
+	return append(onLoopback, "PATH="+dir+":"+installed(t)+"/bin:"+os.Getenv("PATH"))
+}
+
+// broken is the environment of a node whose launches fail the check.
+func broken(t *testing.T) []string {
+	return mockgpu.Machine{Cards: make([]mockgpu.Card, 1), Init: mockgpu.Code(803)}.Install(t).Env()
+}
+
+func TestJobScriptRunsOnlyAfterItsCheck(t *testing.T) {
+	job := testenv.Job{Dir: t.TempDir(), Env: append(hydra(t, "srun", "-n 2"), "SLURM_JOB_ID=7")}
+	command := []string{example(t, "slurm/job.sh"), "-water", "5000", "-nsteps", "0", "-nb", "cpu", "-json", "-"}
+	failing := job
+	failing.Env = slices.Concat(job.Env, broken(t))
+	if out := failing.Run(t, command...); out.Code != 1 || strings.Contains(out.Stdout, `"coulomb"`) {
+		t.Errorf("after a failed check: %v", out)
+	}
+	read(t, job.Dir, "launch-7.json")
+	printed(t, succeed(t, job, command...), `"coulomb"`)
+}
+
+func TestSweep(t *testing.T) {
+	testenv.Program(t, "python3")
+	job := testenv.Job{Dir: t.TempDir(), Env: hydra(t, "mpirun", "")}
+	command := []string{installed(t) + "/share/mpihw/scripts/sweep", "1", "2", "--", "-water", "5000", "-nsteps", "4", "-nb", "cpu"}
+	if out := succeed(t, job, command...); strings.Count(out.Stdout, " ok") != 2 {
+		t.Error(out)
+	}
+	job.Env = append(job.Env, broken(t)...)
+	if out := job.Run(t, command...); out.Code != 1 || strings.Count(out.Stdout, "gpu-driver-error") != 2 {
+		t.Error(out)
+	}
+}
