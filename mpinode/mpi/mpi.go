@@ -89,6 +89,11 @@ func (s *Session) World() mpinode.Comm { return s.world }
 // ErrLeftAlone means that Finalize gave up waiting for the other ranks.
 var ErrLeftAlone = errors.New("the other ranks did not reach the end")
 
+// quietTime lets every rank leave the last barrier before any calls MPI_Finalize.
+// Over UCX's TCP, MPICH 4.0 hangs if a rank answers a peer's request to disconnect
+// before it has made its own: the peer then stops listening.
+const quietTime = 100 * time.Millisecond
+
 // Finalize waits for all ranks and shuts MPI down. A patience above zero limits
 // the wait: a rank that has failed alone can then exit, and the launcher ends the rest.
 func (s *Session) Finalize(patience time.Duration) error {
@@ -98,6 +103,9 @@ func (s *Session) Finalize(patience time.Duration) error {
 	}
 	if err := c.request.wait(sleep, patience); err != nil {
 		return err
+	}
+	if _, err := dl.Loaded("libucp.so.0"); err == nil && lib.abi == mpichABI && c.size > 1 {
+		time.Sleep(quietTime)
 	}
 	defer dl.KeepSignals()() // libraries put back the handlers that they found
 	if code := int32(lib.finalize.Call()); code != 0 {
