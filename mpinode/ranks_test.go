@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/mpihw/mpihw/internal/dl"
 	"github.com/mpihw/mpihw/internal/environ"
 	"github.com/mpihw/mpihw/internal/mockgpu"
@@ -247,6 +249,30 @@ func TestGoroutineRankThatLeavesHangsNobody(t *testing.T) {
 	})
 	if !errors.Is(err, cause) {
 		t.Errorf("Run returned %v, not the cause", err)
+	}
+}
+
+func TestGoroutineRanksHandTheirThreadsBack(t *testing.T) {
+	var threads [3]int
+	var before, after, narrow unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &before); err != nil {
+		t.Skip(err)
+	}
+	for cpu := 0; narrow.Count() == 0; cpu++ {
+		if before.IsSet(cpu) {
+			narrow.Set(cpu)
+		}
+	}
+	err := inproc.Run(len(threads), func(world mpinode.Comm) error {
+		runtime.LockOSThread() // as cuda.Open does
+		threads[world.Rank()] = unix.Gettid()
+		return errors.Join(unix.SchedSetaffinity(0, &narrow), world.Barrier())
+	})
+	time.Sleep(50 * time.Millisecond) // for threads to end, if they would
+	for _, thread := range threads {
+		if err := errors.Join(err, unix.SchedGetaffinity(thread, &after)); err != nil || after != before {
+			t.Errorf("thread %d is on %d of %d CPUs: %v", thread, after.Count(), before.Count(), err)
+		}
 	}
 }
 

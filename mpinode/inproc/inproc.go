@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/mpihw/mpihw/mpinode"
 )
 
@@ -49,8 +51,7 @@ func (o Options) Run(n int, main func(world mpinode.Comm) error) error {
 	var ranks sync.WaitGroup
 	for rank := range n {
 		ranks.Go(func() {
-			// Never unlocked: the thread, whose affinity main may change, ends with the rank.
-			runtime.LockOSThread()
+			defer borrowThread()()
 			defer world.leave(rank)
 			errs[rank] = main(&comm{group: world, rank: rank})
 		})
@@ -60,6 +61,24 @@ func (o Options) Run(n int, main func(world mpinode.Comm) error) error {
 		return errs[first]
 	}
 	return errors.Join(errs...)
+}
+
+// borrowThread locks the goroutine to its thread, and returns a function that
+// hands the thread back as it was. A goroutine that ended locked would end its
+// thread, whose destructors in a GPU driver then race with the program's exit.
+func borrowThread() (giveBack func()) {
+	const maxCPUs, maxLocks = 8192, 64
+	runtime.LockOSThread()
+	mask := unix.NewCPUSet(maxCPUs)
+	err := unix.SchedGetaffinityDynamic(0, mask)
+	return func() {
+		if err == nil {
+			_ = unix.SchedSetaffinityDynamic(0, mask) // fails only if the cpuset has shrunk, which rebinds it anyway
+		}
+		for range maxLocks { // locks nest, and a CUDA context that was left open holds one
+			runtime.UnlockOSThread()
+		}
+	}
 }
 
 // Self returns a communicator of one rank, for the calling goroutine.
