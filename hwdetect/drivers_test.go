@@ -2,6 +2,8 @@ package hwdetect_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -57,6 +59,13 @@ func TestMissingAndFailingDrivers(t *testing.T) {
 		name: "no OpenCL platform, and one whose device query fails", job: ranks(2),
 		machine: mock.Machine{NoCUDA: true, ICDs: []mock.ICD{{Platforms: mock.Code(-1001)}, {Devices: mock.Code(-6)}}},
 		want:    "cpu cpu", findings: []string{"note cpu-fallback"},
+	}, {
+		name: "NVIDIA's ICD is not registered", machine: mock.Machine{Cards: cards(2), ICDs: nvidiaICD}, job: ranks(2, "HWDETECT_BACKEND=opencl"),
+		rank: func(n *mock.Node, _ int) []string {
+			_ = os.Symlink(n.ICDPath(0), filepath.Join(filepath.Dir(n.ICDPath(0)), "libnvidia-opencl.so.1")) // once is enough
+			return []string{"OCL_ICD_VENDORS=", "OPENCL_VENDOR_PATH=" + n.Root()}
+		},
+		flags: open, want: "opencl:0 opencl:1", also: openedCards(0, 1),
 	}, {
 		name: "narrow link", machine: mock.Machine{Cards: []mock.Card{{}, {Width: 4}}}, job: ranks(2),
 		want: "cuda:0 cuda:1", findings: []string{"warning pcie-degraded"}, mentions: []string{"GPU 1", "4 PCIe lanes"},

@@ -19,7 +19,6 @@ import (
 
 	"github.com/mpihw/mpihw/gpu/opencl"
 	"github.com/mpihw/mpihw/hwdetect/snapshot"
-	"github.com/mpihw/mpihw/internal/dl"
 	"github.com/mpihw/mpihw/mpinode"
 )
 
@@ -78,9 +77,7 @@ func Detect(comm mpinode.Comm, options Options) (*Result, error) {
 
 	var openErr error
 	if r.Backend == OpenCL && !s.noHandles {
-		restore := dl.KeepEnviron()
 		r.OpenCL, openErr = opencl.Find(*r.Device, granted.LoaderIsSafe)
-		restore()
 	}
 	if err = r.Opened(comm, openErr); err != nil && !errors.Is(err, ErrNoGPU) {
 		return nil, err

@@ -67,11 +67,13 @@ var discovery sync.Mutex
 
 // discover brackets a call that may initialise a driver. PoCL hands out half-made
 // devices to a second thread that asks meanwhile, and replaces signal handlers.
+// Khronos's loader cuts OCL_ICD_FILENAMES short in the environment itself.
 func discover() (done func()) {
 	discovery.Lock()
-	restore := dl.KeepSignals()
+	restoreSignals, restoreEnviron := dl.KeepSignals(), dl.KeepEnviron()
 	return func() {
-		restore()
+		restoreEnviron()
+		restoreSignals()
 		discovery.Unlock()
 	}
 }

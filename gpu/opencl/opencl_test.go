@@ -7,7 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/mpihw/mpihw/gpu"
+	"github.com/mpihw/mpihw/internal/dl"
 	"github.com/mpihw/mpihw/internal/testenv"
 )
 
@@ -74,6 +77,23 @@ func TestFindGivesTheLoadersHandle(t *testing.T) {
 	facts.UUID = "GPU-1234"
 	if _, err := Find(facts, true); err == nil {
 		t.Error("a device with another UUID was found")
+	}
+}
+
+func TestDriversLeaveTheEnvironmentWhole(t *testing.T) {
+	t.Setenv("OCL_ICD_FILENAMES", "a.so:b.so")
+	before := slices.Sorted(slices.Values(dl.Environ()))
+	icd := testenv.CompileC(t, "cc", `#include <stdlib.h>
+		#include <string.h>
+		__attribute__((constructor)) static void meddle(void) {
+			*strchr(getenv("OCL_ICD_FILENAMES"), ':') = 0; /* as Khronos's loader does */
+			setenv("LEFT_BY_A_DRIVER", "1", 1);
+		}`, "-shared", "-fPIC")
+	if _, err := PlatformsOf(icd); !errors.Is(err, dl.ErrMissing) {
+		t.Errorf("a library that is no ICD: %v", err)
+	}
+	if diff := cmp.Diff(before, slices.Sorted(slices.Values(dl.Environ()))); diff != "" {
+		t.Error(diff)
 	}
 }
 

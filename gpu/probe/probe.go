@@ -70,8 +70,26 @@ func (c Config) CUDA() Result { return c.driver(request{API: gpu.CUDA}) }
 // NVML lists the cards that NVIDIA's management library shows.
 func (c Config) NVML() Result { return c.driver(request{API: gpu.NVML}) }
 
-// OpenCL tries each device of each platform.
+// nvidiaICD comes with NVIDIA's driver, but the loader often does not know of it:
+// containers lack nvidia.icd, and Open MPI's mpirun can lose all of
+// OCL_ICD_FILENAMES but the first name.
+const nvidiaICD = "libnvidia-opencl.so.1"
+
+// OpenCL tries each device of each platform: the loader's, and NVIDIA's if its
+// library can be found and OCL_ICD_VENDORS does not choose the set.
 func (c Config) OpenCL() Result {
+	result := c.registeredOpenCL()
+	tried := func(d gpu.Driver) bool { return strings.HasPrefix(filepath.Base(d.Library), "libnvidia-opencl.") }
+	if c.environ().Has("OCL_ICD_VENDORS") || slices.ContainsFunc(result.Drivers, tried) || result.Drivers[0].Status == gpu.DriverError {
+		return result
+	}
+	if nvidia := c.driver(request{API: gpu.OpenCL, ICD: nvidiaICD}); nvidia.Drivers[0].Status != gpu.NoDriver {
+		result.Drivers, result.Devices = append(result.Drivers, nvidia.Drivers...), append(result.Devices, nvidia.Devices...)
+	}
+	return result
+}
+
+func (c Config) registeredOpenCL() Result {
 	all := request{API: gpu.OpenCL}
 	first := c.run(all)
 	icds := installedICDs(c.environ())

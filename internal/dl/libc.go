@@ -70,15 +70,10 @@ func Setenv(name, value string) {
 // Unsetenv removes a variable for C code alone.
 func Unsetenv(name string) { libc().unsetenv.Call(uintptr(unsafe.Pointer(CString(name)))) }
 
-var environKeeper sync.Mutex
-
 // KeepEnviron returns a function that undoes later changes to C's environment.
-// Other callers wait until that has run.
 func KeepEnviron() (restore func()) {
-	environKeeper.Lock()
 	before := environMap()
 	return func() {
-		defer environKeeper.Unlock()
 		after := environMap()
 		for name := range after {
 			if _, kept := before[name]; !kept {
