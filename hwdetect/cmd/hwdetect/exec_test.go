@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -20,9 +21,7 @@ func sortedLines(text string) []string {
 // TestExecAgreesWithReport binds four ranks in core order on cards that are not in that order.
 func TestExecAgreesWithReport(t *testing.T) {
 	testenv.EachMPI(t, func(t *testing.T, mpi testenv.MPI) {
-		if mpi.CC == "" {
-			t.Skip("this MPI has no compiler wrapper of its own")
-		}
+		program := testenv.CompileC(t, mpi.CC, read(t, "testdata/cards.c"), "-ldl", "-Wl,-rpath,"+filepath.Join(mpi.Mpirun, "../../lib"))
 		node := mockgpu.Machine{Cores: 16, NUMANodes: 2, Cards: []mockgpu.Card{{NUMA: 1}, {NUMA: 0}, {NUMA: 1}, {NUMA: 0}}}.Install(t)
 		var envs [4][]string
 		for rank := range envs {
@@ -32,7 +31,7 @@ func TestExecAgreesWithReport(t *testing.T) {
 			MPI: mpi, Ranks: 4, RankEnv: func(rank int) []string { return envs[rank] },
 			Env: []string{"SLURM_STEP_NUM_TASKS=1", "SLURM_LOCALID=0", "SLURM_GTIDS=0"}, // stale, from the step that ran mpirun
 		}
-		out := launched(t, job, "exec", "--", testenv.CompileC(t, mpi.CC, read(t, "testdata/cards.c"), "-ldl"))
+		out := launched(t, job, "exec", "--", program)
 		probes := slices.DeleteFunc(node.Events("cuInit"), func(e mockgpu.Event) bool { return !e.InProbe })
 
 		d := document(t, launched(t, job, "--json"), 0)
