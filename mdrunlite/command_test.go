@@ -192,7 +192,10 @@ func TestInterruptStopsAllRanks(t *testing.T) {
 			if err := command.Start(); err != nil {
 				t.Fatal(err)
 			}
-			for lines := bufio.NewScanner(stdout); lines.Scan() && !strings.Contains(lines.Text(), "kinetic"); {
+			for lines := bufio.NewScanner(stdout); lines.Scan(); {
+				if strings.Contains(lines.Text(), "kinetic") { // the run has begun
+					break
+				}
 			}
 			if err := command.Process.Signal(os.Interrupt); err != nil {
 				t.Fatal(err)

@@ -40,7 +40,7 @@ func (r *rank) start() error {
 		SIMD: simd, Threads: hw.Threads,
 	}
 	if hw.Backend != hwdetect.CPU {
-		options.GPU = &sim.GPU{CUDAOrdinal: hw.CUDAOrdinal(), OpenCL: hw.OpenCL}
+		options.GPU = &sim.GPU{CUDAOrdinal: hw.CUDAOrdinal(), OpenCL: hw.OpenCL, UUID: hw.UUID()}
 	}
 	options.Pin, err = r.bind(hw)
 	if err = mpinode.Agree(r.world, err); err != nil {
