@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -110,7 +111,7 @@ func parseFlags(args []string) (*config, error) {
 	case err != nil:
 		return c, fmt.Errorf("%w; mdrunlite -h lists the flags", err)
 	case *showVersion:
-		return &config{help: "mdrunlite " + version() + "\n"}, nil
+		return &config{help: "mdrunlite " + cmp.Or(version, moduleVersion()) + "\n"}, nil
 	case f.NArg() > 0:
 		return c, fmt.Errorf("unexpected argument %q; mdrunlite -h lists the flags", f.Arg(0))
 	}

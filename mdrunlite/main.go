@@ -71,7 +71,10 @@ func watchSignals() (interrupted func() bool, stop func()) {
 	return signalled.Load, func() { signal.Stop(signals) }
 }
 
-func version() string {
+// version is set by a release's linker flags.
+var version string
+
+func moduleVersion() string {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		return info.Main.Version
 	}
