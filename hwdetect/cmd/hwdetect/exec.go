@@ -78,6 +78,7 @@ func (w *wrapper) run(seat rendezvous.Seat, program []string) error {
 	env := environ.List(os.Environ())
 	var path string
 	var settings []string
+	var mask cpu.Set
 	met := false
 	err = rendezvous.Run(seat, rendezvous.Deadlines{Arrive: w.timeout, Work: detectionLimit(env)}, func(node mpinode.Comm) (err error) {
 		met = true
@@ -89,7 +90,9 @@ func (w *wrapper) run(seat rendezvous.Seat, program []string) error {
 				return &exit{code: exitUsage, cause: err}
 			}
 		}
-		settings, err = w.assign(node, env)
+		if settings, err = w.assign(node, env); err == nil {
+			mask, err = cpu.Affinity()
+		}
 		return err
 	})
 	if _, coded := errors.AsType[*exit](err); coded {
@@ -99,9 +102,14 @@ func (w *wrapper) run(seat rendezvous.Seat, program []string) error {
 	} else if err != nil {
 		return ownFailure(exitFailed, err) // the first rank may be the one that is missing
 	}
+	// The node's first rank ran as a goroutine rank, whose thread has got its old mask back.
+	if masks != nil || w.bind {
+		if err := cpu.BindProcess(mask); err != nil {
+			return ownFailure(exitFailed, err)
+		}
+	}
 	if w.verbose {
 		host, _ := os.Hostname() // the rank is enough
-		mask, _ := cpu.Affinity()
 		say(fmt.Sprintf("rank %d on %s, CPUs %s: %s", seat.Launch.Index, host, mask, strings.Join(settings, " ")))
 	}
 	err = syscall.Exec(path, program, rankenv.Apply(env, settings))
