@@ -3619,177 +3619,219 @@ TEXT ·atomsForcesAVX2(SB), $640-8
 	MOVQ         pairArgs_entries+0(AX), SI
 	MOVQ         pairArgs_rows+0(AX), DI
 	MOVQ         pairArgs_rows+8(AX), R8
-
-row:
-	MOVLQZX      (DI), R9
-	VBROADCASTSS (DX)(R9*4), Y0
-	VMOVAPS      Y0, 352(CX)
-	VBROADCASTSS 4(DX)(R9*4), Y0
-	VMOVAPS      Y0, 384(CX)
-	VBROADCASTSS 8(DX)(R9*4), Y0
-	VMOVAPS      Y0, 416(CX)
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
-	MOVQ         pairArgs_types+0(AX), R10
-	MOVLQZX      (R10)(R9*1), R10
-	IMULQ        pairArgs_typeCount+0(AX), R10
-	ADDQ         pairArgs_table+0(AX), R10
-	VBROADCASTSS 12(DX)(R9*4), Y3
-	VBROADCASTSS pairArgs_charge+0(AX), Y4
-	VMULPS       Y4, Y3, Y3
-	VMOVAPS      Y3, 448(CX)
-	MOVLQZX      4(DI), R9
+	MOVQ         pairArgs_entries+0(AX), R9
+
+row:
+	MOVLQZX      (DI), R10
+	VBROADCASTSS (DX)(R10*4), Y3
+	VMOVAPS      Y3, 352(CX)
+	VBROADCASTSS 4(DX)(R10*4), Y3
+	VMOVAPS      Y3, 384(CX)
+	VBROADCASTSS 8(DX)(R10*4), Y3
+	VMOVAPS      Y3, 416(CX)
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	MOVQ         pairArgs_types+0(AX), R11
+	MOVLQZX      (R11)(R10*1), R11
+	IMULQ        pairArgs_typeCount+0(AX), R11
+	ADDQ         pairArgs_table+0(AX), R11
+	VBROADCASTSS 12(DX)(R10*4), Y6
+	VBROADCASTSS pairArgs_charge+0(AX), Y7
+	VMULPS       Y7, Y6, Y6
+	VMOVAPS      Y6, 448(CX)
+	MOVLQZX      4(DI), R10
 
 partners:
-	MOVLQZX        (SI), R11
-	VBROADCASTF128 (DX)(R11*4), Y3
-	MOVLQZX        16(SI), R11
-	VINSERTF128    $0x01, (DX)(R11*4), Y3, Y3
-	MOVLQZX        4(SI), R11
-	VBROADCASTF128 (DX)(R11*4), Y4
-	MOVLQZX        20(SI), R11
-	VINSERTF128    $0x01, (DX)(R11*4), Y4, Y4
-	MOVLQZX        8(SI), R11
-	VBROADCASTF128 (DX)(R11*4), Y5
-	MOVLQZX        24(SI), R11
-	VINSERTF128    $0x01, (DX)(R11*4), Y5, Y5
-	MOVLQZX        12(SI), R11
-	VBROADCASTF128 (DX)(R11*4), Y6
-	MOVLQZX        28(SI), R11
-	VINSERTF128    $0x01, (DX)(R11*4), Y6, Y6
-	VUNPCKLPS      Y4, Y3, Y7
-	VUNPCKLPS      Y6, Y5, Y8
-	VSHUFPS        $0x44, Y8, Y7, Y9
-	VSHUFPS        $0xee, Y8, Y7, Y7
-	VUNPCKHPS      Y4, Y3, Y3
-	VUNPCKHPS      Y6, Y5, Y4
-	VSHUFPS        $0x44, Y4, Y3, Y5
-	VSHUFPS        $0xee, Y4, Y3, Y3
-	VSUBPS         352(CX), Y9, Y4
-	VSUBPS         384(CX), Y7, Y6
-	VSUBPS         416(CX), Y5, Y5
-	VMULPS         Y4, Y4, Y7
-	VFMADD231PS    Y6, Y6, Y7
-	VFMADD231PS    Y5, Y5, Y7
-	VMULPS         448(CX), Y3, Y3
-	VMOVAPS        Y3, 480(CX)
-	MOVLQZX        (SI), R11
-	MOVQ           pairArgs_types+0(AX), R12
-	MOVLQZX        (R12)(R11*1), R11
-	VBROADCASTF128 (R10)(R11*1), Y3
-	MOVLQZX        16(SI), R11
-	MOVQ           pairArgs_types+0(AX), R12
-	MOVLQZX        (R12)(R11*1), R11
-	VINSERTF128    $0x01, (R10)(R11*1), Y3, Y3
-	MOVLQZX        4(SI), R11
-	MOVQ           pairArgs_types+0(AX), R12
-	MOVLQZX        (R12)(R11*1), R11
-	VBROADCASTF128 (R10)(R11*1), Y8
-	MOVLQZX        20(SI), R11
-	MOVQ           pairArgs_types+0(AX), R12
-	MOVLQZX        (R12)(R11*1), R11
-	VINSERTF128    $0x01, (R10)(R11*1), Y8, Y8
-	MOVLQZX        8(SI), R11
-	MOVQ           pairArgs_types+0(AX), R12
-	MOVLQZX        (R12)(R11*1), R11
-	VBROADCASTF128 (R10)(R11*1), Y9
-	MOVLQZX        24(SI), R11
-	MOVQ           pairArgs_types+0(AX), R12
-	MOVLQZX        (R12)(R11*1), R11
-	VINSERTF128    $0x01, (R10)(R11*1), Y9, Y9
-	MOVLQZX        12(SI), R11
-	MOVQ           pairArgs_types+0(AX), R12
-	MOVLQZX        (R12)(R11*1), R11
-	VBROADCASTF128 (R10)(R11*1), Y10
-	MOVLQZX        28(SI), R11
-	MOVQ           pairArgs_types+0(AX), R12
-	MOVLQZX        (R12)(R11*1), R11
-	VINSERTF128    $0x01, (R10)(R11*1), Y10, Y10
-	VUNPCKLPS      Y8, Y3, Y3
-	VUNPCKLPS      Y10, Y9, Y8
-	VSHUFPS        $0x44, Y8, Y3, Y9
-	VSHUFPS        $0xee, Y8, Y3, Y3
-	VMOVAPS        Y9, 512(CX)
-	VMOVAPS        Y3, 544(CX)
-	VCMPPS         $0x11, (CX), Y7, Y3
-	VRSQRTPS       Y7, Y8
-	VMULPS         Y8, Y8, Y9
-	VMULPS         Y9, Y8, Y8
-	VFNMADD213PS   160(CX), Y9, Y7
-	VFMSUB213PS    32(CX), Y7, Y8
-	VMULPS         480(CX), Y8, Y8
-	VANDPS         Y3, Y8, Y8
-	VADDPS         192(CX), Y7, Y7
-	VMULPS         Y9, Y7, Y7
-	VANDPS         Y3, Y7, Y3
-	VMULPS         Y3, Y3, Y7
-	VMULPS         Y3, Y7, Y7
-	VMULPS         Y3, Y7, Y3
-	VMOVUPS        544(CX), Y9
-	VFMSUB213PS    512(CX), Y9, Y7
-	VFMADD231PS    Y3, Y7, Y8
-	VMULPS         Y4, Y8, Y3
-	VADDPS         Y3, Y0, Y0
-	VMULPS         Y6, Y8, Y4
-	VADDPS         Y4, Y1, Y1
-	VMULPS         Y5, Y8, Y5
-	VADDPS         Y5, Y2, Y2
-	VUNPCKLPS      Y4, Y3, Y6
-	VUNPCKHPS      Y4, Y3, Y3
-	VSHUFPS        $0x04, Y5, Y6, Y4
-	VSHUFPS        $0x5e, Y5, Y6, Y6
-	VSHUFPS        $0xa4, Y5, Y3, Y7
-	VSHUFPS        $0xfe, Y5, Y3, Y3
-	MOVLQZX        (SI), R11
-	VADDPS         (BX)(R11*4), X4, X5
-	VMOVUPS        X5, (BX)(R11*4)
-	VEXTRACTF128   $0x01, Y4, X4
-	MOVLQZX        16(SI), R11
-	VADDPS         (BX)(R11*4), X4, X4
-	VMOVUPS        X4, (BX)(R11*4)
-	MOVLQZX        4(SI), R11
-	VADDPS         (BX)(R11*4), X6, X4
-	VMOVUPS        X4, (BX)(R11*4)
-	VEXTRACTF128   $0x01, Y6, X4
-	MOVLQZX        20(SI), R11
-	VADDPS         (BX)(R11*4), X4, X4
-	VMOVUPS        X4, (BX)(R11*4)
-	MOVLQZX        8(SI), R11
-	VADDPS         (BX)(R11*4), X7, X4
-	VMOVUPS        X4, (BX)(R11*4)
-	VEXTRACTF128   $0x01, Y7, X4
-	MOVLQZX        24(SI), R11
-	VADDPS         (BX)(R11*4), X4, X4
-	VMOVUPS        X4, (BX)(R11*4)
-	MOVLQZX        12(SI), R11
-	VADDPS         (BX)(R11*4), X3, X4
-	VMOVUPS        X4, (BX)(R11*4)
-	VEXTRACTF128   $0x01, Y3, X3
-	MOVLQZX        28(SI), R11
-	VADDPS         (BX)(R11*4), X3, X3
-	VMOVUPS        X3, (BX)(R11*4)
-	ADDQ           $0x20, SI
-	DECQ           R9
-	JNZ            partners
-	MOVLQZX        (DI), R9
-	VMOVUPS        (BX)(R9*4), X3
-	VUNPCKLPS      Y1, Y0, Y4
+	MOVLQZX        (SI), R12
+	VBROADCASTF128 (DX)(R12*4), Y6
+	MOVLQZX        16(SI), R12
+	VINSERTF128    $0x01, (DX)(R12*4), Y6, Y6
+	MOVLQZX        4(SI), R12
+	VBROADCASTF128 (DX)(R12*4), Y7
+	MOVLQZX        20(SI), R12
+	VINSERTF128    $0x01, (DX)(R12*4), Y7, Y7
+	MOVLQZX        8(SI), R12
+	VBROADCASTF128 (DX)(R12*4), Y8
+	MOVLQZX        24(SI), R12
+	VINSERTF128    $0x01, (DX)(R12*4), Y8, Y8
+	MOVLQZX        12(SI), R12
+	VBROADCASTF128 (DX)(R12*4), Y9
+	MOVLQZX        28(SI), R12
+	VINSERTF128    $0x01, (DX)(R12*4), Y9, Y9
+	VUNPCKLPS      Y7, Y6, Y10
+	VUNPCKLPS      Y9, Y8, Y11
+	VSHUFPS        $0x44, Y11, Y10, Y12
+	VSHUFPS        $0xee, Y11, Y10, Y10
+	VUNPCKHPS      Y7, Y6, Y6
+	VUNPCKHPS      Y9, Y8, Y7
+	VSHUFPS        $0x44, Y7, Y6, Y8
+	VSHUFPS        $0xee, Y7, Y6, Y6
+	VSUBPS         352(CX), Y12, Y7
+	VSUBPS         384(CX), Y10, Y9
+	VSUBPS         416(CX), Y8, Y8
+	VMULPS         Y7, Y7, Y10
+	VFMADD231PS    Y9, Y9, Y10
+	VFMADD231PS    Y8, Y8, Y10
+	VMULPS         448(CX), Y6, Y6
+	VMOVAPS        Y6, 480(CX)
+	MOVLQZX        (SI), R12
+	MOVQ           pairArgs_types+0(AX), R13
+	MOVLQZX        (R13)(R12*1), R12
+	VBROADCASTF128 (R11)(R12*1), Y6
+	MOVLQZX        16(SI), R12
+	MOVQ           pairArgs_types+0(AX), R13
+	MOVLQZX        (R13)(R12*1), R12
+	VINSERTF128    $0x01, (R11)(R12*1), Y6, Y6
+	MOVLQZX        4(SI), R12
+	MOVQ           pairArgs_types+0(AX), R13
+	MOVLQZX        (R13)(R12*1), R12
+	VBROADCASTF128 (R11)(R12*1), Y11
+	MOVLQZX        20(SI), R12
+	MOVQ           pairArgs_types+0(AX), R13
+	MOVLQZX        (R13)(R12*1), R12
+	VINSERTF128    $0x01, (R11)(R12*1), Y11, Y11
+	MOVLQZX        8(SI), R12
+	MOVQ           pairArgs_types+0(AX), R13
+	MOVLQZX        (R13)(R12*1), R12
+	VBROADCASTF128 (R11)(R12*1), Y12
+	MOVLQZX        24(SI), R12
+	MOVQ           pairArgs_types+0(AX), R13
+	MOVLQZX        (R13)(R12*1), R12
+	VINSERTF128    $0x01, (R11)(R12*1), Y12, Y12
+	MOVLQZX        12(SI), R12
+	MOVQ           pairArgs_types+0(AX), R13
+	MOVLQZX        (R13)(R12*1), R12
+	VBROADCASTF128 (R11)(R12*1), Y13
+	MOVLQZX        28(SI), R12
+	MOVQ           pairArgs_types+0(AX), R13
+	MOVLQZX        (R13)(R12*1), R12
+	VINSERTF128    $0x01, (R11)(R12*1), Y13, Y13
+	VUNPCKLPS      Y11, Y6, Y6
+	VUNPCKLPS      Y13, Y12, Y11
+	VSHUFPS        $0x44, Y11, Y6, Y12
+	VSHUFPS        $0xee, Y11, Y6, Y6
+	VMOVAPS        Y12, 512(CX)
+	VMOVAPS        Y6, 544(CX)
+	VUNPCKLPS      Y1, Y0, Y6
 	VUNPCKHPS      Y1, Y0, Y0
-	VSHUFPS        $0x04, Y2, Y4, Y1
-	VSHUFPS        $0x5e, Y2, Y4, Y4
-	VSHUFPS        $0xa4, Y2, Y0, Y5
+	VSHUFPS        $0x04, Y2, Y6, Y1
+	VSHUFPS        $0x5e, Y2, Y6, Y6
+	VSHUFPS        $0xa4, Y2, Y0, Y11
 	VSHUFPS        $0xfe, Y2, Y0, Y0
-	VADDPS         Y4, Y1, Y1
-	VADDPS         Y0, Y5, Y0
-	VADDPS         Y0, Y1, Y0
-	VEXTRACTF128   $0x01, Y0, X1
-	VADDPS         X1, X0, X0
-	VSUBPS         X0, X3, X3
-	VMOVUPS        X3, (BX)(R9*4)
+	MOVLQZX        (R9), R12
+	VADDPS         (BX)(R12*4), X1, X2
+	VMOVUPS        X2, (BX)(R12*4)
+	VEXTRACTF128   $0x01, Y1, X1
+	MOVLQZX        16(R9), R12
+	VADDPS         (BX)(R12*4), X1, X1
+	VMOVUPS        X1, (BX)(R12*4)
+	MOVLQZX        4(R9), R12
+	VADDPS         (BX)(R12*4), X6, X1
+	VMOVUPS        X1, (BX)(R12*4)
+	VEXTRACTF128   $0x01, Y6, X1
+	MOVLQZX        20(R9), R12
+	VADDPS         (BX)(R12*4), X1, X1
+	VMOVUPS        X1, (BX)(R12*4)
+	MOVLQZX        8(R9), R12
+	VADDPS         (BX)(R12*4), X11, X1
+	VMOVUPS        X1, (BX)(R12*4)
+	VEXTRACTF128   $0x01, Y11, X1
+	MOVLQZX        24(R9), R12
+	VADDPS         (BX)(R12*4), X1, X1
+	VMOVUPS        X1, (BX)(R12*4)
+	MOVLQZX        12(R9), R12
+	VADDPS         (BX)(R12*4), X0, X1
+	VMOVUPS        X1, (BX)(R12*4)
+	VEXTRACTF128   $0x01, Y0, X0
+	MOVLQZX        28(R9), R9
+	VADDPS         (BX)(R9*4), X0, X0
+	VMOVUPS        X0, (BX)(R9*4)
+	VCMPPS         $0x11, (CX), Y10, Y0
+	VRSQRTPS       Y10, Y1
+	VMULPS         Y1, Y1, Y2
+	VMULPS         Y2, Y1, Y1
+	VFNMADD213PS   160(CX), Y2, Y10
+	VFMSUB213PS    32(CX), Y10, Y1
+	VMULPS         480(CX), Y1, Y1
+	VANDPS         Y0, Y1, Y1
+	VADDPS         192(CX), Y10, Y6
+	VMULPS         Y2, Y6, Y2
+	VANDPS         Y0, Y2, Y0
+	VMULPS         Y0, Y0, Y2
+	VMULPS         Y0, Y2, Y2
+	VMULPS         Y0, Y2, Y0
+	VMOVUPS        544(CX), Y6
+	VFMSUB213PS    512(CX), Y6, Y2
+	VFMADD231PS    Y0, Y2, Y1
+	VMULPS         Y7, Y1, Y0
+	VADDPS         Y0, Y3, Y3
+	VMULPS         Y9, Y1, Y2
+	VADDPS         Y2, Y4, Y4
+	VMULPS         Y8, Y1, Y6
+	VADDPS         Y6, Y5, Y5
+	VMOVAPS        Y0, Y0
+	VMOVAPS        Y2, Y1
+	VMOVAPS        Y6, Y2
+	MOVQ           SI, R9
+	ADDQ           $0x20, SI
+	DECQ           R10
+	JNZ            partners
+	MOVLQZX        (DI), R10
+	VMOVUPS        (BX)(R10*4), X6
+	VUNPCKLPS      Y4, Y3, Y7
+	VUNPCKHPS      Y4, Y3, Y3
+	VSHUFPS        $0x04, Y5, Y7, Y4
+	VSHUFPS        $0x5e, Y5, Y7, Y7
+	VSHUFPS        $0xa4, Y5, Y3, Y8
+	VSHUFPS        $0xfe, Y5, Y3, Y3
+	VADDPS         Y7, Y4, Y4
+	VADDPS         Y3, Y8, Y3
+	VADDPS         Y3, Y4, Y3
+	VEXTRACTF128   $0x01, Y3, X4
+	VADDPS         X4, X3, X3
+	VSUBPS         X3, X6, X6
+	VMOVUPS        X6, (BX)(R10*4)
 	ADDQ           $0x08, DI
 	DECQ           R8
 	JNZ            row
+	VUNPCKLPS      Y1, Y0, Y3
+	VUNPCKHPS      Y1, Y0, Y0
+	VSHUFPS        $0x04, Y2, Y3, Y1
+	VSHUFPS        $0x5e, Y2, Y3, Y3
+	VSHUFPS        $0xa4, Y2, Y0, Y4
+	VSHUFPS        $0xfe, Y2, Y0, Y0
+	MOVLQZX        (R9), AX
+	VADDPS         (BX)(AX*4), X1, X2
+	VMOVUPS        X2, (BX)(AX*4)
+	VEXTRACTF128   $0x01, Y1, X1
+	MOVLQZX        16(R9), AX
+	VADDPS         (BX)(AX*4), X1, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	MOVLQZX        4(R9), AX
+	VADDPS         (BX)(AX*4), X3, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	VEXTRACTF128   $0x01, Y3, X1
+	MOVLQZX        20(R9), AX
+	VADDPS         (BX)(AX*4), X1, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	MOVLQZX        8(R9), AX
+	VADDPS         (BX)(AX*4), X4, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	VEXTRACTF128   $0x01, Y4, X1
+	MOVLQZX        24(R9), AX
+	VADDPS         (BX)(AX*4), X1, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	MOVLQZX        12(R9), AX
+	VADDPS         (BX)(AX*4), X0, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	VEXTRACTF128   $0x01, Y0, X0
+	MOVLQZX        28(R9), AX
+	VADDPS         (BX)(AX*4), X0, X0
+	VMOVUPS        X0, (BX)(AX*4)
 	VZEROUPPER
 	RET
 
@@ -3838,215 +3880,257 @@ TEXT ·atomsEnergiesAVX2(SB), $736-8
 	MOVQ         pairArgs_entries+0(AX), SI
 	MOVQ         pairArgs_rows+0(AX), DI
 	MOVQ         pairArgs_rows+8(AX), R8
-
-row:
-	MOVLQZX      (DI), R9
-	VBROADCASTSS (DX)(R9*4), Y0
-	VMOVAPS      Y0, 352(CX)
-	VBROADCASTSS 4(DX)(R9*4), Y0
-	VMOVAPS      Y0, 384(CX)
-	VBROADCASTSS 8(DX)(R9*4), Y0
-	VMOVAPS      Y0, 416(CX)
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
+	MOVQ         pairArgs_entries+0(AX), R9
+
+row:
+	MOVLQZX      (DI), R10
+	VBROADCASTSS (DX)(R10*4), Y3
+	VMOVAPS      Y3, 352(CX)
+	VBROADCASTSS 4(DX)(R10*4), Y3
+	VMOVAPS      Y3, 384(CX)
+	VBROADCASTSS 8(DX)(R10*4), Y3
+	VMOVAPS      Y3, 416(CX)
 	VXORPS       Y3, Y3, Y3
-	VMOVAPS      Y3, 448(CX)
-	VXORPS       Y3, Y3, Y3
-	VMOVAPS      Y3, 480(CX)
-	MOVQ         pairArgs_types+0(AX), R10
-	MOVLQZX      (R10)(R9*1), R10
-	IMULQ        pairArgs_typeCount+0(AX), R10
-	ADDQ         pairArgs_table+0(AX), R10
-	VBROADCASTSS 12(DX)(R9*4), Y3
-	VBROADCASTSS pairArgs_charge+0(AX), Y4
-	VMULPS       Y4, Y3, Y3
-	VMOVAPS      Y3, 512(CX)
-	MOVLQZX      4(DI), R9
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VMOVAPS      Y6, 448(CX)
+	VXORPS       Y6, Y6, Y6
+	VMOVAPS      Y6, 480(CX)
+	MOVQ         pairArgs_types+0(AX), R11
+	MOVLQZX      (R11)(R10*1), R11
+	IMULQ        pairArgs_typeCount+0(AX), R11
+	ADDQ         pairArgs_table+0(AX), R11
+	VBROADCASTSS 12(DX)(R10*4), Y6
+	VBROADCASTSS pairArgs_charge+0(AX), Y7
+	VMULPS       Y7, Y6, Y6
+	VMOVAPS      Y6, 512(CX)
+	MOVLQZX      4(DI), R10
 
 partners:
-	MOVLQZX        (SI), R11
-	VBROADCASTF128 (DX)(R11*4), Y3
-	MOVLQZX        16(SI), R11
-	VINSERTF128    $0x01, (DX)(R11*4), Y3, Y3
-	MOVLQZX        4(SI), R11
-	VBROADCASTF128 (DX)(R11*4), Y4
-	MOVLQZX        20(SI), R11
-	VINSERTF128    $0x01, (DX)(R11*4), Y4, Y4
-	MOVLQZX        8(SI), R11
-	VBROADCASTF128 (DX)(R11*4), Y5
-	MOVLQZX        24(SI), R11
-	VINSERTF128    $0x01, (DX)(R11*4), Y5, Y5
-	MOVLQZX        12(SI), R11
-	VBROADCASTF128 (DX)(R11*4), Y6
-	MOVLQZX        28(SI), R11
-	VINSERTF128    $0x01, (DX)(R11*4), Y6, Y6
-	VUNPCKLPS      Y4, Y3, Y7
-	VUNPCKLPS      Y6, Y5, Y8
-	VSHUFPS        $0x44, Y8, Y7, Y9
-	VSHUFPS        $0xee, Y8, Y7, Y7
-	VUNPCKHPS      Y4, Y3, Y3
-	VUNPCKHPS      Y6, Y5, Y4
-	VSHUFPS        $0x44, Y4, Y3, Y5
-	VSHUFPS        $0xee, Y4, Y3, Y3
-	VSUBPS         352(CX), Y9, Y4
-	VSUBPS         384(CX), Y7, Y6
-	VSUBPS         416(CX), Y5, Y5
-	VMULPS         Y4, Y4, Y7
-	VFMADD231PS    Y6, Y6, Y7
-	VFMADD231PS    Y5, Y5, Y7
-	VMULPS         512(CX), Y3, Y3
-	VMOVAPS        Y3, 544(CX)
-	MOVLQZX        (SI), R11
-	MOVQ           pairArgs_types+0(AX), R12
-	MOVLQZX        (R12)(R11*1), R11
-	VBROADCASTF128 (R10)(R11*1), Y3
-	MOVLQZX        16(SI), R11
-	MOVQ           pairArgs_types+0(AX), R12
-	MOVLQZX        (R12)(R11*1), R11
-	VINSERTF128    $0x01, (R10)(R11*1), Y3, Y3
-	MOVLQZX        4(SI), R11
-	MOVQ           pairArgs_types+0(AX), R12
-	MOVLQZX        (R12)(R11*1), R11
-	VBROADCASTF128 (R10)(R11*1), Y8
-	MOVLQZX        20(SI), R11
-	MOVQ           pairArgs_types+0(AX), R12
-	MOVLQZX        (R12)(R11*1), R11
-	VINSERTF128    $0x01, (R10)(R11*1), Y8, Y8
-	MOVLQZX        8(SI), R11
-	MOVQ           pairArgs_types+0(AX), R12
-	MOVLQZX        (R12)(R11*1), R11
-	VBROADCASTF128 (R10)(R11*1), Y9
-	MOVLQZX        24(SI), R11
-	MOVQ           pairArgs_types+0(AX), R12
-	MOVLQZX        (R12)(R11*1), R11
-	VINSERTF128    $0x01, (R10)(R11*1), Y9, Y9
-	MOVLQZX        12(SI), R11
-	MOVQ           pairArgs_types+0(AX), R12
-	MOVLQZX        (R12)(R11*1), R11
-	VBROADCASTF128 (R10)(R11*1), Y10
-	MOVLQZX        28(SI), R11
-	MOVQ           pairArgs_types+0(AX), R12
-	MOVLQZX        (R12)(R11*1), R11
-	VINSERTF128    $0x01, (R10)(R11*1), Y10, Y10
-	VUNPCKLPS      Y8, Y3, Y3
-	VUNPCKLPS      Y10, Y9, Y8
-	VSHUFPS        $0x44, Y8, Y3, Y9
-	VSHUFPS        $0xee, Y8, Y3, Y3
-	VMOVAPS        Y9, 576(CX)
-	VMOVAPS        Y3, 608(CX)
-	VCMPPS         $0x11, (CX), Y7, Y3
-	VRSQRTPS       Y7, Y8
-	VMULPS         Y8, Y8, Y9
-	VMULPS         Y9, Y8, Y8
-	VMOVAPS        Y7, 640(CX)
-	VFNMADD213PS   160(CX), Y9, Y7
-	VFMSUB213PS    32(CX), Y7, Y8
-	VADDPS         64(CX), Y8, Y10
-	VMULPS         640(CX), Y10, Y10
-	VSUBPS         96(CX), Y10, Y10
-	VMULPS         544(CX), Y10, Y10
-	VANDPS         Y3, Y10, Y10
-	VADDPS         480(CX), Y10, Y10
-	VMOVUPS        Y10, 480(CX)
-	VMULPS         544(CX), Y8, Y8
-	VANDPS         Y3, Y8, Y8
-	VADDPS         192(CX), Y7, Y7
-	VMULPS         Y9, Y7, Y7
-	VANDPS         Y3, Y7, Y7
-	VMULPS         Y7, Y7, Y9
-	VMULPS         Y7, Y9, Y9
-	VADDPS         128(CX), Y9, Y10
+	MOVLQZX        (SI), R12
+	VBROADCASTF128 (DX)(R12*4), Y6
+	MOVLQZX        16(SI), R12
+	VINSERTF128    $0x01, (DX)(R12*4), Y6, Y6
+	MOVLQZX        4(SI), R12
+	VBROADCASTF128 (DX)(R12*4), Y7
+	MOVLQZX        20(SI), R12
+	VINSERTF128    $0x01, (DX)(R12*4), Y7, Y7
+	MOVLQZX        8(SI), R12
+	VBROADCASTF128 (DX)(R12*4), Y8
+	MOVLQZX        24(SI), R12
+	VINSERTF128    $0x01, (DX)(R12*4), Y8, Y8
+	MOVLQZX        12(SI), R12
+	VBROADCASTF128 (DX)(R12*4), Y9
+	MOVLQZX        28(SI), R12
+	VINSERTF128    $0x01, (DX)(R12*4), Y9, Y9
+	VUNPCKLPS      Y7, Y6, Y10
+	VUNPCKLPS      Y9, Y8, Y11
+	VSHUFPS        $0x44, Y11, Y10, Y12
+	VSHUFPS        $0xee, Y11, Y10, Y10
+	VUNPCKHPS      Y7, Y6, Y6
+	VUNPCKHPS      Y9, Y8, Y7
+	VSHUFPS        $0x44, Y7, Y6, Y8
+	VSHUFPS        $0xee, Y7, Y6, Y6
+	VSUBPS         352(CX), Y12, Y7
+	VSUBPS         384(CX), Y10, Y9
+	VSUBPS         416(CX), Y8, Y8
+	VMULPS         Y7, Y7, Y10
+	VFMADD231PS    Y9, Y9, Y10
+	VFMADD231PS    Y8, Y8, Y10
+	VMULPS         512(CX), Y6, Y6
+	VMOVAPS        Y6, 544(CX)
+	MOVLQZX        (SI), R12
+	MOVQ           pairArgs_types+0(AX), R13
+	MOVLQZX        (R13)(R12*1), R12
+	VBROADCASTF128 (R11)(R12*1), Y6
+	MOVLQZX        16(SI), R12
+	MOVQ           pairArgs_types+0(AX), R13
+	MOVLQZX        (R13)(R12*1), R12
+	VINSERTF128    $0x01, (R11)(R12*1), Y6, Y6
+	MOVLQZX        4(SI), R12
+	MOVQ           pairArgs_types+0(AX), R13
+	MOVLQZX        (R13)(R12*1), R12
+	VBROADCASTF128 (R11)(R12*1), Y11
+	MOVLQZX        20(SI), R12
+	MOVQ           pairArgs_types+0(AX), R13
+	MOVLQZX        (R13)(R12*1), R12
+	VINSERTF128    $0x01, (R11)(R12*1), Y11, Y11
+	MOVLQZX        8(SI), R12
+	MOVQ           pairArgs_types+0(AX), R13
+	MOVLQZX        (R13)(R12*1), R12
+	VBROADCASTF128 (R11)(R12*1), Y12
+	MOVLQZX        24(SI), R12
+	MOVQ           pairArgs_types+0(AX), R13
+	MOVLQZX        (R13)(R12*1), R12
+	VINSERTF128    $0x01, (R11)(R12*1), Y12, Y12
+	MOVLQZX        12(SI), R12
+	MOVQ           pairArgs_types+0(AX), R13
+	MOVLQZX        (R13)(R12*1), R12
+	VBROADCASTF128 (R11)(R12*1), Y13
+	MOVLQZX        28(SI), R12
+	MOVQ           pairArgs_types+0(AX), R13
+	MOVLQZX        (R13)(R12*1), R12
+	VINSERTF128    $0x01, (R11)(R12*1), Y13, Y13
+	VUNPCKLPS      Y11, Y6, Y6
+	VUNPCKLPS      Y13, Y12, Y11
+	VSHUFPS        $0x44, Y11, Y6, Y12
+	VSHUFPS        $0xee, Y11, Y6, Y6
+	VMOVAPS        Y12, 576(CX)
+	VMOVAPS        Y6, 608(CX)
+	VUNPCKLPS      Y1, Y0, Y6
+	VUNPCKHPS      Y1, Y0, Y0
+	VSHUFPS        $0x04, Y2, Y6, Y1
+	VSHUFPS        $0x5e, Y2, Y6, Y6
+	VSHUFPS        $0xa4, Y2, Y0, Y11
+	VSHUFPS        $0xfe, Y2, Y0, Y0
+	MOVLQZX        (R9), R12
+	VADDPS         (BX)(R12*4), X1, X2
+	VMOVUPS        X2, (BX)(R12*4)
+	VEXTRACTF128   $0x01, Y1, X1
+	MOVLQZX        16(R9), R12
+	VADDPS         (BX)(R12*4), X1, X1
+	VMOVUPS        X1, (BX)(R12*4)
+	MOVLQZX        4(R9), R12
+	VADDPS         (BX)(R12*4), X6, X1
+	VMOVUPS        X1, (BX)(R12*4)
+	VEXTRACTF128   $0x01, Y6, X1
+	MOVLQZX        20(R9), R12
+	VADDPS         (BX)(R12*4), X1, X1
+	VMOVUPS        X1, (BX)(R12*4)
+	MOVLQZX        8(R9), R12
+	VADDPS         (BX)(R12*4), X11, X1
+	VMOVUPS        X1, (BX)(R12*4)
+	VEXTRACTF128   $0x01, Y11, X1
+	MOVLQZX        24(R9), R12
+	VADDPS         (BX)(R12*4), X1, X1
+	VMOVUPS        X1, (BX)(R12*4)
+	MOVLQZX        12(R9), R12
+	VADDPS         (BX)(R12*4), X0, X1
+	VMOVUPS        X1, (BX)(R12*4)
+	VEXTRACTF128   $0x01, Y0, X0
+	MOVLQZX        28(R9), R9
+	VADDPS         (BX)(R9*4), X0, X0
+	VMOVUPS        X0, (BX)(R9*4)
+	VCMPPS         $0x11, (CX), Y10, Y0
+	VRSQRTPS       Y10, Y1
+	VMULPS         Y1, Y1, Y2
+	VMULPS         Y2, Y1, Y1
+	VMOVAPS        Y10, 640(CX)
+	VFNMADD213PS   160(CX), Y2, Y10
+	VFMSUB213PS    32(CX), Y10, Y1
+	VADDPS         64(CX), Y1, Y6
+	VMULPS         640(CX), Y6, Y6
+	VSUBPS         96(CX), Y6, Y6
+	VMULPS         544(CX), Y6, Y6
+	VANDPS         Y0, Y6, Y6
+	VADDPS         480(CX), Y6, Y6
+	VMOVUPS        Y6, 480(CX)
+	VMULPS         544(CX), Y1, Y1
+	VANDPS         Y0, Y1, Y1
+	VADDPS         192(CX), Y10, Y6
+	VMULPS         Y2, Y6, Y2
+	VANDPS         Y0, Y2, Y2
+	VMULPS         Y2, Y2, Y6
+	VMULPS         Y2, Y6, Y6
+	VADDPS         128(CX), Y6, Y10
 	VMULPS         608(CX), Y10, Y10
 	VMULPS         320(CX), Y10, Y10
 	VMOVUPS        576(CX), Y11
 	VFNMADD231PS   288(CX), Y11, Y10
-	VSUBPS         128(CX), Y9, Y11
+	VSUBPS         128(CX), Y6, Y11
 	VMULPS         Y10, Y11, Y10
-	VANDPS         Y3, Y10, Y3
-	VADDPS         448(CX), Y3, Y3
-	VMOVUPS        Y3, 448(CX)
-	VMULPS         Y7, Y9, Y3
-	VMOVUPS        608(CX), Y7
-	VFMSUB213PS    576(CX), Y7, Y9
-	VFMADD231PS    Y3, Y9, Y8
-	VMULPS         Y4, Y8, Y3
-	VADDPS         Y3, Y0, Y0
-	VMULPS         Y6, Y8, Y4
-	VADDPS         Y4, Y1, Y1
-	VMULPS         Y5, Y8, Y5
-	VADDPS         Y5, Y2, Y2
-	VUNPCKLPS      Y4, Y3, Y6
-	VUNPCKHPS      Y4, Y3, Y3
-	VSHUFPS        $0x04, Y5, Y6, Y4
-	VSHUFPS        $0x5e, Y5, Y6, Y6
-	VSHUFPS        $0xa4, Y5, Y3, Y7
-	VSHUFPS        $0xfe, Y5, Y3, Y3
-	MOVLQZX        (SI), R11
-	VADDPS         (BX)(R11*4), X4, X5
-	VMOVUPS        X5, (BX)(R11*4)
-	VEXTRACTF128   $0x01, Y4, X4
-	MOVLQZX        16(SI), R11
-	VADDPS         (BX)(R11*4), X4, X4
-	VMOVUPS        X4, (BX)(R11*4)
-	MOVLQZX        4(SI), R11
-	VADDPS         (BX)(R11*4), X6, X4
-	VMOVUPS        X4, (BX)(R11*4)
-	VEXTRACTF128   $0x01, Y6, X4
-	MOVLQZX        20(SI), R11
-	VADDPS         (BX)(R11*4), X4, X4
-	VMOVUPS        X4, (BX)(R11*4)
-	MOVLQZX        8(SI), R11
-	VADDPS         (BX)(R11*4), X7, X4
-	VMOVUPS        X4, (BX)(R11*4)
-	VEXTRACTF128   $0x01, Y7, X4
-	MOVLQZX        24(SI), R11
-	VADDPS         (BX)(R11*4), X4, X4
-	VMOVUPS        X4, (BX)(R11*4)
-	MOVLQZX        12(SI), R11
-	VADDPS         (BX)(R11*4), X3, X4
-	VMOVUPS        X4, (BX)(R11*4)
-	VEXTRACTF128   $0x01, Y3, X3
-	MOVLQZX        28(SI), R11
-	VADDPS         (BX)(R11*4), X3, X3
-	VMOVUPS        X3, (BX)(R11*4)
+	VANDPS         Y0, Y10, Y0
+	VADDPS         448(CX), Y0, Y0
+	VMOVUPS        Y0, 448(CX)
+	VMULPS         Y2, Y6, Y0
+	VMOVUPS        608(CX), Y2
+	VFMSUB213PS    576(CX), Y2, Y6
+	VFMADD231PS    Y0, Y6, Y1
+	VMULPS         Y7, Y1, Y0
+	VADDPS         Y0, Y3, Y3
+	VMULPS         Y9, Y1, Y2
+	VADDPS         Y2, Y4, Y4
+	VMULPS         Y8, Y1, Y6
+	VADDPS         Y6, Y5, Y5
+	VMOVAPS        Y0, Y0
+	VMOVAPS        Y2, Y1
+	VMOVAPS        Y6, Y2
+	MOVQ           SI, R9
 	ADDQ           $0x20, SI
-	DECQ           R9
+	DECQ           R10
 	JNZ            partners
-	MOVLQZX        (DI), R9
-	VMOVUPS        (BX)(R9*4), X3
-	VUNPCKLPS      Y1, Y0, Y4
-	VUNPCKHPS      Y1, Y0, Y0
-	VSHUFPS        $0x04, Y2, Y4, Y1
-	VSHUFPS        $0x5e, Y2, Y4, Y4
-	VSHUFPS        $0xa4, Y2, Y0, Y5
-	VSHUFPS        $0xfe, Y2, Y0, Y0
-	VADDPS         Y4, Y1, Y1
-	VADDPS         Y0, Y5, Y0
-	VADDPS         Y0, Y1, Y0
-	VEXTRACTF128   $0x01, Y0, X1
-	VADDPS         X1, X0, X0
-	VSUBPS         X0, X3, X3
-	VMOVUPS        X3, (BX)(R9*4)
-	VMOVUPS        448(CX), Y0
-	VMOVUPS        480(CX), Y1
-	VUNPCKLPS      480(CX), Y0, Y2
-	VUNPCKHPS      480(CX), Y0, Y0
-	VSHUFPS        $0x04, Y1, Y2, Y3
-	VSHUFPS        $0x5e, Y1, Y2, Y2
-	VSHUFPS        $0xa4, Y1, Y0, Y4
-	VSHUFPS        $0xfe, Y1, Y0, Y0
-	VADDPS         Y2, Y3, Y1
-	VADDPS         Y0, Y4, Y0
-	VADDPS         Y0, Y1, Y0
-	VEXTRACTF128   $0x01, Y0, X1
-	VADDPS         X1, X0, X0
-	VCVTPS2PD      X0, X0
-	VADDPD         pairArgs_energies+0(AX), X0, X0
-	VMOVUPS        X0, pairArgs_energies+0(AX)
+	MOVLQZX        (DI), R10
+	VMOVUPS        (BX)(R10*4), X6
+	VUNPCKLPS      Y4, Y3, Y7
+	VUNPCKHPS      Y4, Y3, Y3
+	VSHUFPS        $0x04, Y5, Y7, Y4
+	VSHUFPS        $0x5e, Y5, Y7, Y7
+	VSHUFPS        $0xa4, Y5, Y3, Y8
+	VSHUFPS        $0xfe, Y5, Y3, Y3
+	VADDPS         Y7, Y4, Y4
+	VADDPS         Y3, Y8, Y3
+	VADDPS         Y3, Y4, Y3
+	VEXTRACTF128   $0x01, Y3, X4
+	VADDPS         X4, X3, X3
+	VSUBPS         X3, X6, X6
+	VMOVUPS        X6, (BX)(R10*4)
+	VMOVUPS        448(CX), Y3
+	VMOVUPS        480(CX), Y4
+	VUNPCKLPS      480(CX), Y3, Y5
+	VUNPCKHPS      480(CX), Y3, Y3
+	VSHUFPS        $0x04, Y4, Y5, Y6
+	VSHUFPS        $0x5e, Y4, Y5, Y5
+	VSHUFPS        $0xa4, Y4, Y3, Y7
+	VSHUFPS        $0xfe, Y4, Y3, Y3
+	VADDPS         Y5, Y6, Y4
+	VADDPS         Y3, Y7, Y3
+	VADDPS         Y3, Y4, Y3
+	VEXTRACTF128   $0x01, Y3, X4
+	VADDPS         X4, X3, X3
+	VCVTPS2PD      X3, X3
+	VADDPD         pairArgs_energies+0(AX), X3, X3
+	VMOVUPS        X3, pairArgs_energies+0(AX)
 	ADDQ           $0x08, DI
 	DECQ           R8
 	JNZ            row
+	VUNPCKLPS      Y1, Y0, Y3
+	VUNPCKHPS      Y1, Y0, Y0
+	VSHUFPS        $0x04, Y2, Y3, Y1
+	VSHUFPS        $0x5e, Y2, Y3, Y3
+	VSHUFPS        $0xa4, Y2, Y0, Y4
+	VSHUFPS        $0xfe, Y2, Y0, Y0
+	MOVLQZX        (R9), AX
+	VADDPS         (BX)(AX*4), X1, X2
+	VMOVUPS        X2, (BX)(AX*4)
+	VEXTRACTF128   $0x01, Y1, X1
+	MOVLQZX        16(R9), AX
+	VADDPS         (BX)(AX*4), X1, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	MOVLQZX        4(R9), AX
+	VADDPS         (BX)(AX*4), X3, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	VEXTRACTF128   $0x01, Y3, X1
+	MOVLQZX        20(R9), AX
+	VADDPS         (BX)(AX*4), X1, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	MOVLQZX        8(R9), AX
+	VADDPS         (BX)(AX*4), X4, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	VEXTRACTF128   $0x01, Y4, X1
+	MOVLQZX        24(R9), AX
+	VADDPS         (BX)(AX*4), X1, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	MOVLQZX        12(R9), AX
+	VADDPS         (BX)(AX*4), X0, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	VEXTRACTF128   $0x01, Y0, X0
+	MOVLQZX        28(R9), AX
+	VADDPS         (BX)(AX*4), X0, X0
+	VMOVUPS        X0, (BX)(AX*4)
 	VZEROUPPER
 	RET
 
@@ -4100,123 +4184,165 @@ TEXT ·neutralForcesAVX2(SB), $608-8
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_entries+0(AX), SI
 	MOVQ         pairArgs_rows+0(AX), DI
-	MOVQ         pairArgs_rows+8(AX), AX
-
-row:
-	MOVLQZX      (DI), R8
-	VBROADCASTSS (DX)(R8*4), Y0
-	VMOVAPS      Y0, 448(CX)
-	VBROADCASTSS 4(DX)(R8*4), Y0
-	VMOVAPS      Y0, 480(CX)
-	VBROADCASTSS 8(DX)(R8*4), Y0
-	VMOVAPS      Y0, 512(CX)
+	MOVQ         pairArgs_rows+8(AX), R8
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
-	MOVLQZX      4(DI), R8
+	MOVQ         pairArgs_entries+0(AX), AX
+
+row:
+	MOVLQZX      (DI), R9
+	VBROADCASTSS (DX)(R9*4), Y3
+	VMOVAPS      Y3, 448(CX)
+	VBROADCASTSS 4(DX)(R9*4), Y3
+	VMOVAPS      Y3, 480(CX)
+	VBROADCASTSS 8(DX)(R9*4), Y3
+	VMOVAPS      Y3, 512(CX)
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	MOVLQZX      4(DI), R9
 
 partners:
-	MOVLQZX        (SI), R9
-	VBROADCASTF128 (DX)(R9*4), Y3
-	MOVLQZX        16(SI), R9
-	VINSERTF128    $0x01, (DX)(R9*4), Y3, Y3
-	MOVLQZX        4(SI), R9
-	VBROADCASTF128 (DX)(R9*4), Y4
-	MOVLQZX        20(SI), R9
-	VINSERTF128    $0x01, (DX)(R9*4), Y4, Y4
-	MOVLQZX        8(SI), R9
-	VBROADCASTF128 (DX)(R9*4), Y5
-	MOVLQZX        24(SI), R9
-	VINSERTF128    $0x01, (DX)(R9*4), Y5, Y5
-	MOVLQZX        12(SI), R9
-	VBROADCASTF128 (DX)(R9*4), Y6
-	MOVLQZX        28(SI), R9
-	VINSERTF128    $0x01, (DX)(R9*4), Y6, Y6
-	VUNPCKLPS      Y4, Y3, Y7
-	VUNPCKLPS      Y6, Y5, Y8
-	VSHUFPS        $0x44, Y8, Y7, Y9
-	VSHUFPS        $0xee, Y8, Y7, Y7
-	VUNPCKHPS      Y4, Y3, Y3
-	VUNPCKHPS      Y6, Y5, Y4
-	VSHUFPS        $0x44, Y4, Y3, Y3
-	VSUBPS         448(CX), Y9, Y4
-	VSUBPS         480(CX), Y7, Y5
-	VSUBPS         512(CX), Y3, Y3
-	VMULPS         Y4, Y4, Y6
-	VFMADD231PS    Y5, Y5, Y6
-	VFMADD231PS    Y3, Y3, Y6
-	VCMPPS         $0x11, (CX), Y6, Y7
-	VRCPPS         Y6, Y8
-	VFNMADD213PS   224(CX), Y8, Y6
-	VMULPS         Y6, Y8, Y6
-	VANDPS         Y7, Y6, Y6
-	VMULPS         Y6, Y6, Y7
-	VMULPS         Y6, Y7, Y7
-	VMULPS         Y6, Y7, Y6
-	VMOVUPS        416(CX), Y8
-	VFMSUB213PS    384(CX), Y8, Y7
-	VMULPS         Y6, Y7, Y6
-	VMULPS         Y4, Y6, Y4
-	VADDPS         Y4, Y0, Y0
-	VMULPS         Y5, Y6, Y5
-	VADDPS         Y5, Y1, Y1
-	VMULPS         Y3, Y6, Y3
-	VADDPS         Y3, Y2, Y2
-	VUNPCKLPS      Y5, Y4, Y6
-	VUNPCKHPS      Y5, Y4, Y4
-	VSHUFPS        $0x04, Y3, Y6, Y5
-	VSHUFPS        $0x5e, Y3, Y6, Y6
-	VSHUFPS        $0xa4, Y3, Y4, Y7
-	VSHUFPS        $0xfe, Y3, Y4, Y3
-	MOVLQZX        (SI), R9
-	VADDPS         (BX)(R9*4), X5, X4
-	VMOVUPS        X4, (BX)(R9*4)
-	VEXTRACTF128   $0x01, Y5, X4
-	MOVLQZX        16(SI), R9
-	VADDPS         (BX)(R9*4), X4, X4
-	VMOVUPS        X4, (BX)(R9*4)
-	MOVLQZX        4(SI), R9
-	VADDPS         (BX)(R9*4), X6, X4
-	VMOVUPS        X4, (BX)(R9*4)
-	VEXTRACTF128   $0x01, Y6, X4
-	MOVLQZX        20(SI), R9
-	VADDPS         (BX)(R9*4), X4, X4
-	VMOVUPS        X4, (BX)(R9*4)
-	MOVLQZX        8(SI), R9
-	VADDPS         (BX)(R9*4), X7, X4
-	VMOVUPS        X4, (BX)(R9*4)
-	VEXTRACTF128   $0x01, Y7, X4
-	MOVLQZX        24(SI), R9
-	VADDPS         (BX)(R9*4), X4, X4
-	VMOVUPS        X4, (BX)(R9*4)
-	MOVLQZX        12(SI), R9
-	VADDPS         (BX)(R9*4), X3, X4
-	VMOVUPS        X4, (BX)(R9*4)
-	VEXTRACTF128   $0x01, Y3, X3
-	MOVLQZX        28(SI), R9
-	VADDPS         (BX)(R9*4), X3, X3
-	VMOVUPS        X3, (BX)(R9*4)
-	ADDQ           $0x20, SI
-	DECQ           R8
-	JNZ            partners
-	MOVLQZX        (DI), R8
-	VMOVUPS        (BX)(R8*4), X3
-	VUNPCKLPS      Y1, Y0, Y4
+	MOVLQZX        (SI), R10
+	VBROADCASTF128 (DX)(R10*4), Y6
+	MOVLQZX        16(SI), R10
+	VINSERTF128    $0x01, (DX)(R10*4), Y6, Y6
+	MOVLQZX        4(SI), R10
+	VBROADCASTF128 (DX)(R10*4), Y7
+	MOVLQZX        20(SI), R10
+	VINSERTF128    $0x01, (DX)(R10*4), Y7, Y7
+	MOVLQZX        8(SI), R10
+	VBROADCASTF128 (DX)(R10*4), Y8
+	MOVLQZX        24(SI), R10
+	VINSERTF128    $0x01, (DX)(R10*4), Y8, Y8
+	MOVLQZX        12(SI), R10
+	VBROADCASTF128 (DX)(R10*4), Y9
+	MOVLQZX        28(SI), R10
+	VINSERTF128    $0x01, (DX)(R10*4), Y9, Y9
+	VUNPCKLPS      Y7, Y6, Y10
+	VUNPCKLPS      Y9, Y8, Y11
+	VSHUFPS        $0x44, Y11, Y10, Y12
+	VSHUFPS        $0xee, Y11, Y10, Y10
+	VUNPCKHPS      Y7, Y6, Y6
+	VUNPCKHPS      Y9, Y8, Y7
+	VSHUFPS        $0x44, Y7, Y6, Y6
+	VSUBPS         448(CX), Y12, Y7
+	VSUBPS         480(CX), Y10, Y8
+	VSUBPS         512(CX), Y6, Y6
+	VMULPS         Y7, Y7, Y9
+	VFMADD231PS    Y8, Y8, Y9
+	VFMADD231PS    Y6, Y6, Y9
+	VUNPCKLPS      Y1, Y0, Y10
 	VUNPCKHPS      Y1, Y0, Y0
-	VSHUFPS        $0x04, Y2, Y4, Y1
-	VSHUFPS        $0x5e, Y2, Y4, Y4
-	VSHUFPS        $0xa4, Y2, Y0, Y5
+	VSHUFPS        $0x04, Y2, Y10, Y1
+	VSHUFPS        $0x5e, Y2, Y10, Y10
+	VSHUFPS        $0xa4, Y2, Y0, Y11
 	VSHUFPS        $0xfe, Y2, Y0, Y0
-	VADDPS         Y4, Y1, Y1
-	VADDPS         Y0, Y5, Y0
-	VADDPS         Y0, Y1, Y0
-	VEXTRACTF128   $0x01, Y0, X1
-	VADDPS         X1, X0, X0
-	VSUBPS         X0, X3, X3
-	VMOVUPS        X3, (BX)(R8*4)
+	MOVLQZX        (AX), R10
+	VADDPS         (BX)(R10*4), X1, X2
+	VMOVUPS        X2, (BX)(R10*4)
+	VEXTRACTF128   $0x01, Y1, X1
+	MOVLQZX        16(AX), R10
+	VADDPS         (BX)(R10*4), X1, X1
+	VMOVUPS        X1, (BX)(R10*4)
+	MOVLQZX        4(AX), R10
+	VADDPS         (BX)(R10*4), X10, X1
+	VMOVUPS        X1, (BX)(R10*4)
+	VEXTRACTF128   $0x01, Y10, X1
+	MOVLQZX        20(AX), R10
+	VADDPS         (BX)(R10*4), X1, X1
+	VMOVUPS        X1, (BX)(R10*4)
+	MOVLQZX        8(AX), R10
+	VADDPS         (BX)(R10*4), X11, X1
+	VMOVUPS        X1, (BX)(R10*4)
+	VEXTRACTF128   $0x01, Y11, X1
+	MOVLQZX        24(AX), R10
+	VADDPS         (BX)(R10*4), X1, X1
+	VMOVUPS        X1, (BX)(R10*4)
+	MOVLQZX        12(AX), R10
+	VADDPS         (BX)(R10*4), X0, X1
+	VMOVUPS        X1, (BX)(R10*4)
+	VEXTRACTF128   $0x01, Y0, X0
+	MOVLQZX        28(AX), AX
+	VADDPS         (BX)(AX*4), X0, X0
+	VMOVUPS        X0, (BX)(AX*4)
+	VCMPPS         $0x11, (CX), Y9, Y0
+	VRCPPS         Y9, Y1
+	VFNMADD213PS   224(CX), Y1, Y9
+	VMULPS         Y9, Y1, Y1
+	VANDPS         Y0, Y1, Y0
+	VMULPS         Y0, Y0, Y1
+	VMULPS         Y0, Y1, Y1
+	VMULPS         Y0, Y1, Y0
+	VMOVUPS        416(CX), Y2
+	VFMSUB213PS    384(CX), Y2, Y1
+	VMULPS         Y0, Y1, Y0
+	VMULPS         Y7, Y0, Y1
+	VADDPS         Y1, Y3, Y3
+	VMULPS         Y8, Y0, Y2
+	VADDPS         Y2, Y4, Y4
+	VMULPS         Y6, Y0, Y6
+	VADDPS         Y6, Y5, Y5
+	VMOVAPS        Y1, Y0
+	VMOVAPS        Y2, Y1
+	VMOVAPS        Y6, Y2
+	MOVQ           SI, AX
+	ADDQ           $0x20, SI
+	DECQ           R9
+	JNZ            partners
+	MOVLQZX        (DI), R9
+	VMOVUPS        (BX)(R9*4), X6
+	VUNPCKLPS      Y4, Y3, Y7
+	VUNPCKHPS      Y4, Y3, Y3
+	VSHUFPS        $0x04, Y5, Y7, Y4
+	VSHUFPS        $0x5e, Y5, Y7, Y7
+	VSHUFPS        $0xa4, Y5, Y3, Y8
+	VSHUFPS        $0xfe, Y5, Y3, Y3
+	VADDPS         Y7, Y4, Y4
+	VADDPS         Y3, Y8, Y3
+	VADDPS         Y3, Y4, Y3
+	VEXTRACTF128   $0x01, Y3, X4
+	VADDPS         X4, X3, X3
+	VSUBPS         X3, X6, X6
+	VMOVUPS        X6, (BX)(R9*4)
 	ADDQ           $0x08, DI
-	DECQ           AX
+	DECQ           R8
 	JNZ            row
+	VUNPCKLPS      Y1, Y0, Y3
+	VUNPCKHPS      Y1, Y0, Y0
+	VSHUFPS        $0x04, Y2, Y3, Y1
+	VSHUFPS        $0x5e, Y2, Y3, Y3
+	VSHUFPS        $0xa4, Y2, Y0, Y4
+	VSHUFPS        $0xfe, Y2, Y0, Y0
+	MOVLQZX        (AX), CX
+	VADDPS         (BX)(CX*4), X1, X2
+	VMOVUPS        X2, (BX)(CX*4)
+	VEXTRACTF128   $0x01, Y1, X1
+	MOVLQZX        16(AX), CX
+	VADDPS         (BX)(CX*4), X1, X1
+	VMOVUPS        X1, (BX)(CX*4)
+	MOVLQZX        4(AX), CX
+	VADDPS         (BX)(CX*4), X3, X1
+	VMOVUPS        X1, (BX)(CX*4)
+	VEXTRACTF128   $0x01, Y3, X1
+	MOVLQZX        20(AX), CX
+	VADDPS         (BX)(CX*4), X1, X1
+	VMOVUPS        X1, (BX)(CX*4)
+	MOVLQZX        8(AX), CX
+	VADDPS         (BX)(CX*4), X4, X1
+	VMOVUPS        X1, (BX)(CX*4)
+	VEXTRACTF128   $0x01, Y4, X1
+	MOVLQZX        24(AX), CX
+	VADDPS         (BX)(CX*4), X1, X1
+	VMOVUPS        X1, (BX)(CX*4)
+	MOVLQZX        12(AX), CX
+	VADDPS         (BX)(CX*4), X0, X1
+	VMOVUPS        X1, (BX)(CX*4)
+	VEXTRACTF128   $0x01, Y0, X0
+	MOVLQZX        28(AX), AX
+	VADDPS         (BX)(AX*4), X0, X0
+	VMOVUPS        X0, (BX)(AX*4)
 	VZEROUPPER
 	RET
 
@@ -4271,152 +4397,194 @@ TEXT ·neutralEnergiesAVX2(SB), $672-8
 	MOVQ         pairArgs_entries+0(AX), SI
 	MOVQ         pairArgs_rows+0(AX), DI
 	MOVQ         pairArgs_rows+8(AX), R8
-
-row:
-	MOVLQZX      (DI), R9
-	VBROADCASTSS (DX)(R9*4), Y0
-	VMOVAPS      Y0, 448(CX)
-	VBROADCASTSS 4(DX)(R9*4), Y0
-	VMOVAPS      Y0, 480(CX)
-	VBROADCASTSS 8(DX)(R9*4), Y0
-	VMOVAPS      Y0, 512(CX)
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
+	MOVQ         pairArgs_entries+0(AX), R9
+
+row:
+	MOVLQZX      (DI), R10
+	VBROADCASTSS (DX)(R10*4), Y3
+	VMOVAPS      Y3, 448(CX)
+	VBROADCASTSS 4(DX)(R10*4), Y3
+	VMOVAPS      Y3, 480(CX)
+	VBROADCASTSS 8(DX)(R10*4), Y3
+	VMOVAPS      Y3, 512(CX)
 	VXORPS       Y3, Y3, Y3
-	VMOVAPS      Y3, 544(CX)
-	VXORPS       Y3, Y3, Y3
-	VMOVAPS      Y3, 576(CX)
-	MOVLQZX      4(DI), R9
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VMOVAPS      Y6, 544(CX)
+	VXORPS       Y6, Y6, Y6
+	VMOVAPS      Y6, 576(CX)
+	MOVLQZX      4(DI), R10
 
 partners:
-	MOVLQZX        (SI), R10
-	VBROADCASTF128 (DX)(R10*4), Y3
-	MOVLQZX        16(SI), R10
-	VINSERTF128    $0x01, (DX)(R10*4), Y3, Y3
-	MOVLQZX        4(SI), R10
-	VBROADCASTF128 (DX)(R10*4), Y4
-	MOVLQZX        20(SI), R10
-	VINSERTF128    $0x01, (DX)(R10*4), Y4, Y4
-	MOVLQZX        8(SI), R10
-	VBROADCASTF128 (DX)(R10*4), Y5
-	MOVLQZX        24(SI), R10
-	VINSERTF128    $0x01, (DX)(R10*4), Y5, Y5
-	MOVLQZX        12(SI), R10
-	VBROADCASTF128 (DX)(R10*4), Y6
-	MOVLQZX        28(SI), R10
-	VINSERTF128    $0x01, (DX)(R10*4), Y6, Y6
-	VUNPCKLPS      Y4, Y3, Y7
-	VUNPCKLPS      Y6, Y5, Y8
-	VSHUFPS        $0x44, Y8, Y7, Y9
-	VSHUFPS        $0xee, Y8, Y7, Y7
-	VUNPCKHPS      Y4, Y3, Y3
-	VUNPCKHPS      Y6, Y5, Y4
-	VSHUFPS        $0x44, Y4, Y3, Y3
-	VSUBPS         448(CX), Y9, Y4
-	VSUBPS         480(CX), Y7, Y5
-	VSUBPS         512(CX), Y3, Y3
-	VMULPS         Y4, Y4, Y6
-	VFMADD231PS    Y5, Y5, Y6
-	VFMADD231PS    Y3, Y3, Y6
-	VCMPPS         $0x11, (CX), Y6, Y7
-	VRCPPS         Y6, Y8
-	VFNMADD213PS   224(CX), Y8, Y6
-	VMULPS         Y6, Y8, Y6
-	VANDPS         Y7, Y6, Y6
-	VMULPS         Y6, Y6, Y8
-	VMULPS         Y6, Y8, Y8
-	VADDPS         128(CX), Y8, Y9
+	MOVLQZX        (SI), R11
+	VBROADCASTF128 (DX)(R11*4), Y6
+	MOVLQZX        16(SI), R11
+	VINSERTF128    $0x01, (DX)(R11*4), Y6, Y6
+	MOVLQZX        4(SI), R11
+	VBROADCASTF128 (DX)(R11*4), Y7
+	MOVLQZX        20(SI), R11
+	VINSERTF128    $0x01, (DX)(R11*4), Y7, Y7
+	MOVLQZX        8(SI), R11
+	VBROADCASTF128 (DX)(R11*4), Y8
+	MOVLQZX        24(SI), R11
+	VINSERTF128    $0x01, (DX)(R11*4), Y8, Y8
+	MOVLQZX        12(SI), R11
+	VBROADCASTF128 (DX)(R11*4), Y9
+	MOVLQZX        28(SI), R11
+	VINSERTF128    $0x01, (DX)(R11*4), Y9, Y9
+	VUNPCKLPS      Y7, Y6, Y10
+	VUNPCKLPS      Y9, Y8, Y11
+	VSHUFPS        $0x44, Y11, Y10, Y12
+	VSHUFPS        $0xee, Y11, Y10, Y10
+	VUNPCKHPS      Y7, Y6, Y6
+	VUNPCKHPS      Y9, Y8, Y7
+	VSHUFPS        $0x44, Y7, Y6, Y6
+	VSUBPS         448(CX), Y12, Y7
+	VSUBPS         480(CX), Y10, Y8
+	VSUBPS         512(CX), Y6, Y6
+	VMULPS         Y7, Y7, Y9
+	VFMADD231PS    Y8, Y8, Y9
+	VFMADD231PS    Y6, Y6, Y9
+	VUNPCKLPS      Y1, Y0, Y10
+	VUNPCKHPS      Y1, Y0, Y0
+	VSHUFPS        $0x04, Y2, Y10, Y1
+	VSHUFPS        $0x5e, Y2, Y10, Y10
+	VSHUFPS        $0xa4, Y2, Y0, Y11
+	VSHUFPS        $0xfe, Y2, Y0, Y0
+	MOVLQZX        (R9), R11
+	VADDPS         (BX)(R11*4), X1, X2
+	VMOVUPS        X2, (BX)(R11*4)
+	VEXTRACTF128   $0x01, Y1, X1
+	MOVLQZX        16(R9), R11
+	VADDPS         (BX)(R11*4), X1, X1
+	VMOVUPS        X1, (BX)(R11*4)
+	MOVLQZX        4(R9), R11
+	VADDPS         (BX)(R11*4), X10, X1
+	VMOVUPS        X1, (BX)(R11*4)
+	VEXTRACTF128   $0x01, Y10, X1
+	MOVLQZX        20(R9), R11
+	VADDPS         (BX)(R11*4), X1, X1
+	VMOVUPS        X1, (BX)(R11*4)
+	MOVLQZX        8(R9), R11
+	VADDPS         (BX)(R11*4), X11, X1
+	VMOVUPS        X1, (BX)(R11*4)
+	VEXTRACTF128   $0x01, Y11, X1
+	MOVLQZX        24(R9), R11
+	VADDPS         (BX)(R11*4), X1, X1
+	VMOVUPS        X1, (BX)(R11*4)
+	MOVLQZX        12(R9), R11
+	VADDPS         (BX)(R11*4), X0, X1
+	VMOVUPS        X1, (BX)(R11*4)
+	VEXTRACTF128   $0x01, Y0, X0
+	MOVLQZX        28(R9), R9
+	VADDPS         (BX)(R9*4), X0, X0
+	VMOVUPS        X0, (BX)(R9*4)
+	VCMPPS         $0x11, (CX), Y9, Y0
+	VRCPPS         Y9, Y1
+	VFNMADD213PS   224(CX), Y1, Y9
+	VMULPS         Y9, Y1, Y1
+	VANDPS         Y0, Y1, Y1
+	VMULPS         Y1, Y1, Y2
+	VMULPS         Y1, Y2, Y2
+	VADDPS         128(CX), Y2, Y9
 	VMULPS         416(CX), Y9, Y9
 	VMULPS         320(CX), Y9, Y9
 	VMOVUPS        384(CX), Y10
 	VFNMADD231PS   288(CX), Y10, Y9
-	VSUBPS         128(CX), Y8, Y10
+	VSUBPS         128(CX), Y2, Y10
 	VMULPS         Y9, Y10, Y9
-	VANDPS         Y7, Y9, Y7
-	VADDPS         544(CX), Y7, Y7
-	VMOVUPS        Y7, 544(CX)
-	VMULPS         Y6, Y8, Y6
-	VMOVUPS        416(CX), Y7
-	VFMSUB213PS    384(CX), Y7, Y8
-	VMULPS         Y6, Y8, Y6
-	VMULPS         Y4, Y6, Y4
-	VADDPS         Y4, Y0, Y0
-	VMULPS         Y5, Y6, Y5
-	VADDPS         Y5, Y1, Y1
-	VMULPS         Y3, Y6, Y3
-	VADDPS         Y3, Y2, Y2
-	VUNPCKLPS      Y5, Y4, Y6
-	VUNPCKHPS      Y5, Y4, Y4
-	VSHUFPS        $0x04, Y3, Y6, Y5
-	VSHUFPS        $0x5e, Y3, Y6, Y6
-	VSHUFPS        $0xa4, Y3, Y4, Y7
-	VSHUFPS        $0xfe, Y3, Y4, Y3
-	MOVLQZX        (SI), R10
-	VADDPS         (BX)(R10*4), X5, X4
-	VMOVUPS        X4, (BX)(R10*4)
-	VEXTRACTF128   $0x01, Y5, X4
-	MOVLQZX        16(SI), R10
-	VADDPS         (BX)(R10*4), X4, X4
-	VMOVUPS        X4, (BX)(R10*4)
-	MOVLQZX        4(SI), R10
-	VADDPS         (BX)(R10*4), X6, X4
-	VMOVUPS        X4, (BX)(R10*4)
-	VEXTRACTF128   $0x01, Y6, X4
-	MOVLQZX        20(SI), R10
-	VADDPS         (BX)(R10*4), X4, X4
-	VMOVUPS        X4, (BX)(R10*4)
-	MOVLQZX        8(SI), R10
-	VADDPS         (BX)(R10*4), X7, X4
-	VMOVUPS        X4, (BX)(R10*4)
-	VEXTRACTF128   $0x01, Y7, X4
-	MOVLQZX        24(SI), R10
-	VADDPS         (BX)(R10*4), X4, X4
-	VMOVUPS        X4, (BX)(R10*4)
-	MOVLQZX        12(SI), R10
-	VADDPS         (BX)(R10*4), X3, X4
-	VMOVUPS        X4, (BX)(R10*4)
-	VEXTRACTF128   $0x01, Y3, X3
-	MOVLQZX        28(SI), R10
-	VADDPS         (BX)(R10*4), X3, X3
-	VMOVUPS        X3, (BX)(R10*4)
+	VANDPS         Y0, Y9, Y0
+	VADDPS         544(CX), Y0, Y0
+	VMOVUPS        Y0, 544(CX)
+	VMULPS         Y1, Y2, Y0
+	VMOVUPS        416(CX), Y1
+	VFMSUB213PS    384(CX), Y1, Y2
+	VMULPS         Y0, Y2, Y0
+	VMULPS         Y7, Y0, Y1
+	VADDPS         Y1, Y3, Y3
+	VMULPS         Y8, Y0, Y2
+	VADDPS         Y2, Y4, Y4
+	VMULPS         Y6, Y0, Y6
+	VADDPS         Y6, Y5, Y5
+	VMOVAPS        Y1, Y0
+	VMOVAPS        Y2, Y1
+	VMOVAPS        Y6, Y2
+	MOVQ           SI, R9
 	ADDQ           $0x20, SI
-	DECQ           R9
+	DECQ           R10
 	JNZ            partners
-	MOVLQZX        (DI), R9
-	VMOVUPS        (BX)(R9*4), X3
-	VUNPCKLPS      Y1, Y0, Y4
-	VUNPCKHPS      Y1, Y0, Y0
-	VSHUFPS        $0x04, Y2, Y4, Y1
-	VSHUFPS        $0x5e, Y2, Y4, Y4
-	VSHUFPS        $0xa4, Y2, Y0, Y5
-	VSHUFPS        $0xfe, Y2, Y0, Y0
-	VADDPS         Y4, Y1, Y1
-	VADDPS         Y0, Y5, Y0
-	VADDPS         Y0, Y1, Y0
-	VEXTRACTF128   $0x01, Y0, X1
-	VADDPS         X1, X0, X0
-	VSUBPS         X0, X3, X3
-	VMOVUPS        X3, (BX)(R9*4)
-	VMOVUPS        544(CX), Y0
-	VMOVUPS        576(CX), Y1
-	VUNPCKLPS      576(CX), Y0, Y2
-	VUNPCKHPS      576(CX), Y0, Y0
-	VSHUFPS        $0x04, Y1, Y2, Y3
-	VSHUFPS        $0x5e, Y1, Y2, Y2
-	VSHUFPS        $0xa4, Y1, Y0, Y4
-	VSHUFPS        $0xfe, Y1, Y0, Y0
-	VADDPS         Y2, Y3, Y1
-	VADDPS         Y0, Y4, Y0
-	VADDPS         Y0, Y1, Y0
-	VEXTRACTF128   $0x01, Y0, X1
-	VADDPS         X1, X0, X0
-	VCVTPS2PD      X0, X0
-	VADDPD         pairArgs_energies+0(AX), X0, X0
-	VMOVUPS        X0, pairArgs_energies+0(AX)
+	MOVLQZX        (DI), R10
+	VMOVUPS        (BX)(R10*4), X6
+	VUNPCKLPS      Y4, Y3, Y7
+	VUNPCKHPS      Y4, Y3, Y3
+	VSHUFPS        $0x04, Y5, Y7, Y4
+	VSHUFPS        $0x5e, Y5, Y7, Y7
+	VSHUFPS        $0xa4, Y5, Y3, Y8
+	VSHUFPS        $0xfe, Y5, Y3, Y3
+	VADDPS         Y7, Y4, Y4
+	VADDPS         Y3, Y8, Y3
+	VADDPS         Y3, Y4, Y3
+	VEXTRACTF128   $0x01, Y3, X4
+	VADDPS         X4, X3, X3
+	VSUBPS         X3, X6, X6
+	VMOVUPS        X6, (BX)(R10*4)
+	VMOVUPS        544(CX), Y3
+	VMOVUPS        576(CX), Y4
+	VUNPCKLPS      576(CX), Y3, Y5
+	VUNPCKHPS      576(CX), Y3, Y3
+	VSHUFPS        $0x04, Y4, Y5, Y6
+	VSHUFPS        $0x5e, Y4, Y5, Y5
+	VSHUFPS        $0xa4, Y4, Y3, Y7
+	VSHUFPS        $0xfe, Y4, Y3, Y3
+	VADDPS         Y5, Y6, Y4
+	VADDPS         Y3, Y7, Y3
+	VADDPS         Y3, Y4, Y3
+	VEXTRACTF128   $0x01, Y3, X4
+	VADDPS         X4, X3, X3
+	VCVTPS2PD      X3, X3
+	VADDPD         pairArgs_energies+0(AX), X3, X3
+	VMOVUPS        X3, pairArgs_energies+0(AX)
 	ADDQ           $0x08, DI
 	DECQ           R8
 	JNZ            row
+	VUNPCKLPS      Y1, Y0, Y3
+	VUNPCKHPS      Y1, Y0, Y0
+	VSHUFPS        $0x04, Y2, Y3, Y1
+	VSHUFPS        $0x5e, Y2, Y3, Y3
+	VSHUFPS        $0xa4, Y2, Y0, Y4
+	VSHUFPS        $0xfe, Y2, Y0, Y0
+	MOVLQZX        (R9), AX
+	VADDPS         (BX)(AX*4), X1, X2
+	VMOVUPS        X2, (BX)(AX*4)
+	VEXTRACTF128   $0x01, Y1, X1
+	MOVLQZX        16(R9), AX
+	VADDPS         (BX)(AX*4), X1, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	MOVLQZX        4(R9), AX
+	VADDPS         (BX)(AX*4), X3, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	VEXTRACTF128   $0x01, Y3, X1
+	MOVLQZX        20(R9), AX
+	VADDPS         (BX)(AX*4), X1, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	MOVLQZX        8(R9), AX
+	VADDPS         (BX)(AX*4), X4, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	VEXTRACTF128   $0x01, Y4, X1
+	MOVLQZX        24(R9), AX
+	VADDPS         (BX)(AX*4), X1, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	MOVLQZX        12(R9), AX
+	VADDPS         (BX)(AX*4), X0, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	VEXTRACTF128   $0x01, Y0, X0
+	MOVLQZX        28(R9), AX
+	VADDPS         (BX)(AX*4), X0, X0
+	VMOVUPS        X0, (BX)(AX*4)
 	VZEROUPPER
 	RET
 
@@ -5311,5 +5479,112 @@ loop:
 	ADDQ    $0x00000020, CX
 	CMPQ    CX, DX
 	JLT     loop
+	VZEROUPPER
+	RET
+
+// func spreadAtomsAVX2(args *byte)
+// Requires: AVX
+TEXT ·spreadAtomsAVX2(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ imageArgs_array+0(AX), CX
+	MOVQ imageArgs_images+0(AX), DX
+	MOVQ imageArgs_images+8(AX), AX
+
+image:
+	MOVLQZX (DX), BX
+	ADDQ    BX, BX
+	MOVLQZX 4(DX), SI
+	ADDQ    SI, SI
+	VMOVUPS (CX)(BX*8), X0
+	VADDPS  8(DX), X0, X0
+	VMOVUPS X0, (CX)(SI*8)
+	ADDQ    $0x18, DX
+	DECQ    AX
+	JNZ     image
+	VZEROUPPER
+	RET
+
+// func collectAtomsAVX2(args *byte)
+// Requires: AVX
+TEXT ·collectAtomsAVX2(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ imageArgs_array+0(AX), CX
+	MOVQ imageArgs_images+0(AX), DX
+	MOVQ imageArgs_images+8(AX), AX
+
+image:
+	MOVLQZX (DX), BX
+	ADDQ    BX, BX
+	MOVLQZX 4(DX), SI
+	ADDQ    SI, SI
+	VMOVUPS (CX)(SI*8), X0
+	VADDPS  (CX)(BX*8), X0, X0
+	VMOVUPS X0, (CX)(BX*8)
+	VXORPS  X0, X0, X0
+	VMOVUPS X0, (CX)(SI*8)
+	ADDQ    $0x18, DX
+	DECQ    AX
+	JNZ     image
+	VZEROUPPER
+	RET
+
+// func spreadRigidAVX2(args *byte)
+// Requires: AVX
+TEXT ·spreadRigidAVX2(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ imageArgs_array+0(AX), CX
+	MOVQ imageArgs_images+0(AX), DX
+	MOVQ imageArgs_images+8(AX), AX
+
+image:
+	MOVLQZX (DX), BX
+	ADDQ    BX, BX
+	MOVLQZX 4(DX), SI
+	ADDQ    SI, SI
+	VMOVUPS (CX)(BX*8), X0
+	VADDPS  8(DX), X0, X0
+	VMOVUPS X0, (CX)(SI*8)
+	VMOVUPS 16(CX)(BX*8), X0
+	VADDPS  8(DX), X0, X0
+	VMOVUPS X0, 16(CX)(SI*8)
+	VMOVUPS 32(CX)(BX*8), X0
+	VADDPS  8(DX), X0, X0
+	VMOVUPS X0, 32(CX)(SI*8)
+	ADDQ    $0x18, DX
+	DECQ    AX
+	JNZ     image
+	VZEROUPPER
+	RET
+
+// func collectRigidAVX2(args *byte)
+// Requires: AVX
+TEXT ·collectRigidAVX2(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ imageArgs_array+0(AX), CX
+	MOVQ imageArgs_images+0(AX), DX
+	MOVQ imageArgs_images+8(AX), AX
+
+image:
+	MOVLQZX (DX), BX
+	ADDQ    BX, BX
+	MOVLQZX 4(DX), SI
+	ADDQ    SI, SI
+	VMOVUPS (CX)(SI*8), X0
+	VADDPS  (CX)(BX*8), X0, X0
+	VMOVUPS X0, (CX)(BX*8)
+	VMOVUPS 16(CX)(SI*8), X0
+	VADDPS  16(CX)(BX*8), X0, X0
+	VMOVUPS X0, 16(CX)(BX*8)
+	VMOVUPS 32(CX)(SI*8), X0
+	VADDPS  32(CX)(BX*8), X0, X0
+	VMOVUPS X0, 32(CX)(BX*8)
+	VXORPS  X0, X0, X0
+	VMOVUPS X0, (CX)(SI*8)
+	VMOVUPS X0, 16(CX)(SI*8)
+	VMOVUPS X0, 32(CX)(SI*8)
+	VMOVUPS X0, 48(CX)(SI*8)
+	ADDQ    $0x18, DX
+	DECQ    AX
+	JNZ     image
 	VZEROUPPER
 	RET

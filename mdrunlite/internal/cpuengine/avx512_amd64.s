@@ -3647,250 +3647,324 @@ TEXT ·atomsForcesAVX512(SB), $832-8
 	MOVQ         pairArgs_entries+0(AX), SI
 	MOVQ         pairArgs_rows+0(AX), DI
 	MOVQ         pairArgs_rows+8(AX), R8
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	MOVQ         pairArgs_entries+0(AX), R9
 
 row:
-	MOVLQZX      (DI), R9
-	VBROADCASTSS (DX)(R9*4), Z0
-	VBROADCASTSS 4(DX)(R9*4), Z1
-	VBROADCASTSS 8(DX)(R9*4), Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	MOVQ         pairArgs_types+0(AX), R10
-	MOVLQZX      (R10)(R9*1), R10
-	IMULQ        pairArgs_typeCount+0(AX), R10
-	ADDQ         pairArgs_table+0(AX), R10
-	VBROADCASTSS 12(DX)(R9*4), Z6
-	VBROADCASTSS pairArgs_charge+0(AX), Z7
-	VMULPS       Z7, Z6, Z6
-	VMOVAPS      Z6, 704(CX)
-	MOVLQZX      4(DI), R9
+	MOVLQZX      (DI), R10
+	VBROADCASTSS (DX)(R10*4), Z3
+	VBROADCASTSS 4(DX)(R10*4), Z4
+	VBROADCASTSS 8(DX)(R10*4), Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	MOVQ         pairArgs_types+0(AX), R11
+	MOVLQZX      (R11)(R10*1), R11
+	IMULQ        pairArgs_typeCount+0(AX), R11
+	ADDQ         pairArgs_table+0(AX), R11
+	VBROADCASTSS 12(DX)(R10*4), Z9
+	VBROADCASTSS pairArgs_charge+0(AX), Z10
+	VMULPS       Z10, Z9, Z9
+	VMOVAPS      Z9, 704(CX)
+	MOVLQZX      4(DI), R10
 
 partners:
-	MOVLQZX         (SI), R11
-	VBROADCASTF32X4 (DX)(R11*4), Z6
-	MOVLQZX         16(SI), R11
-	VINSERTF32X4    $0x01, (DX)(R11*4), Z6, Z6
-	MOVLQZX         32(SI), R11
-	VINSERTF32X4    $0x02, (DX)(R11*4), Z6, Z6
-	MOVLQZX         48(SI), R11
-	VINSERTF32X4    $0x03, (DX)(R11*4), Z6, Z6
-	MOVLQZX         4(SI), R11
-	VBROADCASTF32X4 (DX)(R11*4), Z7
-	MOVLQZX         20(SI), R11
-	VINSERTF32X4    $0x01, (DX)(R11*4), Z7, Z7
-	MOVLQZX         36(SI), R11
-	VINSERTF32X4    $0x02, (DX)(R11*4), Z7, Z7
-	MOVLQZX         52(SI), R11
-	VINSERTF32X4    $0x03, (DX)(R11*4), Z7, Z7
-	MOVLQZX         8(SI), R11
-	VBROADCASTF32X4 (DX)(R11*4), Z8
-	MOVLQZX         24(SI), R11
-	VINSERTF32X4    $0x01, (DX)(R11*4), Z8, Z8
-	MOVLQZX         40(SI), R11
-	VINSERTF32X4    $0x02, (DX)(R11*4), Z8, Z8
-	MOVLQZX         56(SI), R11
-	VINSERTF32X4    $0x03, (DX)(R11*4), Z8, Z8
-	MOVLQZX         12(SI), R11
-	VBROADCASTF32X4 (DX)(R11*4), Z9
-	MOVLQZX         28(SI), R11
-	VINSERTF32X4    $0x01, (DX)(R11*4), Z9, Z9
-	MOVLQZX         44(SI), R11
-	VINSERTF32X4    $0x02, (DX)(R11*4), Z9, Z9
-	MOVLQZX         60(SI), R11
-	VINSERTF32X4    $0x03, (DX)(R11*4), Z9, Z9
-	VUNPCKLPS       Z7, Z6, Z10
-	VUNPCKLPS       Z9, Z8, Z11
-	VSHUFPS         $0x44, Z11, Z10, Z12
-	VSHUFPS         $0xee, Z11, Z10, Z10
-	VUNPCKHPS       Z7, Z6, Z6
-	VUNPCKHPS       Z9, Z8, Z7
-	VSHUFPS         $0x44, Z7, Z6, Z8
-	VSHUFPS         $0xee, Z7, Z6, Z6
-	VSUBPS          Z0, Z12, Z7
-	VSUBPS          Z1, Z10, Z9
-	VSUBPS          Z2, Z8, Z8
-	VMULPS          Z7, Z7, Z10
-	VFMADD231PS     Z9, Z9, Z10
-	VFMADD231PS     Z8, Z8, Z10
-	VMULPS          704(CX), Z6, Z6
-	MOVLQZX         (SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VBROADCASTF32X4 (R10)(R11*1), Z11
-	MOVLQZX         16(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VINSERTF32X4    $0x01, (R10)(R11*1), Z11, Z11
-	MOVLQZX         32(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VINSERTF32X4    $0x02, (R10)(R11*1), Z11, Z11
-	MOVLQZX         48(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VINSERTF32X4    $0x03, (R10)(R11*1), Z11, Z11
-	MOVLQZX         4(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VBROADCASTF32X4 (R10)(R11*1), Z12
-	MOVLQZX         20(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VINSERTF32X4    $0x01, (R10)(R11*1), Z12, Z12
-	MOVLQZX         36(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VINSERTF32X4    $0x02, (R10)(R11*1), Z12, Z12
-	MOVLQZX         52(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VINSERTF32X4    $0x03, (R10)(R11*1), Z12, Z12
-	MOVLQZX         8(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VBROADCASTF32X4 (R10)(R11*1), Z13
-	MOVLQZX         24(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VINSERTF32X4    $0x01, (R10)(R11*1), Z13, Z13
-	MOVLQZX         40(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VINSERTF32X4    $0x02, (R10)(R11*1), Z13, Z13
-	MOVLQZX         56(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VINSERTF32X4    $0x03, (R10)(R11*1), Z13, Z13
-	MOVLQZX         12(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VBROADCASTF32X4 (R10)(R11*1), Z14
-	MOVLQZX         28(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VINSERTF32X4    $0x01, (R10)(R11*1), Z14, Z14
-	MOVLQZX         44(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VINSERTF32X4    $0x02, (R10)(R11*1), Z14, Z14
-	MOVLQZX         60(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VINSERTF32X4    $0x03, (R10)(R11*1), Z14, Z14
-	VUNPCKLPS       Z12, Z11, Z11
-	VUNPCKLPS       Z14, Z13, Z12
-	VSHUFPS         $0x44, Z12, Z11, Z13
-	VSHUFPS         $0xee, Z12, Z11, Z11
-	VCMPPS          $0x11, (CX), Z10, K1
-	VRSQRT14PS      Z10, Z12
-	VMULPS          Z12, Z12, Z14
-	VMULPS          Z14, Z12, Z12
-	VFNMADD213PS    320(CX), Z14, Z10
-	VFMSUB213PS     64(CX), Z10, Z12
-	VMULPS.Z        Z6, Z12, K1, Z6
-	VADDPS          384(CX), Z10, Z10
-	VMULPS.Z        Z14, Z10, K1, Z10
-	VMULPS          Z10, Z10, Z12
-	VMULPS          Z10, Z12, Z12
-	VMULPS          Z10, Z12, Z10
-	VFMSUB213PS     Z13, Z11, Z12
-	VFMADD231PS     Z10, Z12, Z6
-	VMULPS          Z7, Z6, Z7
-	VADDPS          Z7, Z3, Z3
-	VMULPS          Z9, Z6, Z9
-	VADDPS          Z9, Z4, Z4
-	VMULPS          Z8, Z6, Z6
-	VADDPS          Z6, Z5, Z5
-	VUNPCKLPS       Z9, Z7, Z8
-	VUNPCKHPS       Z9, Z7, Z7
-	VSHUFPS         $0x04, Z6, Z8, Z9
-	VSHUFPS         $0x5e, Z6, Z8, Z8
-	VSHUFPS         $0xa4, Z6, Z7, Z10
-	VSHUFPS         $0xfe, Z6, Z7, Z6
-	MOVLQZX         (SI), R11
-	VADDPS          (BX)(R11*4), X9, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	VEXTRACTF32X4   $0x01, Z9, X7
-	MOVLQZX         16(SI), R11
-	VADDPS          (BX)(R11*4), X7, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	VEXTRACTF32X4   $0x02, Z9, X7
-	MOVLQZX         32(SI), R11
-	VADDPS          (BX)(R11*4), X7, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	VEXTRACTF32X4   $0x03, Z9, X7
-	MOVLQZX         48(SI), R11
-	VADDPS          (BX)(R11*4), X7, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	MOVLQZX         4(SI), R11
-	VADDPS          (BX)(R11*4), X8, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	VEXTRACTF32X4   $0x01, Z8, X7
-	MOVLQZX         20(SI), R11
-	VADDPS          (BX)(R11*4), X7, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	VEXTRACTF32X4   $0x02, Z8, X7
-	MOVLQZX         36(SI), R11
-	VADDPS          (BX)(R11*4), X7, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	VEXTRACTF32X4   $0x03, Z8, X7
-	MOVLQZX         52(SI), R11
-	VADDPS          (BX)(R11*4), X7, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	MOVLQZX         8(SI), R11
-	VADDPS          (BX)(R11*4), X10, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	VEXTRACTF32X4   $0x01, Z10, X7
-	MOVLQZX         24(SI), R11
-	VADDPS          (BX)(R11*4), X7, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	VEXTRACTF32X4   $0x02, Z10, X7
-	MOVLQZX         40(SI), R11
-	VADDPS          (BX)(R11*4), X7, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	VEXTRACTF32X4   $0x03, Z10, X7
-	MOVLQZX         56(SI), R11
-	VADDPS          (BX)(R11*4), X7, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	MOVLQZX         12(SI), R11
-	VADDPS          (BX)(R11*4), X6, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	VEXTRACTF32X4   $0x01, Z6, X7
-	MOVLQZX         28(SI), R11
-	VADDPS          (BX)(R11*4), X7, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	VEXTRACTF32X4   $0x02, Z6, X7
-	MOVLQZX         44(SI), R11
-	VADDPS          (BX)(R11*4), X7, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	VEXTRACTF32X4   $0x03, Z6, X6
-	MOVLQZX         60(SI), R11
-	VADDPS          (BX)(R11*4), X6, X6
-	VMOVUPS         X6, (BX)(R11*4)
-	ADDQ            $0x40, SI
-	DECQ            R9
-	JNZ             partners
-	MOVLQZX         (DI), R9
-	VMOVUPS         (BX)(R9*4), X0
-	VUNPCKLPS       Z4, Z3, Z1
-	VUNPCKHPS       Z4, Z3, Z2
-	VSHUFPS         $0x04, Z5, Z1, Z3
-	VSHUFPS         $0x5e, Z5, Z1, Z1
-	VSHUFPS         $0xa4, Z5, Z2, Z4
-	VSHUFPS         $0xfe, Z5, Z2, Z2
-	VADDPS          Z1, Z3, Z1
-	VADDPS          Z2, Z4, Z2
-	VADDPS          Z2, Z1, Z1
-	VSHUFF32X4      $0x4e, Z1, Z1, Z2
-	VADDPS          Z2, Z1, Z1
+	MOVLQZX         (SI), R12
+	VBROADCASTF32X4 (DX)(R12*4), Z9
+	MOVLQZX         16(SI), R12
+	VINSERTF32X4    $0x01, (DX)(R12*4), Z9, Z9
+	MOVLQZX         32(SI), R12
+	VINSERTF32X4    $0x02, (DX)(R12*4), Z9, Z9
+	MOVLQZX         48(SI), R12
+	VINSERTF32X4    $0x03, (DX)(R12*4), Z9, Z9
+	MOVLQZX         4(SI), R12
+	VBROADCASTF32X4 (DX)(R12*4), Z10
+	MOVLQZX         20(SI), R12
+	VINSERTF32X4    $0x01, (DX)(R12*4), Z10, Z10
+	MOVLQZX         36(SI), R12
+	VINSERTF32X4    $0x02, (DX)(R12*4), Z10, Z10
+	MOVLQZX         52(SI), R12
+	VINSERTF32X4    $0x03, (DX)(R12*4), Z10, Z10
+	MOVLQZX         8(SI), R12
+	VBROADCASTF32X4 (DX)(R12*4), Z11
+	MOVLQZX         24(SI), R12
+	VINSERTF32X4    $0x01, (DX)(R12*4), Z11, Z11
+	MOVLQZX         40(SI), R12
+	VINSERTF32X4    $0x02, (DX)(R12*4), Z11, Z11
+	MOVLQZX         56(SI), R12
+	VINSERTF32X4    $0x03, (DX)(R12*4), Z11, Z11
+	MOVLQZX         12(SI), R12
+	VBROADCASTF32X4 (DX)(R12*4), Z12
+	MOVLQZX         28(SI), R12
+	VINSERTF32X4    $0x01, (DX)(R12*4), Z12, Z12
+	MOVLQZX         44(SI), R12
+	VINSERTF32X4    $0x02, (DX)(R12*4), Z12, Z12
+	MOVLQZX         60(SI), R12
+	VINSERTF32X4    $0x03, (DX)(R12*4), Z12, Z12
+	VUNPCKLPS       Z10, Z9, Z13
+	VUNPCKLPS       Z12, Z11, Z14
+	VSHUFPS         $0x44, Z14, Z13, Z15
+	VSHUFPS         $0xee, Z14, Z13, Z13
+	VUNPCKHPS       Z10, Z9, Z9
+	VUNPCKHPS       Z12, Z11, Z10
+	VSHUFPS         $0x44, Z10, Z9, Z11
+	VSHUFPS         $0xee, Z10, Z9, Z9
+	VSUBPS          Z3, Z15, Z10
+	VSUBPS          Z4, Z13, Z12
+	VSUBPS          Z5, Z11, Z11
+	VMULPS          Z10, Z10, Z13
+	VFMADD231PS     Z12, Z12, Z13
+	VFMADD231PS     Z11, Z11, Z13
+	VMULPS          704(CX), Z9, Z9
+	MOVLQZX         (SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VBROADCASTF32X4 (R11)(R12*1), Z14
+	MOVLQZX         16(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VINSERTF32X4    $0x01, (R11)(R12*1), Z14, Z14
+	MOVLQZX         32(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VINSERTF32X4    $0x02, (R11)(R12*1), Z14, Z14
+	MOVLQZX         48(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VINSERTF32X4    $0x03, (R11)(R12*1), Z14, Z14
+	MOVLQZX         4(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VBROADCASTF32X4 (R11)(R12*1), Z15
+	MOVLQZX         20(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VINSERTF32X4    $0x01, (R11)(R12*1), Z15, Z15
+	MOVLQZX         36(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VINSERTF32X4    $0x02, (R11)(R12*1), Z15, Z15
+	MOVLQZX         52(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VINSERTF32X4    $0x03, (R11)(R12*1), Z15, Z15
+	MOVLQZX         8(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VBROADCASTF32X4 (R11)(R12*1), Z16
+	MOVLQZX         24(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VINSERTF32X4    $0x01, (R11)(R12*1), Z16, Z16
+	MOVLQZX         40(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VINSERTF32X4    $0x02, (R11)(R12*1), Z16, Z16
+	MOVLQZX         56(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VINSERTF32X4    $0x03, (R11)(R12*1), Z16, Z16
+	MOVLQZX         12(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VBROADCASTF32X4 (R11)(R12*1), Z17
+	MOVLQZX         28(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VINSERTF32X4    $0x01, (R11)(R12*1), Z17, Z17
+	MOVLQZX         44(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VINSERTF32X4    $0x02, (R11)(R12*1), Z17, Z17
+	MOVLQZX         60(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VINSERTF32X4    $0x03, (R11)(R12*1), Z17, Z17
+	VUNPCKLPS       Z15, Z14, Z14
+	VUNPCKLPS       Z17, Z16, Z15
+	VSHUFPS         $0x44, Z15, Z14, Z16
+	VSHUFPS         $0xee, Z15, Z14, Z14
+	VUNPCKLPS       Z1, Z0, Z15
+	VUNPCKHPS       Z1, Z0, Z0
+	VSHUFPS         $0x04, Z2, Z15, Z1
+	VSHUFPS         $0x5e, Z2, Z15, Z15
+	VSHUFPS         $0xa4, Z2, Z0, Z17
+	VSHUFPS         $0xfe, Z2, Z0, Z0
+	MOVLQZX         (R9), R12
+	VADDPS          (BX)(R12*4), X1, X2
+	VMOVUPS         X2, (BX)(R12*4)
 	VEXTRACTF32X4   $0x01, Z1, X2
-	VADDPS          X2, X1, X1
-	VSUBPS          X1, X0, X0
+	MOVLQZX         16(R9), R12
+	VADDPS          (BX)(R12*4), X2, X2
+	VMOVUPS         X2, (BX)(R12*4)
+	VEXTRACTF32X4   $0x02, Z1, X2
+	MOVLQZX         32(R9), R12
+	VADDPS          (BX)(R12*4), X2, X2
+	VMOVUPS         X2, (BX)(R12*4)
+	VEXTRACTF32X4   $0x03, Z1, X1
+	MOVLQZX         48(R9), R12
+	VADDPS          (BX)(R12*4), X1, X1
+	VMOVUPS         X1, (BX)(R12*4)
+	MOVLQZX         4(R9), R12
+	VADDPS          (BX)(R12*4), X15, X1
+	VMOVUPS         X1, (BX)(R12*4)
+	VEXTRACTF32X4   $0x01, Z15, X1
+	MOVLQZX         20(R9), R12
+	VADDPS          (BX)(R12*4), X1, X1
+	VMOVUPS         X1, (BX)(R12*4)
+	VEXTRACTF32X4   $0x02, Z15, X1
+	MOVLQZX         36(R9), R12
+	VADDPS          (BX)(R12*4), X1, X1
+	VMOVUPS         X1, (BX)(R12*4)
+	VEXTRACTF32X4   $0x03, Z15, X1
+	MOVLQZX         52(R9), R12
+	VADDPS          (BX)(R12*4), X1, X1
+	VMOVUPS         X1, (BX)(R12*4)
+	MOVLQZX         8(R9), R12
+	VADDPS          (BX)(R12*4), X17, X1
+	VMOVUPS         X1, (BX)(R12*4)
+	VEXTRACTF32X4   $0x01, Z17, X1
+	MOVLQZX         24(R9), R12
+	VADDPS          (BX)(R12*4), X1, X1
+	VMOVUPS         X1, (BX)(R12*4)
+	VEXTRACTF32X4   $0x02, Z17, X1
+	MOVLQZX         40(R9), R12
+	VADDPS          (BX)(R12*4), X1, X1
+	VMOVUPS         X1, (BX)(R12*4)
+	VEXTRACTF32X4   $0x03, Z17, X1
+	MOVLQZX         56(R9), R12
+	VADDPS          (BX)(R12*4), X1, X1
+	VMOVUPS         X1, (BX)(R12*4)
+	MOVLQZX         12(R9), R12
+	VADDPS          (BX)(R12*4), X0, X1
+	VMOVUPS         X1, (BX)(R12*4)
+	VEXTRACTF32X4   $0x01, Z0, X1
+	MOVLQZX         28(R9), R12
+	VADDPS          (BX)(R12*4), X1, X1
+	VMOVUPS         X1, (BX)(R12*4)
+	VEXTRACTF32X4   $0x02, Z0, X1
+	MOVLQZX         44(R9), R12
+	VADDPS          (BX)(R12*4), X1, X1
+	VMOVUPS         X1, (BX)(R12*4)
+	VEXTRACTF32X4   $0x03, Z0, X0
+	MOVLQZX         60(R9), R9
+	VADDPS          (BX)(R9*4), X0, X0
 	VMOVUPS         X0, (BX)(R9*4)
+	VCMPPS          $0x11, (CX), Z13, K1
+	VRSQRT14PS      Z13, Z0
+	VMULPS          Z0, Z0, Z1
+	VMULPS          Z1, Z0, Z0
+	VFNMADD213PS    320(CX), Z1, Z13
+	VFMSUB213PS     64(CX), Z13, Z0
+	VMULPS.Z        Z9, Z0, K1, Z0
+	VADDPS          384(CX), Z13, Z2
+	VMULPS.Z        Z1, Z2, K1, Z1
+	VMULPS          Z1, Z1, Z2
+	VMULPS          Z1, Z2, Z2
+	VMULPS          Z1, Z2, Z1
+	VFMSUB213PS     Z16, Z14, Z2
+	VFMADD231PS     Z1, Z2, Z0
+	VMULPS          Z10, Z0, Z1
+	VADDPS          Z1, Z6, Z6
+	VMULPS          Z12, Z0, Z2
+	VADDPS          Z2, Z7, Z7
+	VMULPS          Z11, Z0, Z9
+	VADDPS          Z9, Z8, Z8
+	VMOVAPS         Z1, Z0
+	VMOVAPS         Z2, Z1
+	VMOVAPS         Z9, Z2
+	MOVQ            SI, R9
+	ADDQ            $0x40, SI
+	DECQ            R10
+	JNZ             partners
+	MOVLQZX         (DI), R10
+	VMOVUPS         (BX)(R10*4), X3
+	VUNPCKLPS       Z7, Z6, Z4
+	VUNPCKHPS       Z7, Z6, Z5
+	VSHUFPS         $0x04, Z8, Z4, Z6
+	VSHUFPS         $0x5e, Z8, Z4, Z4
+	VSHUFPS         $0xa4, Z8, Z5, Z7
+	VSHUFPS         $0xfe, Z8, Z5, Z5
+	VADDPS          Z4, Z6, Z4
+	VADDPS          Z5, Z7, Z5
+	VADDPS          Z5, Z4, Z4
+	VSHUFF32X4      $0x4e, Z4, Z4, Z5
+	VADDPS          Z5, Z4, Z4
+	VEXTRACTF32X4   $0x01, Z4, X5
+	VADDPS          X5, X4, X4
+	VSUBPS          X4, X3, X3
+	VMOVUPS         X3, (BX)(R10*4)
 	ADDQ            $0x08, DI
 	DECQ            R8
 	JNZ             row
+	VUNPCKLPS       Z1, Z0, Z3
+	VUNPCKHPS       Z1, Z0, Z0
+	VSHUFPS         $0x04, Z2, Z3, Z1
+	VSHUFPS         $0x5e, Z2, Z3, Z3
+	VSHUFPS         $0xa4, Z2, Z0, Z4
+	VSHUFPS         $0xfe, Z2, Z0, Z0
+	MOVLQZX         (R9), AX
+	VADDPS          (BX)(AX*4), X1, X2
+	VMOVUPS         X2, (BX)(AX*4)
+	VEXTRACTF32X4   $0x01, Z1, X2
+	MOVLQZX         16(R9), AX
+	VADDPS          (BX)(AX*4), X2, X2
+	VMOVUPS         X2, (BX)(AX*4)
+	VEXTRACTF32X4   $0x02, Z1, X2
+	MOVLQZX         32(R9), AX
+	VADDPS          (BX)(AX*4), X2, X2
+	VMOVUPS         X2, (BX)(AX*4)
+	VEXTRACTF32X4   $0x03, Z1, X1
+	MOVLQZX         48(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	MOVLQZX         4(R9), AX
+	VADDPS          (BX)(AX*4), X3, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x01, Z3, X1
+	MOVLQZX         20(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x02, Z3, X1
+	MOVLQZX         36(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x03, Z3, X1
+	MOVLQZX         52(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	MOVLQZX         8(R9), AX
+	VADDPS          (BX)(AX*4), X4, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x01, Z4, X1
+	MOVLQZX         24(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x02, Z4, X1
+	MOVLQZX         40(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x03, Z4, X1
+	MOVLQZX         56(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	MOVLQZX         12(R9), AX
+	VADDPS          (BX)(AX*4), X0, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x01, Z0, X1
+	MOVLQZX         28(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x02, Z0, X1
+	MOVLQZX         44(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x03, Z0, X0
+	MOVLQZX         60(R9), AX
+	VADDPS          (BX)(AX*4), X0, X0
+	VMOVUPS         X0, (BX)(AX*4)
 	VZEROUPPER
 	RET
 
@@ -3939,287 +4013,361 @@ TEXT ·atomsEnergiesAVX512(SB), $1024-8
 	MOVQ         pairArgs_entries+0(AX), SI
 	MOVQ         pairArgs_rows+0(AX), DI
 	MOVQ         pairArgs_rows+8(AX), R8
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	MOVQ         pairArgs_entries+0(AX), R9
 
 row:
-	MOVLQZX      (DI), R9
-	VBROADCASTSS (DX)(R9*4), Z0
-	VBROADCASTSS 4(DX)(R9*4), Z1
-	VBROADCASTSS 8(DX)(R9*4), Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
+	MOVLQZX      (DI), R10
+	VBROADCASTSS (DX)(R10*4), Z3
+	VBROADCASTSS 4(DX)(R10*4), Z4
+	VBROADCASTSS 8(DX)(R10*4), Z5
 	VXORPS       Z6, Z6, Z6
-	VMOVAPS      Z6, 704(CX)
-	VXORPS       Z6, Z6, Z6
-	VMOVAPS      Z6, 768(CX)
-	MOVQ         pairArgs_types+0(AX), R10
-	MOVLQZX      (R10)(R9*1), R10
-	IMULQ        pairArgs_typeCount+0(AX), R10
-	ADDQ         pairArgs_table+0(AX), R10
-	VBROADCASTSS 12(DX)(R9*4), Z6
-	VBROADCASTSS pairArgs_charge+0(AX), Z7
-	VMULPS       Z7, Z6, Z6
-	VMOVAPS      Z6, 832(CX)
-	MOVLQZX      4(DI), R9
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VMOVAPS      Z9, 704(CX)
+	VXORPS       Z9, Z9, Z9
+	VMOVAPS      Z9, 768(CX)
+	MOVQ         pairArgs_types+0(AX), R11
+	MOVLQZX      (R11)(R10*1), R11
+	IMULQ        pairArgs_typeCount+0(AX), R11
+	ADDQ         pairArgs_table+0(AX), R11
+	VBROADCASTSS 12(DX)(R10*4), Z9
+	VBROADCASTSS pairArgs_charge+0(AX), Z10
+	VMULPS       Z10, Z9, Z9
+	VMOVAPS      Z9, 832(CX)
+	MOVLQZX      4(DI), R10
 
 partners:
-	MOVLQZX         (SI), R11
-	VBROADCASTF32X4 (DX)(R11*4), Z6
-	MOVLQZX         16(SI), R11
-	VINSERTF32X4    $0x01, (DX)(R11*4), Z6, Z6
-	MOVLQZX         32(SI), R11
-	VINSERTF32X4    $0x02, (DX)(R11*4), Z6, Z6
-	MOVLQZX         48(SI), R11
-	VINSERTF32X4    $0x03, (DX)(R11*4), Z6, Z6
-	MOVLQZX         4(SI), R11
-	VBROADCASTF32X4 (DX)(R11*4), Z7
-	MOVLQZX         20(SI), R11
-	VINSERTF32X4    $0x01, (DX)(R11*4), Z7, Z7
-	MOVLQZX         36(SI), R11
-	VINSERTF32X4    $0x02, (DX)(R11*4), Z7, Z7
-	MOVLQZX         52(SI), R11
-	VINSERTF32X4    $0x03, (DX)(R11*4), Z7, Z7
-	MOVLQZX         8(SI), R11
-	VBROADCASTF32X4 (DX)(R11*4), Z8
-	MOVLQZX         24(SI), R11
-	VINSERTF32X4    $0x01, (DX)(R11*4), Z8, Z8
-	MOVLQZX         40(SI), R11
-	VINSERTF32X4    $0x02, (DX)(R11*4), Z8, Z8
-	MOVLQZX         56(SI), R11
-	VINSERTF32X4    $0x03, (DX)(R11*4), Z8, Z8
-	MOVLQZX         12(SI), R11
-	VBROADCASTF32X4 (DX)(R11*4), Z9
-	MOVLQZX         28(SI), R11
-	VINSERTF32X4    $0x01, (DX)(R11*4), Z9, Z9
-	MOVLQZX         44(SI), R11
-	VINSERTF32X4    $0x02, (DX)(R11*4), Z9, Z9
-	MOVLQZX         60(SI), R11
-	VINSERTF32X4    $0x03, (DX)(R11*4), Z9, Z9
-	VUNPCKLPS       Z7, Z6, Z10
-	VUNPCKLPS       Z9, Z8, Z11
-	VSHUFPS         $0x44, Z11, Z10, Z12
-	VSHUFPS         $0xee, Z11, Z10, Z10
-	VUNPCKHPS       Z7, Z6, Z6
-	VUNPCKHPS       Z9, Z8, Z7
-	VSHUFPS         $0x44, Z7, Z6, Z8
-	VSHUFPS         $0xee, Z7, Z6, Z6
-	VSUBPS          Z0, Z12, Z7
-	VSUBPS          Z1, Z10, Z9
-	VSUBPS          Z2, Z8, Z8
-	VMULPS          Z7, Z7, Z10
-	VFMADD231PS     Z9, Z9, Z10
-	VFMADD231PS     Z8, Z8, Z10
-	VMULPS          832(CX), Z6, Z6
-	MOVLQZX         (SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VBROADCASTF32X4 (R10)(R11*1), Z11
-	MOVLQZX         16(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VINSERTF32X4    $0x01, (R10)(R11*1), Z11, Z11
-	MOVLQZX         32(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VINSERTF32X4    $0x02, (R10)(R11*1), Z11, Z11
-	MOVLQZX         48(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VINSERTF32X4    $0x03, (R10)(R11*1), Z11, Z11
-	MOVLQZX         4(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VBROADCASTF32X4 (R10)(R11*1), Z12
-	MOVLQZX         20(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VINSERTF32X4    $0x01, (R10)(R11*1), Z12, Z12
-	MOVLQZX         36(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VINSERTF32X4    $0x02, (R10)(R11*1), Z12, Z12
-	MOVLQZX         52(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VINSERTF32X4    $0x03, (R10)(R11*1), Z12, Z12
-	MOVLQZX         8(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VBROADCASTF32X4 (R10)(R11*1), Z13
-	MOVLQZX         24(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VINSERTF32X4    $0x01, (R10)(R11*1), Z13, Z13
-	MOVLQZX         40(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VINSERTF32X4    $0x02, (R10)(R11*1), Z13, Z13
-	MOVLQZX         56(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VINSERTF32X4    $0x03, (R10)(R11*1), Z13, Z13
-	MOVLQZX         12(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VBROADCASTF32X4 (R10)(R11*1), Z14
-	MOVLQZX         28(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VINSERTF32X4    $0x01, (R10)(R11*1), Z14, Z14
-	MOVLQZX         44(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VINSERTF32X4    $0x02, (R10)(R11*1), Z14, Z14
-	MOVLQZX         60(SI), R11
-	MOVQ            pairArgs_types+0(AX), R12
-	MOVLQZX         (R12)(R11*1), R11
-	VINSERTF32X4    $0x03, (R10)(R11*1), Z14, Z14
-	VUNPCKLPS       Z12, Z11, Z11
-	VUNPCKLPS       Z14, Z13, Z12
-	VSHUFPS         $0x44, Z12, Z11, Z13
-	VSHUFPS         $0xee, Z12, Z11, Z11
-	VCMPPS          $0x11, (CX), Z10, K1
-	VRSQRT14PS      Z10, Z12
-	VMULPS          Z12, Z12, Z14
-	VMULPS          Z14, Z12, Z12
-	VMOVAPS         Z10, 896(CX)
-	VFNMADD213PS    320(CX), Z14, Z10
-	VFMSUB213PS     64(CX), Z10, Z12
-	VADDPS          128(CX), Z12, Z15
-	VMULPS          896(CX), Z15, Z15
-	VSUBPS          192(CX), Z15, Z15
-	VMULPS.Z        Z6, Z15, K1, Z15
-	VADDPS          768(CX), Z15, Z15
-	VMOVUPS         Z15, 768(CX)
-	VMULPS.Z        Z6, Z12, K1, Z6
-	VADDPS          384(CX), Z10, Z10
-	VMULPS.Z        Z14, Z10, K1, Z10
-	VMULPS          Z10, Z10, Z12
-	VMULPS          Z10, Z12, Z12
-	VADDPS          256(CX), Z12, Z14
-	VMULPS          Z11, Z14, Z14
-	VMULPS          640(CX), Z14, Z14
-	VFNMADD231PS    576(CX), Z13, Z14
-	VSUBPS          256(CX), Z12, Z15
-	VMULPS.Z        Z14, Z15, K1, Z14
-	VADDPS          704(CX), Z14, Z14
-	VMOVUPS         Z14, 704(CX)
-	VMULPS          Z10, Z12, Z10
-	VFMSUB213PS     Z13, Z11, Z12
-	VFMADD231PS     Z10, Z12, Z6
-	VMULPS          Z7, Z6, Z7
-	VADDPS          Z7, Z3, Z3
-	VMULPS          Z9, Z6, Z9
-	VADDPS          Z9, Z4, Z4
-	VMULPS          Z8, Z6, Z6
-	VADDPS          Z6, Z5, Z5
-	VUNPCKLPS       Z9, Z7, Z8
-	VUNPCKHPS       Z9, Z7, Z7
-	VSHUFPS         $0x04, Z6, Z8, Z9
-	VSHUFPS         $0x5e, Z6, Z8, Z8
-	VSHUFPS         $0xa4, Z6, Z7, Z10
-	VSHUFPS         $0xfe, Z6, Z7, Z6
-	MOVLQZX         (SI), R11
-	VADDPS          (BX)(R11*4), X9, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	VEXTRACTF32X4   $0x01, Z9, X7
-	MOVLQZX         16(SI), R11
-	VADDPS          (BX)(R11*4), X7, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	VEXTRACTF32X4   $0x02, Z9, X7
-	MOVLQZX         32(SI), R11
-	VADDPS          (BX)(R11*4), X7, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	VEXTRACTF32X4   $0x03, Z9, X7
-	MOVLQZX         48(SI), R11
-	VADDPS          (BX)(R11*4), X7, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	MOVLQZX         4(SI), R11
-	VADDPS          (BX)(R11*4), X8, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	VEXTRACTF32X4   $0x01, Z8, X7
-	MOVLQZX         20(SI), R11
-	VADDPS          (BX)(R11*4), X7, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	VEXTRACTF32X4   $0x02, Z8, X7
-	MOVLQZX         36(SI), R11
-	VADDPS          (BX)(R11*4), X7, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	VEXTRACTF32X4   $0x03, Z8, X7
-	MOVLQZX         52(SI), R11
-	VADDPS          (BX)(R11*4), X7, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	MOVLQZX         8(SI), R11
-	VADDPS          (BX)(R11*4), X10, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	VEXTRACTF32X4   $0x01, Z10, X7
-	MOVLQZX         24(SI), R11
-	VADDPS          (BX)(R11*4), X7, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	VEXTRACTF32X4   $0x02, Z10, X7
-	MOVLQZX         40(SI), R11
-	VADDPS          (BX)(R11*4), X7, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	VEXTRACTF32X4   $0x03, Z10, X7
-	MOVLQZX         56(SI), R11
-	VADDPS          (BX)(R11*4), X7, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	MOVLQZX         12(SI), R11
-	VADDPS          (BX)(R11*4), X6, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	VEXTRACTF32X4   $0x01, Z6, X7
-	MOVLQZX         28(SI), R11
-	VADDPS          (BX)(R11*4), X7, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	VEXTRACTF32X4   $0x02, Z6, X7
-	MOVLQZX         44(SI), R11
-	VADDPS          (BX)(R11*4), X7, X7
-	VMOVUPS         X7, (BX)(R11*4)
-	VEXTRACTF32X4   $0x03, Z6, X6
-	MOVLQZX         60(SI), R11
-	VADDPS          (BX)(R11*4), X6, X6
-	VMOVUPS         X6, (BX)(R11*4)
-	ADDQ            $0x40, SI
-	DECQ            R9
-	JNZ             partners
-	MOVLQZX         (DI), R9
-	VMOVUPS         (BX)(R9*4), X0
-	VUNPCKLPS       Z4, Z3, Z1
-	VUNPCKHPS       Z4, Z3, Z2
-	VSHUFPS         $0x04, Z5, Z1, Z3
-	VSHUFPS         $0x5e, Z5, Z1, Z1
-	VSHUFPS         $0xa4, Z5, Z2, Z4
-	VSHUFPS         $0xfe, Z5, Z2, Z2
-	VADDPS          Z1, Z3, Z1
-	VADDPS          Z2, Z4, Z2
-	VADDPS          Z2, Z1, Z1
-	VSHUFF32X4      $0x4e, Z1, Z1, Z2
-	VADDPS          Z2, Z1, Z1
+	MOVLQZX         (SI), R12
+	VBROADCASTF32X4 (DX)(R12*4), Z9
+	MOVLQZX         16(SI), R12
+	VINSERTF32X4    $0x01, (DX)(R12*4), Z9, Z9
+	MOVLQZX         32(SI), R12
+	VINSERTF32X4    $0x02, (DX)(R12*4), Z9, Z9
+	MOVLQZX         48(SI), R12
+	VINSERTF32X4    $0x03, (DX)(R12*4), Z9, Z9
+	MOVLQZX         4(SI), R12
+	VBROADCASTF32X4 (DX)(R12*4), Z10
+	MOVLQZX         20(SI), R12
+	VINSERTF32X4    $0x01, (DX)(R12*4), Z10, Z10
+	MOVLQZX         36(SI), R12
+	VINSERTF32X4    $0x02, (DX)(R12*4), Z10, Z10
+	MOVLQZX         52(SI), R12
+	VINSERTF32X4    $0x03, (DX)(R12*4), Z10, Z10
+	MOVLQZX         8(SI), R12
+	VBROADCASTF32X4 (DX)(R12*4), Z11
+	MOVLQZX         24(SI), R12
+	VINSERTF32X4    $0x01, (DX)(R12*4), Z11, Z11
+	MOVLQZX         40(SI), R12
+	VINSERTF32X4    $0x02, (DX)(R12*4), Z11, Z11
+	MOVLQZX         56(SI), R12
+	VINSERTF32X4    $0x03, (DX)(R12*4), Z11, Z11
+	MOVLQZX         12(SI), R12
+	VBROADCASTF32X4 (DX)(R12*4), Z12
+	MOVLQZX         28(SI), R12
+	VINSERTF32X4    $0x01, (DX)(R12*4), Z12, Z12
+	MOVLQZX         44(SI), R12
+	VINSERTF32X4    $0x02, (DX)(R12*4), Z12, Z12
+	MOVLQZX         60(SI), R12
+	VINSERTF32X4    $0x03, (DX)(R12*4), Z12, Z12
+	VUNPCKLPS       Z10, Z9, Z13
+	VUNPCKLPS       Z12, Z11, Z14
+	VSHUFPS         $0x44, Z14, Z13, Z15
+	VSHUFPS         $0xee, Z14, Z13, Z13
+	VUNPCKHPS       Z10, Z9, Z9
+	VUNPCKHPS       Z12, Z11, Z10
+	VSHUFPS         $0x44, Z10, Z9, Z11
+	VSHUFPS         $0xee, Z10, Z9, Z9
+	VSUBPS          Z3, Z15, Z10
+	VSUBPS          Z4, Z13, Z12
+	VSUBPS          Z5, Z11, Z11
+	VMULPS          Z10, Z10, Z13
+	VFMADD231PS     Z12, Z12, Z13
+	VFMADD231PS     Z11, Z11, Z13
+	VMULPS          832(CX), Z9, Z9
+	MOVLQZX         (SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VBROADCASTF32X4 (R11)(R12*1), Z14
+	MOVLQZX         16(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VINSERTF32X4    $0x01, (R11)(R12*1), Z14, Z14
+	MOVLQZX         32(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VINSERTF32X4    $0x02, (R11)(R12*1), Z14, Z14
+	MOVLQZX         48(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VINSERTF32X4    $0x03, (R11)(R12*1), Z14, Z14
+	MOVLQZX         4(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VBROADCASTF32X4 (R11)(R12*1), Z15
+	MOVLQZX         20(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VINSERTF32X4    $0x01, (R11)(R12*1), Z15, Z15
+	MOVLQZX         36(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VINSERTF32X4    $0x02, (R11)(R12*1), Z15, Z15
+	MOVLQZX         52(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VINSERTF32X4    $0x03, (R11)(R12*1), Z15, Z15
+	MOVLQZX         8(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VBROADCASTF32X4 (R11)(R12*1), Z16
+	MOVLQZX         24(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VINSERTF32X4    $0x01, (R11)(R12*1), Z16, Z16
+	MOVLQZX         40(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VINSERTF32X4    $0x02, (R11)(R12*1), Z16, Z16
+	MOVLQZX         56(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VINSERTF32X4    $0x03, (R11)(R12*1), Z16, Z16
+	MOVLQZX         12(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VBROADCASTF32X4 (R11)(R12*1), Z17
+	MOVLQZX         28(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VINSERTF32X4    $0x01, (R11)(R12*1), Z17, Z17
+	MOVLQZX         44(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VINSERTF32X4    $0x02, (R11)(R12*1), Z17, Z17
+	MOVLQZX         60(SI), R12
+	MOVQ            pairArgs_types+0(AX), R13
+	MOVLQZX         (R13)(R12*1), R12
+	VINSERTF32X4    $0x03, (R11)(R12*1), Z17, Z17
+	VUNPCKLPS       Z15, Z14, Z14
+	VUNPCKLPS       Z17, Z16, Z15
+	VSHUFPS         $0x44, Z15, Z14, Z16
+	VSHUFPS         $0xee, Z15, Z14, Z14
+	VUNPCKLPS       Z1, Z0, Z15
+	VUNPCKHPS       Z1, Z0, Z0
+	VSHUFPS         $0x04, Z2, Z15, Z1
+	VSHUFPS         $0x5e, Z2, Z15, Z15
+	VSHUFPS         $0xa4, Z2, Z0, Z17
+	VSHUFPS         $0xfe, Z2, Z0, Z0
+	MOVLQZX         (R9), R12
+	VADDPS          (BX)(R12*4), X1, X2
+	VMOVUPS         X2, (BX)(R12*4)
 	VEXTRACTF32X4   $0x01, Z1, X2
-	VADDPS          X2, X1, X1
-	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, (BX)(R9*4)
-	VMOVUPS         704(CX), Z0
-	VMOVUPS         768(CX), Z1
-	VUNPCKLPS       768(CX), Z0, Z2
-	VUNPCKHPS       768(CX), Z0, Z0
-	VSHUFPS         $0x04, Z1, Z2, Z3
-	VSHUFPS         $0x5e, Z1, Z2, Z2
-	VSHUFPS         $0xa4, Z1, Z0, Z4
-	VSHUFPS         $0xfe, Z1, Z0, Z0
-	VADDPS          Z2, Z3, Z1
-	VADDPS          Z0, Z4, Z0
-	VADDPS          Z0, Z1, Z0
-	VSHUFF32X4      $0x4e, Z0, Z0, Z1
-	VADDPS          Z1, Z0, Z0
+	MOVLQZX         16(R9), R12
+	VADDPS          (BX)(R12*4), X2, X2
+	VMOVUPS         X2, (BX)(R12*4)
+	VEXTRACTF32X4   $0x02, Z1, X2
+	MOVLQZX         32(R9), R12
+	VADDPS          (BX)(R12*4), X2, X2
+	VMOVUPS         X2, (BX)(R12*4)
+	VEXTRACTF32X4   $0x03, Z1, X1
+	MOVLQZX         48(R9), R12
+	VADDPS          (BX)(R12*4), X1, X1
+	VMOVUPS         X1, (BX)(R12*4)
+	MOVLQZX         4(R9), R12
+	VADDPS          (BX)(R12*4), X15, X1
+	VMOVUPS         X1, (BX)(R12*4)
+	VEXTRACTF32X4   $0x01, Z15, X1
+	MOVLQZX         20(R9), R12
+	VADDPS          (BX)(R12*4), X1, X1
+	VMOVUPS         X1, (BX)(R12*4)
+	VEXTRACTF32X4   $0x02, Z15, X1
+	MOVLQZX         36(R9), R12
+	VADDPS          (BX)(R12*4), X1, X1
+	VMOVUPS         X1, (BX)(R12*4)
+	VEXTRACTF32X4   $0x03, Z15, X1
+	MOVLQZX         52(R9), R12
+	VADDPS          (BX)(R12*4), X1, X1
+	VMOVUPS         X1, (BX)(R12*4)
+	MOVLQZX         8(R9), R12
+	VADDPS          (BX)(R12*4), X17, X1
+	VMOVUPS         X1, (BX)(R12*4)
+	VEXTRACTF32X4   $0x01, Z17, X1
+	MOVLQZX         24(R9), R12
+	VADDPS          (BX)(R12*4), X1, X1
+	VMOVUPS         X1, (BX)(R12*4)
+	VEXTRACTF32X4   $0x02, Z17, X1
+	MOVLQZX         40(R9), R12
+	VADDPS          (BX)(R12*4), X1, X1
+	VMOVUPS         X1, (BX)(R12*4)
+	VEXTRACTF32X4   $0x03, Z17, X1
+	MOVLQZX         56(R9), R12
+	VADDPS          (BX)(R12*4), X1, X1
+	VMOVUPS         X1, (BX)(R12*4)
+	MOVLQZX         12(R9), R12
+	VADDPS          (BX)(R12*4), X0, X1
+	VMOVUPS         X1, (BX)(R12*4)
 	VEXTRACTF32X4   $0x01, Z0, X1
-	VADDPS          X1, X0, X0
-	VCVTPS2PD       X0, X0
-	VADDPD          pairArgs_energies+0(AX), X0, X0
-	VMOVUPS         X0, pairArgs_energies+0(AX)
+	MOVLQZX         28(R9), R12
+	VADDPS          (BX)(R12*4), X1, X1
+	VMOVUPS         X1, (BX)(R12*4)
+	VEXTRACTF32X4   $0x02, Z0, X1
+	MOVLQZX         44(R9), R12
+	VADDPS          (BX)(R12*4), X1, X1
+	VMOVUPS         X1, (BX)(R12*4)
+	VEXTRACTF32X4   $0x03, Z0, X0
+	MOVLQZX         60(R9), R9
+	VADDPS          (BX)(R9*4), X0, X0
+	VMOVUPS         X0, (BX)(R9*4)
+	VCMPPS          $0x11, (CX), Z13, K1
+	VRSQRT14PS      Z13, Z0
+	VMULPS          Z0, Z0, Z1
+	VMULPS          Z1, Z0, Z0
+	VMOVAPS         Z13, 896(CX)
+	VFNMADD213PS    320(CX), Z1, Z13
+	VFMSUB213PS     64(CX), Z13, Z0
+	VADDPS          128(CX), Z0, Z2
+	VMULPS          896(CX), Z2, Z2
+	VSUBPS          192(CX), Z2, Z2
+	VMULPS.Z        Z9, Z2, K1, Z2
+	VADDPS          768(CX), Z2, Z2
+	VMOVUPS         Z2, 768(CX)
+	VMULPS.Z        Z9, Z0, K1, Z0
+	VADDPS          384(CX), Z13, Z2
+	VMULPS.Z        Z1, Z2, K1, Z1
+	VMULPS          Z1, Z1, Z2
+	VMULPS          Z1, Z2, Z2
+	VADDPS          256(CX), Z2, Z9
+	VMULPS          Z14, Z9, Z9
+	VMULPS          640(CX), Z9, Z9
+	VFNMADD231PS    576(CX), Z16, Z9
+	VSUBPS          256(CX), Z2, Z13
+	VMULPS.Z        Z9, Z13, K1, Z9
+	VADDPS          704(CX), Z9, Z9
+	VMOVUPS         Z9, 704(CX)
+	VMULPS          Z1, Z2, Z1
+	VFMSUB213PS     Z16, Z14, Z2
+	VFMADD231PS     Z1, Z2, Z0
+	VMULPS          Z10, Z0, Z1
+	VADDPS          Z1, Z6, Z6
+	VMULPS          Z12, Z0, Z2
+	VADDPS          Z2, Z7, Z7
+	VMULPS          Z11, Z0, Z9
+	VADDPS          Z9, Z8, Z8
+	VMOVAPS         Z1, Z0
+	VMOVAPS         Z2, Z1
+	VMOVAPS         Z9, Z2
+	MOVQ            SI, R9
+	ADDQ            $0x40, SI
+	DECQ            R10
+	JNZ             partners
+	MOVLQZX         (DI), R10
+	VMOVUPS         (BX)(R10*4), X3
+	VUNPCKLPS       Z7, Z6, Z4
+	VUNPCKHPS       Z7, Z6, Z5
+	VSHUFPS         $0x04, Z8, Z4, Z6
+	VSHUFPS         $0x5e, Z8, Z4, Z4
+	VSHUFPS         $0xa4, Z8, Z5, Z7
+	VSHUFPS         $0xfe, Z8, Z5, Z5
+	VADDPS          Z4, Z6, Z4
+	VADDPS          Z5, Z7, Z5
+	VADDPS          Z5, Z4, Z4
+	VSHUFF32X4      $0x4e, Z4, Z4, Z5
+	VADDPS          Z5, Z4, Z4
+	VEXTRACTF32X4   $0x01, Z4, X5
+	VADDPS          X5, X4, X4
+	VSUBPS          X4, X3, X3
+	VMOVUPS         X3, (BX)(R10*4)
+	VMOVUPS         704(CX), Z3
+	VMOVUPS         768(CX), Z4
+	VUNPCKLPS       768(CX), Z3, Z5
+	VUNPCKHPS       768(CX), Z3, Z3
+	VSHUFPS         $0x04, Z4, Z5, Z6
+	VSHUFPS         $0x5e, Z4, Z5, Z5
+	VSHUFPS         $0xa4, Z4, Z3, Z7
+	VSHUFPS         $0xfe, Z4, Z3, Z3
+	VADDPS          Z5, Z6, Z4
+	VADDPS          Z3, Z7, Z3
+	VADDPS          Z3, Z4, Z3
+	VSHUFF32X4      $0x4e, Z3, Z3, Z4
+	VADDPS          Z4, Z3, Z3
+	VEXTRACTF32X4   $0x01, Z3, X4
+	VADDPS          X4, X3, X3
+	VCVTPS2PD       X3, X3
+	VADDPD          pairArgs_energies+0(AX), X3, X3
+	VMOVUPS         X3, pairArgs_energies+0(AX)
 	ADDQ            $0x08, DI
 	DECQ            R8
 	JNZ             row
+	VUNPCKLPS       Z1, Z0, Z3
+	VUNPCKHPS       Z1, Z0, Z0
+	VSHUFPS         $0x04, Z2, Z3, Z1
+	VSHUFPS         $0x5e, Z2, Z3, Z3
+	VSHUFPS         $0xa4, Z2, Z0, Z4
+	VSHUFPS         $0xfe, Z2, Z0, Z0
+	MOVLQZX         (R9), AX
+	VADDPS          (BX)(AX*4), X1, X2
+	VMOVUPS         X2, (BX)(AX*4)
+	VEXTRACTF32X4   $0x01, Z1, X2
+	MOVLQZX         16(R9), AX
+	VADDPS          (BX)(AX*4), X2, X2
+	VMOVUPS         X2, (BX)(AX*4)
+	VEXTRACTF32X4   $0x02, Z1, X2
+	MOVLQZX         32(R9), AX
+	VADDPS          (BX)(AX*4), X2, X2
+	VMOVUPS         X2, (BX)(AX*4)
+	VEXTRACTF32X4   $0x03, Z1, X1
+	MOVLQZX         48(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	MOVLQZX         4(R9), AX
+	VADDPS          (BX)(AX*4), X3, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x01, Z3, X1
+	MOVLQZX         20(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x02, Z3, X1
+	MOVLQZX         36(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x03, Z3, X1
+	MOVLQZX         52(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	MOVLQZX         8(R9), AX
+	VADDPS          (BX)(AX*4), X4, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x01, Z4, X1
+	MOVLQZX         24(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x02, Z4, X1
+	MOVLQZX         40(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x03, Z4, X1
+	MOVLQZX         56(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	MOVLQZX         12(R9), AX
+	VADDPS          (BX)(AX*4), X0, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x01, Z0, X1
+	MOVLQZX         28(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x02, Z0, X1
+	MOVLQZX         44(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x03, Z0, X0
+	MOVLQZX         60(R9), AX
+	VADDPS          (BX)(AX*4), X0, X0
+	VMOVUPS         X0, (BX)(AX*4)
 	VZEROUPPER
 	RET
 
@@ -4273,169 +4421,243 @@ TEXT ·neutralForcesAVX512(SB), $960-8
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_entries+0(AX), SI
 	MOVQ         pairArgs_rows+0(AX), DI
-	MOVQ         pairArgs_rows+8(AX), AX
+	MOVQ         pairArgs_rows+8(AX), R8
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	MOVQ         pairArgs_entries+0(AX), AX
 
 row:
-	MOVLQZX      (DI), R8
-	VBROADCASTSS (DX)(R8*4), Z0
-	VBROADCASTSS 4(DX)(R8*4), Z1
-	VBROADCASTSS 8(DX)(R8*4), Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	MOVLQZX      4(DI), R8
+	MOVLQZX      (DI), R9
+	VBROADCASTSS (DX)(R9*4), Z3
+	VBROADCASTSS 4(DX)(R9*4), Z4
+	VBROADCASTSS 8(DX)(R9*4), Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	MOVLQZX      4(DI), R9
 
 partners:
-	MOVLQZX         (SI), R9
-	VBROADCASTF32X4 (DX)(R9*4), Z6
-	MOVLQZX         16(SI), R9
-	VINSERTF32X4    $0x01, (DX)(R9*4), Z6, Z6
-	MOVLQZX         32(SI), R9
-	VINSERTF32X4    $0x02, (DX)(R9*4), Z6, Z6
-	MOVLQZX         48(SI), R9
-	VINSERTF32X4    $0x03, (DX)(R9*4), Z6, Z6
-	MOVLQZX         4(SI), R9
-	VBROADCASTF32X4 (DX)(R9*4), Z7
-	MOVLQZX         20(SI), R9
-	VINSERTF32X4    $0x01, (DX)(R9*4), Z7, Z7
-	MOVLQZX         36(SI), R9
-	VINSERTF32X4    $0x02, (DX)(R9*4), Z7, Z7
-	MOVLQZX         52(SI), R9
-	VINSERTF32X4    $0x03, (DX)(R9*4), Z7, Z7
-	MOVLQZX         8(SI), R9
-	VBROADCASTF32X4 (DX)(R9*4), Z8
-	MOVLQZX         24(SI), R9
-	VINSERTF32X4    $0x01, (DX)(R9*4), Z8, Z8
-	MOVLQZX         40(SI), R9
-	VINSERTF32X4    $0x02, (DX)(R9*4), Z8, Z8
-	MOVLQZX         56(SI), R9
-	VINSERTF32X4    $0x03, (DX)(R9*4), Z8, Z8
-	MOVLQZX         12(SI), R9
-	VBROADCASTF32X4 (DX)(R9*4), Z9
-	MOVLQZX         28(SI), R9
-	VINSERTF32X4    $0x01, (DX)(R9*4), Z9, Z9
-	MOVLQZX         44(SI), R9
-	VINSERTF32X4    $0x02, (DX)(R9*4), Z9, Z9
-	MOVLQZX         60(SI), R9
-	VINSERTF32X4    $0x03, (DX)(R9*4), Z9, Z9
-	VUNPCKLPS       Z7, Z6, Z10
-	VUNPCKLPS       Z9, Z8, Z11
-	VSHUFPS         $0x44, Z11, Z10, Z12
-	VSHUFPS         $0xee, Z11, Z10, Z10
-	VUNPCKHPS       Z7, Z6, Z6
-	VUNPCKHPS       Z9, Z8, Z7
-	VSHUFPS         $0x44, Z7, Z6, Z6
-	VSUBPS          Z0, Z12, Z7
-	VSUBPS          Z1, Z10, Z8
-	VSUBPS          Z2, Z6, Z6
-	VMULPS          Z7, Z7, Z9
-	VFMADD231PS     Z8, Z8, Z9
-	VFMADD231PS     Z6, Z6, Z9
-	VCMPPS          $0x11, (CX), Z9, K1
-	VRCP14PS        Z9, Z10
-	VFNMADD213PS    448(CX), Z10, Z9
-	VMULPS.Z        Z9, Z10, K1, Z9
-	VMULPS          Z9, Z9, Z10
-	VMULPS          Z9, Z10, Z10
-	VMULPS          Z9, Z10, Z9
-	VMOVUPS         832(CX), Z11
-	VFMSUB213PS     768(CX), Z11, Z10
-	VMULPS          Z9, Z10, Z9
-	VMULPS          Z7, Z9, Z7
-	VADDPS          Z7, Z3, Z3
-	VMULPS          Z8, Z9, Z8
-	VADDPS          Z8, Z4, Z4
-	VMULPS          Z6, Z9, Z6
-	VADDPS          Z6, Z5, Z5
-	VUNPCKLPS       Z8, Z7, Z9
-	VUNPCKHPS       Z8, Z7, Z7
-	VSHUFPS         $0x04, Z6, Z9, Z8
-	VSHUFPS         $0x5e, Z6, Z9, Z9
-	VSHUFPS         $0xa4, Z6, Z7, Z10
-	VSHUFPS         $0xfe, Z6, Z7, Z6
-	MOVLQZX         (SI), R9
-	VADDPS          (BX)(R9*4), X8, X7
-	VMOVUPS         X7, (BX)(R9*4)
-	VEXTRACTF32X4   $0x01, Z8, X7
-	MOVLQZX         16(SI), R9
-	VADDPS          (BX)(R9*4), X7, X7
-	VMOVUPS         X7, (BX)(R9*4)
-	VEXTRACTF32X4   $0x02, Z8, X7
-	MOVLQZX         32(SI), R9
-	VADDPS          (BX)(R9*4), X7, X7
-	VMOVUPS         X7, (BX)(R9*4)
-	VEXTRACTF32X4   $0x03, Z8, X7
-	MOVLQZX         48(SI), R9
-	VADDPS          (BX)(R9*4), X7, X7
-	VMOVUPS         X7, (BX)(R9*4)
-	MOVLQZX         4(SI), R9
-	VADDPS          (BX)(R9*4), X9, X7
-	VMOVUPS         X7, (BX)(R9*4)
-	VEXTRACTF32X4   $0x01, Z9, X7
-	MOVLQZX         20(SI), R9
-	VADDPS          (BX)(R9*4), X7, X7
-	VMOVUPS         X7, (BX)(R9*4)
-	VEXTRACTF32X4   $0x02, Z9, X7
-	MOVLQZX         36(SI), R9
-	VADDPS          (BX)(R9*4), X7, X7
-	VMOVUPS         X7, (BX)(R9*4)
-	VEXTRACTF32X4   $0x03, Z9, X7
-	MOVLQZX         52(SI), R9
-	VADDPS          (BX)(R9*4), X7, X7
-	VMOVUPS         X7, (BX)(R9*4)
-	MOVLQZX         8(SI), R9
-	VADDPS          (BX)(R9*4), X10, X7
-	VMOVUPS         X7, (BX)(R9*4)
-	VEXTRACTF32X4   $0x01, Z10, X7
-	MOVLQZX         24(SI), R9
-	VADDPS          (BX)(R9*4), X7, X7
-	VMOVUPS         X7, (BX)(R9*4)
-	VEXTRACTF32X4   $0x02, Z10, X7
-	MOVLQZX         40(SI), R9
-	VADDPS          (BX)(R9*4), X7, X7
-	VMOVUPS         X7, (BX)(R9*4)
-	VEXTRACTF32X4   $0x03, Z10, X7
-	MOVLQZX         56(SI), R9
-	VADDPS          (BX)(R9*4), X7, X7
-	VMOVUPS         X7, (BX)(R9*4)
-	MOVLQZX         12(SI), R9
-	VADDPS          (BX)(R9*4), X6, X7
-	VMOVUPS         X7, (BX)(R9*4)
-	VEXTRACTF32X4   $0x01, Z6, X7
-	MOVLQZX         28(SI), R9
-	VADDPS          (BX)(R9*4), X7, X7
-	VMOVUPS         X7, (BX)(R9*4)
-	VEXTRACTF32X4   $0x02, Z6, X7
-	MOVLQZX         44(SI), R9
-	VADDPS          (BX)(R9*4), X7, X7
-	VMOVUPS         X7, (BX)(R9*4)
-	VEXTRACTF32X4   $0x03, Z6, X6
-	MOVLQZX         60(SI), R9
-	VADDPS          (BX)(R9*4), X6, X6
-	VMOVUPS         X6, (BX)(R9*4)
-	ADDQ            $0x40, SI
-	DECQ            R8
-	JNZ             partners
-	MOVLQZX         (DI), R8
-	VMOVUPS         (BX)(R8*4), X0
-	VUNPCKLPS       Z4, Z3, Z1
-	VUNPCKHPS       Z4, Z3, Z2
-	VSHUFPS         $0x04, Z5, Z1, Z3
-	VSHUFPS         $0x5e, Z5, Z1, Z1
-	VSHUFPS         $0xa4, Z5, Z2, Z4
-	VSHUFPS         $0xfe, Z5, Z2, Z2
-	VADDPS          Z1, Z3, Z1
-	VADDPS          Z2, Z4, Z2
-	VADDPS          Z2, Z1, Z1
-	VSHUFF32X4      $0x4e, Z1, Z1, Z2
-	VADDPS          Z2, Z1, Z1
+	MOVLQZX         (SI), R10
+	VBROADCASTF32X4 (DX)(R10*4), Z9
+	MOVLQZX         16(SI), R10
+	VINSERTF32X4    $0x01, (DX)(R10*4), Z9, Z9
+	MOVLQZX         32(SI), R10
+	VINSERTF32X4    $0x02, (DX)(R10*4), Z9, Z9
+	MOVLQZX         48(SI), R10
+	VINSERTF32X4    $0x03, (DX)(R10*4), Z9, Z9
+	MOVLQZX         4(SI), R10
+	VBROADCASTF32X4 (DX)(R10*4), Z10
+	MOVLQZX         20(SI), R10
+	VINSERTF32X4    $0x01, (DX)(R10*4), Z10, Z10
+	MOVLQZX         36(SI), R10
+	VINSERTF32X4    $0x02, (DX)(R10*4), Z10, Z10
+	MOVLQZX         52(SI), R10
+	VINSERTF32X4    $0x03, (DX)(R10*4), Z10, Z10
+	MOVLQZX         8(SI), R10
+	VBROADCASTF32X4 (DX)(R10*4), Z11
+	MOVLQZX         24(SI), R10
+	VINSERTF32X4    $0x01, (DX)(R10*4), Z11, Z11
+	MOVLQZX         40(SI), R10
+	VINSERTF32X4    $0x02, (DX)(R10*4), Z11, Z11
+	MOVLQZX         56(SI), R10
+	VINSERTF32X4    $0x03, (DX)(R10*4), Z11, Z11
+	MOVLQZX         12(SI), R10
+	VBROADCASTF32X4 (DX)(R10*4), Z12
+	MOVLQZX         28(SI), R10
+	VINSERTF32X4    $0x01, (DX)(R10*4), Z12, Z12
+	MOVLQZX         44(SI), R10
+	VINSERTF32X4    $0x02, (DX)(R10*4), Z12, Z12
+	MOVLQZX         60(SI), R10
+	VINSERTF32X4    $0x03, (DX)(R10*4), Z12, Z12
+	VUNPCKLPS       Z10, Z9, Z13
+	VUNPCKLPS       Z12, Z11, Z14
+	VSHUFPS         $0x44, Z14, Z13, Z15
+	VSHUFPS         $0xee, Z14, Z13, Z13
+	VUNPCKHPS       Z10, Z9, Z9
+	VUNPCKHPS       Z12, Z11, Z10
+	VSHUFPS         $0x44, Z10, Z9, Z9
+	VSUBPS          Z3, Z15, Z10
+	VSUBPS          Z4, Z13, Z11
+	VSUBPS          Z5, Z9, Z9
+	VMULPS          Z10, Z10, Z12
+	VFMADD231PS     Z11, Z11, Z12
+	VFMADD231PS     Z9, Z9, Z12
+	VUNPCKLPS       Z1, Z0, Z13
+	VUNPCKHPS       Z1, Z0, Z0
+	VSHUFPS         $0x04, Z2, Z13, Z1
+	VSHUFPS         $0x5e, Z2, Z13, Z13
+	VSHUFPS         $0xa4, Z2, Z0, Z14
+	VSHUFPS         $0xfe, Z2, Z0, Z0
+	MOVLQZX         (AX), R10
+	VADDPS          (BX)(R10*4), X1, X2
+	VMOVUPS         X2, (BX)(R10*4)
 	VEXTRACTF32X4   $0x01, Z1, X2
-	VADDPS          X2, X1, X1
-	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, (BX)(R8*4)
+	MOVLQZX         16(AX), R10
+	VADDPS          (BX)(R10*4), X2, X2
+	VMOVUPS         X2, (BX)(R10*4)
+	VEXTRACTF32X4   $0x02, Z1, X2
+	MOVLQZX         32(AX), R10
+	VADDPS          (BX)(R10*4), X2, X2
+	VMOVUPS         X2, (BX)(R10*4)
+	VEXTRACTF32X4   $0x03, Z1, X1
+	MOVLQZX         48(AX), R10
+	VADDPS          (BX)(R10*4), X1, X1
+	VMOVUPS         X1, (BX)(R10*4)
+	MOVLQZX         4(AX), R10
+	VADDPS          (BX)(R10*4), X13, X1
+	VMOVUPS         X1, (BX)(R10*4)
+	VEXTRACTF32X4   $0x01, Z13, X1
+	MOVLQZX         20(AX), R10
+	VADDPS          (BX)(R10*4), X1, X1
+	VMOVUPS         X1, (BX)(R10*4)
+	VEXTRACTF32X4   $0x02, Z13, X1
+	MOVLQZX         36(AX), R10
+	VADDPS          (BX)(R10*4), X1, X1
+	VMOVUPS         X1, (BX)(R10*4)
+	VEXTRACTF32X4   $0x03, Z13, X1
+	MOVLQZX         52(AX), R10
+	VADDPS          (BX)(R10*4), X1, X1
+	VMOVUPS         X1, (BX)(R10*4)
+	MOVLQZX         8(AX), R10
+	VADDPS          (BX)(R10*4), X14, X1
+	VMOVUPS         X1, (BX)(R10*4)
+	VEXTRACTF32X4   $0x01, Z14, X1
+	MOVLQZX         24(AX), R10
+	VADDPS          (BX)(R10*4), X1, X1
+	VMOVUPS         X1, (BX)(R10*4)
+	VEXTRACTF32X4   $0x02, Z14, X1
+	MOVLQZX         40(AX), R10
+	VADDPS          (BX)(R10*4), X1, X1
+	VMOVUPS         X1, (BX)(R10*4)
+	VEXTRACTF32X4   $0x03, Z14, X1
+	MOVLQZX         56(AX), R10
+	VADDPS          (BX)(R10*4), X1, X1
+	VMOVUPS         X1, (BX)(R10*4)
+	MOVLQZX         12(AX), R10
+	VADDPS          (BX)(R10*4), X0, X1
+	VMOVUPS         X1, (BX)(R10*4)
+	VEXTRACTF32X4   $0x01, Z0, X1
+	MOVLQZX         28(AX), R10
+	VADDPS          (BX)(R10*4), X1, X1
+	VMOVUPS         X1, (BX)(R10*4)
+	VEXTRACTF32X4   $0x02, Z0, X1
+	MOVLQZX         44(AX), R10
+	VADDPS          (BX)(R10*4), X1, X1
+	VMOVUPS         X1, (BX)(R10*4)
+	VEXTRACTF32X4   $0x03, Z0, X0
+	MOVLQZX         60(AX), AX
+	VADDPS          (BX)(AX*4), X0, X0
+	VMOVUPS         X0, (BX)(AX*4)
+	VCMPPS          $0x11, (CX), Z12, K1
+	VRCP14PS        Z12, Z0
+	VFNMADD213PS    448(CX), Z0, Z12
+	VMULPS.Z        Z12, Z0, K1, Z0
+	VMULPS          Z0, Z0, Z1
+	VMULPS          Z0, Z1, Z1
+	VMULPS          Z0, Z1, Z0
+	VMOVUPS         832(CX), Z2
+	VFMSUB213PS     768(CX), Z2, Z1
+	VMULPS          Z0, Z1, Z0
+	VMULPS          Z10, Z0, Z1
+	VADDPS          Z1, Z6, Z6
+	VMULPS          Z11, Z0, Z2
+	VADDPS          Z2, Z7, Z7
+	VMULPS          Z9, Z0, Z9
+	VADDPS          Z9, Z8, Z8
+	VMOVAPS         Z1, Z0
+	VMOVAPS         Z2, Z1
+	VMOVAPS         Z9, Z2
+	MOVQ            SI, AX
+	ADDQ            $0x40, SI
+	DECQ            R9
+	JNZ             partners
+	MOVLQZX         (DI), R9
+	VMOVUPS         (BX)(R9*4), X3
+	VUNPCKLPS       Z7, Z6, Z4
+	VUNPCKHPS       Z7, Z6, Z5
+	VSHUFPS         $0x04, Z8, Z4, Z6
+	VSHUFPS         $0x5e, Z8, Z4, Z4
+	VSHUFPS         $0xa4, Z8, Z5, Z7
+	VSHUFPS         $0xfe, Z8, Z5, Z5
+	VADDPS          Z4, Z6, Z4
+	VADDPS          Z5, Z7, Z5
+	VADDPS          Z5, Z4, Z4
+	VSHUFF32X4      $0x4e, Z4, Z4, Z5
+	VADDPS          Z5, Z4, Z4
+	VEXTRACTF32X4   $0x01, Z4, X5
+	VADDPS          X5, X4, X4
+	VSUBPS          X4, X3, X3
+	VMOVUPS         X3, (BX)(R9*4)
 	ADDQ            $0x08, DI
-	DECQ            AX
+	DECQ            R8
 	JNZ             row
+	VUNPCKLPS       Z1, Z0, Z3
+	VUNPCKHPS       Z1, Z0, Z0
+	VSHUFPS         $0x04, Z2, Z3, Z1
+	VSHUFPS         $0x5e, Z2, Z3, Z3
+	VSHUFPS         $0xa4, Z2, Z0, Z4
+	VSHUFPS         $0xfe, Z2, Z0, Z0
+	MOVLQZX         (AX), CX
+	VADDPS          (BX)(CX*4), X1, X2
+	VMOVUPS         X2, (BX)(CX*4)
+	VEXTRACTF32X4   $0x01, Z1, X2
+	MOVLQZX         16(AX), CX
+	VADDPS          (BX)(CX*4), X2, X2
+	VMOVUPS         X2, (BX)(CX*4)
+	VEXTRACTF32X4   $0x02, Z1, X2
+	MOVLQZX         32(AX), CX
+	VADDPS          (BX)(CX*4), X2, X2
+	VMOVUPS         X2, (BX)(CX*4)
+	VEXTRACTF32X4   $0x03, Z1, X1
+	MOVLQZX         48(AX), CX
+	VADDPS          (BX)(CX*4), X1, X1
+	VMOVUPS         X1, (BX)(CX*4)
+	MOVLQZX         4(AX), CX
+	VADDPS          (BX)(CX*4), X3, X1
+	VMOVUPS         X1, (BX)(CX*4)
+	VEXTRACTF32X4   $0x01, Z3, X1
+	MOVLQZX         20(AX), CX
+	VADDPS          (BX)(CX*4), X1, X1
+	VMOVUPS         X1, (BX)(CX*4)
+	VEXTRACTF32X4   $0x02, Z3, X1
+	MOVLQZX         36(AX), CX
+	VADDPS          (BX)(CX*4), X1, X1
+	VMOVUPS         X1, (BX)(CX*4)
+	VEXTRACTF32X4   $0x03, Z3, X1
+	MOVLQZX         52(AX), CX
+	VADDPS          (BX)(CX*4), X1, X1
+	VMOVUPS         X1, (BX)(CX*4)
+	MOVLQZX         8(AX), CX
+	VADDPS          (BX)(CX*4), X4, X1
+	VMOVUPS         X1, (BX)(CX*4)
+	VEXTRACTF32X4   $0x01, Z4, X1
+	MOVLQZX         24(AX), CX
+	VADDPS          (BX)(CX*4), X1, X1
+	VMOVUPS         X1, (BX)(CX*4)
+	VEXTRACTF32X4   $0x02, Z4, X1
+	MOVLQZX         40(AX), CX
+	VADDPS          (BX)(CX*4), X1, X1
+	VMOVUPS         X1, (BX)(CX*4)
+	VEXTRACTF32X4   $0x03, Z4, X1
+	MOVLQZX         56(AX), CX
+	VADDPS          (BX)(CX*4), X1, X1
+	VMOVUPS         X1, (BX)(CX*4)
+	MOVLQZX         12(AX), CX
+	VADDPS          (BX)(CX*4), X0, X1
+	VMOVUPS         X1, (BX)(CX*4)
+	VEXTRACTF32X4   $0x01, Z0, X1
+	MOVLQZX         28(AX), CX
+	VADDPS          (BX)(CX*4), X1, X1
+	VMOVUPS         X1, (BX)(CX*4)
+	VEXTRACTF32X4   $0x02, Z0, X1
+	MOVLQZX         44(AX), CX
+	VADDPS          (BX)(CX*4), X1, X1
+	VMOVUPS         X1, (BX)(CX*4)
+	VEXTRACTF32X4   $0x03, Z0, X0
+	MOVLQZX         60(AX), AX
+	VADDPS          (BX)(AX*4), X0, X0
+	VMOVUPS         X0, (BX)(AX*4)
 	VZEROUPPER
 	RET
 
@@ -4490,199 +4712,273 @@ TEXT ·neutralEnergiesAVX512(SB), $1088-8
 	MOVQ         pairArgs_entries+0(AX), SI
 	MOVQ         pairArgs_rows+0(AX), DI
 	MOVQ         pairArgs_rows+8(AX), R8
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	MOVQ         pairArgs_entries+0(AX), R9
 
 row:
-	MOVLQZX      (DI), R9
-	VBROADCASTSS (DX)(R9*4), Z0
-	VBROADCASTSS 4(DX)(R9*4), Z1
-	VBROADCASTSS 8(DX)(R9*4), Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
+	MOVLQZX      (DI), R10
+	VBROADCASTSS (DX)(R10*4), Z3
+	VBROADCASTSS 4(DX)(R10*4), Z4
+	VBROADCASTSS 8(DX)(R10*4), Z5
 	VXORPS       Z6, Z6, Z6
-	VMOVAPS      Z6, 896(CX)
-	VXORPS       Z6, Z6, Z6
-	VMOVAPS      Z6, 960(CX)
-	MOVLQZX      4(DI), R9
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VMOVAPS      Z9, 896(CX)
+	VXORPS       Z9, Z9, Z9
+	VMOVAPS      Z9, 960(CX)
+	MOVLQZX      4(DI), R10
 
 partners:
-	MOVLQZX         (SI), R10
-	VBROADCASTF32X4 (DX)(R10*4), Z6
-	MOVLQZX         16(SI), R10
-	VINSERTF32X4    $0x01, (DX)(R10*4), Z6, Z6
-	MOVLQZX         32(SI), R10
-	VINSERTF32X4    $0x02, (DX)(R10*4), Z6, Z6
-	MOVLQZX         48(SI), R10
-	VINSERTF32X4    $0x03, (DX)(R10*4), Z6, Z6
-	MOVLQZX         4(SI), R10
-	VBROADCASTF32X4 (DX)(R10*4), Z7
-	MOVLQZX         20(SI), R10
-	VINSERTF32X4    $0x01, (DX)(R10*4), Z7, Z7
-	MOVLQZX         36(SI), R10
-	VINSERTF32X4    $0x02, (DX)(R10*4), Z7, Z7
-	MOVLQZX         52(SI), R10
-	VINSERTF32X4    $0x03, (DX)(R10*4), Z7, Z7
-	MOVLQZX         8(SI), R10
-	VBROADCASTF32X4 (DX)(R10*4), Z8
-	MOVLQZX         24(SI), R10
-	VINSERTF32X4    $0x01, (DX)(R10*4), Z8, Z8
-	MOVLQZX         40(SI), R10
-	VINSERTF32X4    $0x02, (DX)(R10*4), Z8, Z8
-	MOVLQZX         56(SI), R10
-	VINSERTF32X4    $0x03, (DX)(R10*4), Z8, Z8
-	MOVLQZX         12(SI), R10
-	VBROADCASTF32X4 (DX)(R10*4), Z9
-	MOVLQZX         28(SI), R10
-	VINSERTF32X4    $0x01, (DX)(R10*4), Z9, Z9
-	MOVLQZX         44(SI), R10
-	VINSERTF32X4    $0x02, (DX)(R10*4), Z9, Z9
-	MOVLQZX         60(SI), R10
-	VINSERTF32X4    $0x03, (DX)(R10*4), Z9, Z9
-	VUNPCKLPS       Z7, Z6, Z10
-	VUNPCKLPS       Z9, Z8, Z11
-	VSHUFPS         $0x44, Z11, Z10, Z12
-	VSHUFPS         $0xee, Z11, Z10, Z10
-	VUNPCKHPS       Z7, Z6, Z6
-	VUNPCKHPS       Z9, Z8, Z7
-	VSHUFPS         $0x44, Z7, Z6, Z6
-	VSUBPS          Z0, Z12, Z7
-	VSUBPS          Z1, Z10, Z8
-	VSUBPS          Z2, Z6, Z6
-	VMULPS          Z7, Z7, Z9
-	VFMADD231PS     Z8, Z8, Z9
-	VFMADD231PS     Z6, Z6, Z9
-	VCMPPS          $0x11, (CX), Z9, K1
-	VRCP14PS        Z9, Z10
-	VFNMADD213PS    448(CX), Z10, Z9
-	VMULPS.Z        Z9, Z10, K1, Z9
-	VMULPS          Z9, Z9, Z10
-	VMULPS          Z9, Z10, Z10
-	VADDPS          256(CX), Z10, Z11
-	VMULPS          832(CX), Z11, Z11
-	VMULPS          640(CX), Z11, Z11
-	VMOVUPS         768(CX), Z12
-	VFNMADD231PS    576(CX), Z12, Z11
-	VSUBPS          256(CX), Z10, Z12
-	VMULPS.Z        Z11, Z12, K1, Z11
-	VADDPS          896(CX), Z11, Z11
-	VMOVUPS         Z11, 896(CX)
-	VMULPS          Z9, Z10, Z9
-	VMOVUPS         832(CX), Z11
-	VFMSUB213PS     768(CX), Z11, Z10
-	VMULPS          Z9, Z10, Z9
-	VMULPS          Z7, Z9, Z7
-	VADDPS          Z7, Z3, Z3
-	VMULPS          Z8, Z9, Z8
-	VADDPS          Z8, Z4, Z4
-	VMULPS          Z6, Z9, Z6
-	VADDPS          Z6, Z5, Z5
-	VUNPCKLPS       Z8, Z7, Z9
-	VUNPCKHPS       Z8, Z7, Z7
-	VSHUFPS         $0x04, Z6, Z9, Z8
-	VSHUFPS         $0x5e, Z6, Z9, Z9
-	VSHUFPS         $0xa4, Z6, Z7, Z10
-	VSHUFPS         $0xfe, Z6, Z7, Z6
-	MOVLQZX         (SI), R10
-	VADDPS          (BX)(R10*4), X8, X7
-	VMOVUPS         X7, (BX)(R10*4)
-	VEXTRACTF32X4   $0x01, Z8, X7
-	MOVLQZX         16(SI), R10
-	VADDPS          (BX)(R10*4), X7, X7
-	VMOVUPS         X7, (BX)(R10*4)
-	VEXTRACTF32X4   $0x02, Z8, X7
-	MOVLQZX         32(SI), R10
-	VADDPS          (BX)(R10*4), X7, X7
-	VMOVUPS         X7, (BX)(R10*4)
-	VEXTRACTF32X4   $0x03, Z8, X7
-	MOVLQZX         48(SI), R10
-	VADDPS          (BX)(R10*4), X7, X7
-	VMOVUPS         X7, (BX)(R10*4)
-	MOVLQZX         4(SI), R10
-	VADDPS          (BX)(R10*4), X9, X7
-	VMOVUPS         X7, (BX)(R10*4)
-	VEXTRACTF32X4   $0x01, Z9, X7
-	MOVLQZX         20(SI), R10
-	VADDPS          (BX)(R10*4), X7, X7
-	VMOVUPS         X7, (BX)(R10*4)
-	VEXTRACTF32X4   $0x02, Z9, X7
-	MOVLQZX         36(SI), R10
-	VADDPS          (BX)(R10*4), X7, X7
-	VMOVUPS         X7, (BX)(R10*4)
-	VEXTRACTF32X4   $0x03, Z9, X7
-	MOVLQZX         52(SI), R10
-	VADDPS          (BX)(R10*4), X7, X7
-	VMOVUPS         X7, (BX)(R10*4)
-	MOVLQZX         8(SI), R10
-	VADDPS          (BX)(R10*4), X10, X7
-	VMOVUPS         X7, (BX)(R10*4)
-	VEXTRACTF32X4   $0x01, Z10, X7
-	MOVLQZX         24(SI), R10
-	VADDPS          (BX)(R10*4), X7, X7
-	VMOVUPS         X7, (BX)(R10*4)
-	VEXTRACTF32X4   $0x02, Z10, X7
-	MOVLQZX         40(SI), R10
-	VADDPS          (BX)(R10*4), X7, X7
-	VMOVUPS         X7, (BX)(R10*4)
-	VEXTRACTF32X4   $0x03, Z10, X7
-	MOVLQZX         56(SI), R10
-	VADDPS          (BX)(R10*4), X7, X7
-	VMOVUPS         X7, (BX)(R10*4)
-	MOVLQZX         12(SI), R10
-	VADDPS          (BX)(R10*4), X6, X7
-	VMOVUPS         X7, (BX)(R10*4)
-	VEXTRACTF32X4   $0x01, Z6, X7
-	MOVLQZX         28(SI), R10
-	VADDPS          (BX)(R10*4), X7, X7
-	VMOVUPS         X7, (BX)(R10*4)
-	VEXTRACTF32X4   $0x02, Z6, X7
-	MOVLQZX         44(SI), R10
-	VADDPS          (BX)(R10*4), X7, X7
-	VMOVUPS         X7, (BX)(R10*4)
-	VEXTRACTF32X4   $0x03, Z6, X6
-	MOVLQZX         60(SI), R10
-	VADDPS          (BX)(R10*4), X6, X6
-	VMOVUPS         X6, (BX)(R10*4)
-	ADDQ            $0x40, SI
-	DECQ            R9
-	JNZ             partners
-	MOVLQZX         (DI), R9
-	VMOVUPS         (BX)(R9*4), X0
-	VUNPCKLPS       Z4, Z3, Z1
-	VUNPCKHPS       Z4, Z3, Z2
-	VSHUFPS         $0x04, Z5, Z1, Z3
-	VSHUFPS         $0x5e, Z5, Z1, Z1
-	VSHUFPS         $0xa4, Z5, Z2, Z4
-	VSHUFPS         $0xfe, Z5, Z2, Z2
-	VADDPS          Z1, Z3, Z1
-	VADDPS          Z2, Z4, Z2
-	VADDPS          Z2, Z1, Z1
-	VSHUFF32X4      $0x4e, Z1, Z1, Z2
-	VADDPS          Z2, Z1, Z1
+	MOVLQZX         (SI), R11
+	VBROADCASTF32X4 (DX)(R11*4), Z9
+	MOVLQZX         16(SI), R11
+	VINSERTF32X4    $0x01, (DX)(R11*4), Z9, Z9
+	MOVLQZX         32(SI), R11
+	VINSERTF32X4    $0x02, (DX)(R11*4), Z9, Z9
+	MOVLQZX         48(SI), R11
+	VINSERTF32X4    $0x03, (DX)(R11*4), Z9, Z9
+	MOVLQZX         4(SI), R11
+	VBROADCASTF32X4 (DX)(R11*4), Z10
+	MOVLQZX         20(SI), R11
+	VINSERTF32X4    $0x01, (DX)(R11*4), Z10, Z10
+	MOVLQZX         36(SI), R11
+	VINSERTF32X4    $0x02, (DX)(R11*4), Z10, Z10
+	MOVLQZX         52(SI), R11
+	VINSERTF32X4    $0x03, (DX)(R11*4), Z10, Z10
+	MOVLQZX         8(SI), R11
+	VBROADCASTF32X4 (DX)(R11*4), Z11
+	MOVLQZX         24(SI), R11
+	VINSERTF32X4    $0x01, (DX)(R11*4), Z11, Z11
+	MOVLQZX         40(SI), R11
+	VINSERTF32X4    $0x02, (DX)(R11*4), Z11, Z11
+	MOVLQZX         56(SI), R11
+	VINSERTF32X4    $0x03, (DX)(R11*4), Z11, Z11
+	MOVLQZX         12(SI), R11
+	VBROADCASTF32X4 (DX)(R11*4), Z12
+	MOVLQZX         28(SI), R11
+	VINSERTF32X4    $0x01, (DX)(R11*4), Z12, Z12
+	MOVLQZX         44(SI), R11
+	VINSERTF32X4    $0x02, (DX)(R11*4), Z12, Z12
+	MOVLQZX         60(SI), R11
+	VINSERTF32X4    $0x03, (DX)(R11*4), Z12, Z12
+	VUNPCKLPS       Z10, Z9, Z13
+	VUNPCKLPS       Z12, Z11, Z14
+	VSHUFPS         $0x44, Z14, Z13, Z15
+	VSHUFPS         $0xee, Z14, Z13, Z13
+	VUNPCKHPS       Z10, Z9, Z9
+	VUNPCKHPS       Z12, Z11, Z10
+	VSHUFPS         $0x44, Z10, Z9, Z9
+	VSUBPS          Z3, Z15, Z10
+	VSUBPS          Z4, Z13, Z11
+	VSUBPS          Z5, Z9, Z9
+	VMULPS          Z10, Z10, Z12
+	VFMADD231PS     Z11, Z11, Z12
+	VFMADD231PS     Z9, Z9, Z12
+	VUNPCKLPS       Z1, Z0, Z13
+	VUNPCKHPS       Z1, Z0, Z0
+	VSHUFPS         $0x04, Z2, Z13, Z1
+	VSHUFPS         $0x5e, Z2, Z13, Z13
+	VSHUFPS         $0xa4, Z2, Z0, Z14
+	VSHUFPS         $0xfe, Z2, Z0, Z0
+	MOVLQZX         (R9), R11
+	VADDPS          (BX)(R11*4), X1, X2
+	VMOVUPS         X2, (BX)(R11*4)
 	VEXTRACTF32X4   $0x01, Z1, X2
-	VADDPS          X2, X1, X1
-	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, (BX)(R9*4)
-	VMOVUPS         896(CX), Z0
-	VMOVUPS         960(CX), Z1
-	VUNPCKLPS       960(CX), Z0, Z2
-	VUNPCKHPS       960(CX), Z0, Z0
-	VSHUFPS         $0x04, Z1, Z2, Z3
-	VSHUFPS         $0x5e, Z1, Z2, Z2
-	VSHUFPS         $0xa4, Z1, Z0, Z4
-	VSHUFPS         $0xfe, Z1, Z0, Z0
-	VADDPS          Z2, Z3, Z1
-	VADDPS          Z0, Z4, Z0
-	VADDPS          Z0, Z1, Z0
-	VSHUFF32X4      $0x4e, Z0, Z0, Z1
-	VADDPS          Z1, Z0, Z0
+	MOVLQZX         16(R9), R11
+	VADDPS          (BX)(R11*4), X2, X2
+	VMOVUPS         X2, (BX)(R11*4)
+	VEXTRACTF32X4   $0x02, Z1, X2
+	MOVLQZX         32(R9), R11
+	VADDPS          (BX)(R11*4), X2, X2
+	VMOVUPS         X2, (BX)(R11*4)
+	VEXTRACTF32X4   $0x03, Z1, X1
+	MOVLQZX         48(R9), R11
+	VADDPS          (BX)(R11*4), X1, X1
+	VMOVUPS         X1, (BX)(R11*4)
+	MOVLQZX         4(R9), R11
+	VADDPS          (BX)(R11*4), X13, X1
+	VMOVUPS         X1, (BX)(R11*4)
+	VEXTRACTF32X4   $0x01, Z13, X1
+	MOVLQZX         20(R9), R11
+	VADDPS          (BX)(R11*4), X1, X1
+	VMOVUPS         X1, (BX)(R11*4)
+	VEXTRACTF32X4   $0x02, Z13, X1
+	MOVLQZX         36(R9), R11
+	VADDPS          (BX)(R11*4), X1, X1
+	VMOVUPS         X1, (BX)(R11*4)
+	VEXTRACTF32X4   $0x03, Z13, X1
+	MOVLQZX         52(R9), R11
+	VADDPS          (BX)(R11*4), X1, X1
+	VMOVUPS         X1, (BX)(R11*4)
+	MOVLQZX         8(R9), R11
+	VADDPS          (BX)(R11*4), X14, X1
+	VMOVUPS         X1, (BX)(R11*4)
+	VEXTRACTF32X4   $0x01, Z14, X1
+	MOVLQZX         24(R9), R11
+	VADDPS          (BX)(R11*4), X1, X1
+	VMOVUPS         X1, (BX)(R11*4)
+	VEXTRACTF32X4   $0x02, Z14, X1
+	MOVLQZX         40(R9), R11
+	VADDPS          (BX)(R11*4), X1, X1
+	VMOVUPS         X1, (BX)(R11*4)
+	VEXTRACTF32X4   $0x03, Z14, X1
+	MOVLQZX         56(R9), R11
+	VADDPS          (BX)(R11*4), X1, X1
+	VMOVUPS         X1, (BX)(R11*4)
+	MOVLQZX         12(R9), R11
+	VADDPS          (BX)(R11*4), X0, X1
+	VMOVUPS         X1, (BX)(R11*4)
 	VEXTRACTF32X4   $0x01, Z0, X1
-	VADDPS          X1, X0, X0
-	VCVTPS2PD       X0, X0
-	VADDPD          pairArgs_energies+0(AX), X0, X0
-	VMOVUPS         X0, pairArgs_energies+0(AX)
+	MOVLQZX         28(R9), R11
+	VADDPS          (BX)(R11*4), X1, X1
+	VMOVUPS         X1, (BX)(R11*4)
+	VEXTRACTF32X4   $0x02, Z0, X1
+	MOVLQZX         44(R9), R11
+	VADDPS          (BX)(R11*4), X1, X1
+	VMOVUPS         X1, (BX)(R11*4)
+	VEXTRACTF32X4   $0x03, Z0, X0
+	MOVLQZX         60(R9), R9
+	VADDPS          (BX)(R9*4), X0, X0
+	VMOVUPS         X0, (BX)(R9*4)
+	VCMPPS          $0x11, (CX), Z12, K1
+	VRCP14PS        Z12, Z0
+	VFNMADD213PS    448(CX), Z0, Z12
+	VMULPS.Z        Z12, Z0, K1, Z0
+	VMULPS          Z0, Z0, Z1
+	VMULPS          Z0, Z1, Z1
+	VADDPS          256(CX), Z1, Z2
+	VMULPS          832(CX), Z2, Z2
+	VMULPS          640(CX), Z2, Z2
+	VMOVUPS         768(CX), Z12
+	VFNMADD231PS    576(CX), Z12, Z2
+	VSUBPS          256(CX), Z1, Z12
+	VMULPS.Z        Z2, Z12, K1, Z2
+	VADDPS          896(CX), Z2, Z2
+	VMOVUPS         Z2, 896(CX)
+	VMULPS          Z0, Z1, Z0
+	VMOVUPS         832(CX), Z2
+	VFMSUB213PS     768(CX), Z2, Z1
+	VMULPS          Z0, Z1, Z0
+	VMULPS          Z10, Z0, Z1
+	VADDPS          Z1, Z6, Z6
+	VMULPS          Z11, Z0, Z2
+	VADDPS          Z2, Z7, Z7
+	VMULPS          Z9, Z0, Z9
+	VADDPS          Z9, Z8, Z8
+	VMOVAPS         Z1, Z0
+	VMOVAPS         Z2, Z1
+	VMOVAPS         Z9, Z2
+	MOVQ            SI, R9
+	ADDQ            $0x40, SI
+	DECQ            R10
+	JNZ             partners
+	MOVLQZX         (DI), R10
+	VMOVUPS         (BX)(R10*4), X3
+	VUNPCKLPS       Z7, Z6, Z4
+	VUNPCKHPS       Z7, Z6, Z5
+	VSHUFPS         $0x04, Z8, Z4, Z6
+	VSHUFPS         $0x5e, Z8, Z4, Z4
+	VSHUFPS         $0xa4, Z8, Z5, Z7
+	VSHUFPS         $0xfe, Z8, Z5, Z5
+	VADDPS          Z4, Z6, Z4
+	VADDPS          Z5, Z7, Z5
+	VADDPS          Z5, Z4, Z4
+	VSHUFF32X4      $0x4e, Z4, Z4, Z5
+	VADDPS          Z5, Z4, Z4
+	VEXTRACTF32X4   $0x01, Z4, X5
+	VADDPS          X5, X4, X4
+	VSUBPS          X4, X3, X3
+	VMOVUPS         X3, (BX)(R10*4)
+	VMOVUPS         896(CX), Z3
+	VMOVUPS         960(CX), Z4
+	VUNPCKLPS       960(CX), Z3, Z5
+	VUNPCKHPS       960(CX), Z3, Z3
+	VSHUFPS         $0x04, Z4, Z5, Z6
+	VSHUFPS         $0x5e, Z4, Z5, Z5
+	VSHUFPS         $0xa4, Z4, Z3, Z7
+	VSHUFPS         $0xfe, Z4, Z3, Z3
+	VADDPS          Z5, Z6, Z4
+	VADDPS          Z3, Z7, Z3
+	VADDPS          Z3, Z4, Z3
+	VSHUFF32X4      $0x4e, Z3, Z3, Z4
+	VADDPS          Z4, Z3, Z3
+	VEXTRACTF32X4   $0x01, Z3, X4
+	VADDPS          X4, X3, X3
+	VCVTPS2PD       X3, X3
+	VADDPD          pairArgs_energies+0(AX), X3, X3
+	VMOVUPS         X3, pairArgs_energies+0(AX)
 	ADDQ            $0x08, DI
 	DECQ            R8
 	JNZ             row
+	VUNPCKLPS       Z1, Z0, Z3
+	VUNPCKHPS       Z1, Z0, Z0
+	VSHUFPS         $0x04, Z2, Z3, Z1
+	VSHUFPS         $0x5e, Z2, Z3, Z3
+	VSHUFPS         $0xa4, Z2, Z0, Z4
+	VSHUFPS         $0xfe, Z2, Z0, Z0
+	MOVLQZX         (R9), AX
+	VADDPS          (BX)(AX*4), X1, X2
+	VMOVUPS         X2, (BX)(AX*4)
+	VEXTRACTF32X4   $0x01, Z1, X2
+	MOVLQZX         16(R9), AX
+	VADDPS          (BX)(AX*4), X2, X2
+	VMOVUPS         X2, (BX)(AX*4)
+	VEXTRACTF32X4   $0x02, Z1, X2
+	MOVLQZX         32(R9), AX
+	VADDPS          (BX)(AX*4), X2, X2
+	VMOVUPS         X2, (BX)(AX*4)
+	VEXTRACTF32X4   $0x03, Z1, X1
+	MOVLQZX         48(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	MOVLQZX         4(R9), AX
+	VADDPS          (BX)(AX*4), X3, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x01, Z3, X1
+	MOVLQZX         20(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x02, Z3, X1
+	MOVLQZX         36(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x03, Z3, X1
+	MOVLQZX         52(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	MOVLQZX         8(R9), AX
+	VADDPS          (BX)(AX*4), X4, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x01, Z4, X1
+	MOVLQZX         24(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x02, Z4, X1
+	MOVLQZX         40(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x03, Z4, X1
+	MOVLQZX         56(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	MOVLQZX         12(R9), AX
+	VADDPS          (BX)(AX*4), X0, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x01, Z0, X1
+	MOVLQZX         28(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x02, Z0, X1
+	MOVLQZX         44(R9), AX
+	VADDPS          (BX)(AX*4), X1, X1
+	VMOVUPS         X1, (BX)(AX*4)
+	VEXTRACTF32X4   $0x03, Z0, X0
+	MOVLQZX         60(R9), AX
+	VADDPS          (BX)(AX*4), X0, X0
+	VMOVUPS         X0, (BX)(AX*4)
 	VZEROUPPER
 	RET
 
@@ -5673,5 +5969,112 @@ loop:
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, DX
 	JLT     loop
+	VZEROUPPER
+	RET
+
+// func spreadAtomsAVX512(args *byte)
+// Requires: AVX
+TEXT ·spreadAtomsAVX512(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ imageArgs_array+0(AX), CX
+	MOVQ imageArgs_images+0(AX), DX
+	MOVQ imageArgs_images+8(AX), AX
+
+image:
+	MOVLQZX (DX), BX
+	ADDQ    BX, BX
+	MOVLQZX 4(DX), SI
+	ADDQ    SI, SI
+	VMOVUPS (CX)(BX*8), X0
+	VADDPS  8(DX), X0, X0
+	VMOVUPS X0, (CX)(SI*8)
+	ADDQ    $0x18, DX
+	DECQ    AX
+	JNZ     image
+	VZEROUPPER
+	RET
+
+// func collectAtomsAVX512(args *byte)
+// Requires: AVX
+TEXT ·collectAtomsAVX512(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ imageArgs_array+0(AX), CX
+	MOVQ imageArgs_images+0(AX), DX
+	MOVQ imageArgs_images+8(AX), AX
+
+image:
+	MOVLQZX (DX), BX
+	ADDQ    BX, BX
+	MOVLQZX 4(DX), SI
+	ADDQ    SI, SI
+	VMOVUPS (CX)(SI*8), X0
+	VADDPS  (CX)(BX*8), X0, X0
+	VMOVUPS X0, (CX)(BX*8)
+	VXORPS  X0, X0, X0
+	VMOVUPS X0, (CX)(SI*8)
+	ADDQ    $0x18, DX
+	DECQ    AX
+	JNZ     image
+	VZEROUPPER
+	RET
+
+// func spreadRigidAVX512(args *byte)
+// Requires: AVX
+TEXT ·spreadRigidAVX512(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ imageArgs_array+0(AX), CX
+	MOVQ imageArgs_images+0(AX), DX
+	MOVQ imageArgs_images+8(AX), AX
+
+image:
+	MOVLQZX (DX), BX
+	ADDQ    BX, BX
+	MOVLQZX 4(DX), SI
+	ADDQ    SI, SI
+	VMOVUPS (CX)(BX*8), X0
+	VADDPS  8(DX), X0, X0
+	VMOVUPS X0, (CX)(SI*8)
+	VMOVUPS 16(CX)(BX*8), X0
+	VADDPS  8(DX), X0, X0
+	VMOVUPS X0, 16(CX)(SI*8)
+	VMOVUPS 32(CX)(BX*8), X0
+	VADDPS  8(DX), X0, X0
+	VMOVUPS X0, 32(CX)(SI*8)
+	ADDQ    $0x18, DX
+	DECQ    AX
+	JNZ     image
+	VZEROUPPER
+	RET
+
+// func collectRigidAVX512(args *byte)
+// Requires: AVX
+TEXT ·collectRigidAVX512(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ imageArgs_array+0(AX), CX
+	MOVQ imageArgs_images+0(AX), DX
+	MOVQ imageArgs_images+8(AX), AX
+
+image:
+	MOVLQZX (DX), BX
+	ADDQ    BX, BX
+	MOVLQZX 4(DX), SI
+	ADDQ    SI, SI
+	VMOVUPS (CX)(SI*8), X0
+	VADDPS  (CX)(BX*8), X0, X0
+	VMOVUPS X0, (CX)(BX*8)
+	VMOVUPS 16(CX)(SI*8), X0
+	VADDPS  16(CX)(BX*8), X0, X0
+	VMOVUPS X0, 16(CX)(BX*8)
+	VMOVUPS 32(CX)(SI*8), X0
+	VADDPS  32(CX)(BX*8), X0, X0
+	VMOVUPS X0, 32(CX)(BX*8)
+	VXORPS  X0, X0, X0
+	VMOVUPS X0, (CX)(SI*8)
+	VMOVUPS X0, 16(CX)(SI*8)
+	VMOVUPS X0, 32(CX)(SI*8)
+	VMOVUPS X0, 48(CX)(SI*8)
+	ADDQ    $0x18, DX
+	DECQ    AX
+	JNZ     image
 	VZEROUPPER
 	RET

@@ -50,7 +50,7 @@ type Engine struct {
 func New(m *engine.Model, level cpu.SIMD, threads int, pin []int) *Engine {
 	e := &Engine{model: m, kernels: kernelsFor(level), species: make([]species, len(m.Species))}
 	for s := range e.species {
-		e.species[s] = newSpecies(m, s)
+		e.species[s] = newSpecies(m, s, e.kernels)
 	}
 	e.searches = planSearches(m)
 	workers := make([]*worker, max(threads, 1))

@@ -12,11 +12,19 @@ type kernels struct {
 	// pairs holds each shape's kernel without and with energies.
 	pairs [shapeCount][2]func(*pairArgs)
 	// scan finds the candidates that are near a centre.
-	scan func(*scanArgs)
-	// moveAtoms and moveRigid take a leap-frog step and clear the forces.
-	moveAtoms, moveRigid func(*moveArgs)
+	scan         func(*scanArgs)
+	atoms, rigid unitKernels
 	// drain adds forces to others and clears them.
 	drain func(*drainArgs)
+}
+
+// unitKernels are those that differ between loose atoms and rigid molecules.
+type unitKernels struct {
+	// move takes a leap-frog step and clears the forces.
+	move func(*moveArgs)
+	// spread sets the images' positions. collect adds their forces to the
+	// originals' and clears them.
+	spread, collect func(*imageArgs)
 }
 
 // maxLanes is the most lanes of any instruction set.
@@ -36,6 +44,8 @@ const (
 
 // quad is a site's x, y and z. In a loose atom's position, w is its charge.
 type quad [4]float32
+
+func quadOf(p engine.Point) quad { return quad{p[0], p[1], p[2]} }
 
 func (q *quad) point() engine.Point { return engine.Point{q[0], q[1], q[2]} }
 
@@ -144,3 +154,15 @@ type moveArgs struct {
 
 // drainArgs describe a multiple of four quads.
 type drainArgs struct{ from, to []quad }
+
+// unitCopy leads from a slot to an image's slot, or to an export's first point.
+type unitCopy struct {
+	from, to int32
+	shift    quad
+}
+
+type imageArgs struct {
+	array  []quad
+	images []unitCopy
+	sites  int
+}

@@ -21,7 +21,9 @@ var avx2 = kernels{
 		atomsShape:     {atomsForcesAVX2, atomsEnergiesAVX2},
 		neutralShape:   {neutralForcesAVX2, neutralEnergiesAVX2},
 	},
-	scan: scanAVX2, moveAtoms: moveAtomsAVX2, moveRigid: moveRigidAVX2, drain: drainAVX2,
+	atoms: unitKernels{moveAtomsAVX2, spreadAtomsAVX2, collectAtomsAVX2},
+	rigid: unitKernels{moveRigidAVX2, spreadRigidAVX2, collectRigidAVX2},
+	scan:  scanAVX2, drain: drainAVX2,
 }
 
 func waterForcesAVX2(args *pairArgs)
@@ -37,6 +39,10 @@ func neutralEnergiesAVX2(args *pairArgs)
 func scanAVX2(args *scanArgs)
 func moveAtomsAVX2(args *moveArgs)
 func moveRigidAVX2(args *moveArgs)
+func spreadAtomsAVX2(args *imageArgs)
+func spreadRigidAVX2(args *imageArgs)
+func collectAtomsAVX2(args *imageArgs)
+func collectRigidAVX2(args *imageArgs)
 func drainAVX2(args *drainArgs)
 
 var avx512 = kernels{
@@ -48,7 +54,9 @@ var avx512 = kernels{
 		atomsShape:     {atomsForcesAVX512, atomsEnergiesAVX512},
 		neutralShape:   {neutralForcesAVX512, neutralEnergiesAVX512},
 	},
-	scan: scanAVX512, moveAtoms: moveAtomsAVX512, moveRigid: moveRigidAVX512, drain: drainAVX512,
+	atoms: unitKernels{moveAtomsAVX512, spreadAtomsAVX512, collectAtomsAVX512},
+	rigid: unitKernels{moveRigidAVX512, spreadRigidAVX512, collectRigidAVX512},
+	scan:  scanAVX512, drain: drainAVX512,
 }
 
 func waterForcesAVX512(args *pairArgs)
@@ -64,4 +72,8 @@ func neutralEnergiesAVX512(args *pairArgs)
 func scanAVX512(args *scanArgs)
 func moveAtomsAVX512(args *moveArgs)
 func moveRigidAVX512(args *moveArgs)
+func spreadAtomsAVX512(args *imageArgs)
+func spreadRigidAVX512(args *imageArgs)
+func collectAtomsAVX512(args *imageArgs)
+func collectRigidAVX512(args *imageArgs)
 func drainAVX512(args *drainArgs)

@@ -36,8 +36,9 @@ type zone struct {
 type species struct {
 	*engine.Species
 	// slots is the number that a unit takes.
-	slots int
-	zones [zoneCount]zone
+	slots   int
+	kernels unitKernels
+	zones   [zoneCount]zone
 	// motion covers the home zone. Each worker takes its share of the slices.
 	motion moveArgs
 	// firstRemotePoint is where the species starts in the remote buffers.
@@ -47,15 +48,15 @@ type species struct {
 	slotOf []int32
 }
 
-func newSpecies(m *engine.Model, index int) species {
-	s := species{Species: &m.Species[index], slots: 1}
+func newSpecies(m *engine.Model, index int, k *kernels) species {
+	s := species{Species: &m.Species[index], slots: 1, kernels: k.atoms}
 	s.motion = moveArgs{
 		dt: float32(m.Dt), perDt: float32(1 / m.Dt), settle: &s.Settle,
 		ra: float32(s.Settle.RA), rb: float32(s.Settle.RB), rc: float32(s.Settle.RC),
 		hydrogenShare: float32(s.Settle.HydrogenShare), massRatio: float32(s.Settle.MassRatio),
 	}
 	if s.Sites > 1 {
-		s.slots = rigidSlots
+		s.slots, s.kernels = rigidSlots, k.rigid
 		for site := range s.Sites {
 			s.motion.siteKicks[site] = float32(m.Dt * m.Kinds[s.FirstKind+site].InverseMass())
 		}
@@ -176,13 +177,13 @@ func (e *Engine) shareCopies(index, firstExport int) {
 	for i, c := range part.Images {
 		from := s.slotOf[c.Unit]
 		to := owner(from)
-		to.images = append(to.images, unitCopy{from: from, to: int32(s.slot(images, i)), shift: e.patch.Shifts[c.Shift]})
+		to.images = append(to.images, unitCopy{from: from, to: int32(s.slot(images, i)), shift: quadOf(e.patch.Shifts[c.Shift])})
 		s.zones[images].ids[i] = part.Home.ID[c.Unit]
 	}
 	for i, c := range part.Exports {
 		from := s.slotOf[c.Unit]
 		to := owner(from)
-		to.exports = append(to.exports, unitCopy{from: from, to: int32(firstExport + i*s.Sites), shift: e.patch.Shifts[c.Shift]})
+		to.exports = append(to.exports, unitCopy{from: from, to: int32(firstExport + i*s.Sites), shift: quadOf(e.patch.Shifts[c.Shift])})
 	}
 }
 
@@ -196,8 +197,7 @@ func (w *worker) load() {
 			s.zones[home].ids[place] = part.Home.ID[u]
 			kind := w.fill(s, s.slot(home, place), &part.Home, u)
 			for site := range s.Sites {
-				v := part.Home.V[u*s.Sites+site]
-				s.motion.v[slot+site] = quad{v[0], v[1], v[2]}
+				s.motion.v[slot+site] = quadOf(part.Home.V[u*s.Sites+site])
 			}
 			if s.Sites == 1 {
 				kick := float32(w.model.Dt * w.model.Kinds[kind].InverseMass())
@@ -205,11 +205,9 @@ func (w *worker) load() {
 			}
 		}
 		for _, c := range w.copies[i].images {
-			for site := range int32(s.Sites) {
-				w.x[c.to+site], w.types[c.to+site] = w.x[c.from+site], w.types[c.from+site]
-				w.x[c.to+site].add(c.shift)
-			}
+			copy(w.types[c.to:][:s.Sites], w.types[c.from:])
 		}
+		w.onImages(s.kernels.spread, i, w.x)
 		first, end = w.share(len(part.Remote.ID))
 		for u := first; u < end; u++ {
 			s.zones[remote].ids[u] = part.Remote.ID[u]

@@ -11,7 +11,9 @@ import (
 var portable = kernels{
 	lanes: 1,
 	pairs: [shapeCount][2]func(*pairArgs){{pairs, pairs}, {pairs, pairs}, {pairs, pairs}, {pairs, pairs}, {pairs, pairs}},
-	scan:  scan, moveAtoms: moveAtoms, moveRigid: moveRigid, drain: drain,
+	atoms: unitKernels{moveAtoms, spread, collect},
+	rigid: unitKernels{moveRigid, spread, collect},
+	scan:  scan, drain: drain,
 }
 
 func pairs(a *pairArgs) {
@@ -114,4 +116,22 @@ func drain(a *drainArgs) {
 		a.to[i].add(a.from[i].point())
 	}
 	clear(a.from)
+}
+
+func spread(a *imageArgs) {
+	for _, c := range a.images {
+		for site := range int32(a.sites) {
+			a.array[c.to+site] = a.array[c.from+site]
+			a.array[c.to+site].add(c.shift.point())
+		}
+	}
+}
+
+func collect(a *imageArgs) {
+	for _, c := range a.images {
+		for site := range int32(a.sites) {
+			a.array[c.from+site].add(a.array[c.to+site].point())
+			a.array[c.to+site] = quad{}
+		}
+	}
 }

@@ -30,16 +30,11 @@ type worker struct {
 	scanArgs  *scanArgs
 	moveArgs  moveArgs
 	drainArgs drainArgs
+	imageArgs imageArgs
 }
 
 // copies are the images and exports of the home units that a worker moves.
 type copies struct{ images, exports []unitCopy }
-
-// unitCopy leads from a slot to an image's slot, or to an export's first point.
-type unitCopy struct {
-	from, to int32
-	shift    engine.Point
-}
 
 // share returns the worker's part of n things.
 func (w *worker) share(n int) (first, end int) {
@@ -159,18 +154,19 @@ func (w *worker) unpackRemote() {
 	}
 }
 
+// onImages runs a kernel on the worker's images of a species.
+func (w *worker) onImages(kernel func(*imageArgs), species int, array []quad) {
+	if images := w.copies[species].images; len(images) > 0 {
+		w.imageArgs = imageArgs{array: array, images: images, sites: w.species[species].Sites}
+		kernel(&w.imageArgs)
+	}
+}
+
 // collect adds the forces on a species' images and exports to their originals,
 // and leaves the worker's share of it in moveArgs.
 func (w *worker) collect(index int) {
 	s, f := &w.species[index], w.team.workers[0].f
-	for _, c := range w.copies[index].images {
-		original, image := f[c.from:][:s.Sites], f[c.to:][:s.slots]
-		for site := range original {
-			original[site].add(image[site].point())
-			image[site] = quad{}
-		}
-		image[len(image)-1] = quad{}
-	}
+	w.onImages(s.kernels.collect, index, f)
 	if w.forces != nil {
 		for _, c := range w.copies[index].exports {
 			original := f[c.from:][:s.Sites]
@@ -195,24 +191,16 @@ func (w *worker) move() {
 	for i := range w.species {
 		s := &w.species[i]
 		w.collect(i)
-		switch a := &w.moveArgs; {
-		case w.model.Frozen || len(a.x) == 0:
+		if a := &w.moveArgs; w.model.Frozen || len(a.x) == 0 {
 			clear(a.f)
-		case s.Sites == 1:
-			w.kernels.moveAtoms(a)
-		default:
-			w.kernels.moveRigid(a)
+		} else {
+			s.kernels.move(a)
 		}
-		for _, c := range w.copies[i].images {
-			original, image := w.x[c.from:][:s.Sites], w.x[c.to:][:s.Sites]
-			for site := range original {
-				image[site].set(original[site].point().Add(c.shift))
-			}
-		}
+		w.onImages(s.kernels.spread, i, w.x)
 		for _, c := range w.copies[i].exports {
 			original, export := w.x[c.from:][:s.Sites], w.exports[c.to:][:s.Sites]
 			for site := range original {
-				export[site] = original[site].point().Add(c.shift)
+				export[site] = original[site].point().Add(c.shift.point())
 			}
 		}
 	}

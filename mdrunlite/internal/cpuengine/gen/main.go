@@ -43,6 +43,8 @@ func (g *generator) generate() ([]byte, error) {
 	g.moveRigid()
 	g.moveAtoms()
 	g.drain()
+	g.imageKernels("Atoms", 1, 1)
+	g.imageKernels("Rigid", 3, 4)
 
 	file, err := g.Result()
 	if err != nil {

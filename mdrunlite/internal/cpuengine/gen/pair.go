@@ -27,6 +27,11 @@ var pairShapes = []pairShape{
 // looksUp holds where each partner has a charge and a type of its own.
 func (s pairShape) looksUp() bool { return s.jSites == 1 && !s.neutral }
 
+// storesLate holds where a vector is one long chain of dependent instructions.
+// Its forces are then stored during the next vector, so that the stores do not
+// clog the processor's queue while they wait.
+func (s pairShape) storesLate() bool { return s.jSites == 1 }
+
 func (s pairShape) hasLJ(a, b int) bool { return !s.centreLJ || a+b == 0 }
 
 // pairWriter writes one pair kernel. Positions count from i's centre, so that
@@ -48,6 +53,9 @@ type pairWriter struct {
 	// pull is the sum of the forces on i's sites, negated.
 	pull        [3][3]value
 	lj, coulomb operand.Mem
+	// owed holds the forces on the partners at owedTo, which are not stored yet.
+	owed   [3][3]value
+	owedTo reg.GPVirtual
 }
 
 func (g *generator) pairKernel(shape pairShape, energy bool) {
@@ -61,6 +69,10 @@ func (g *generator) pairKernel(shape pairShape, energy bool) {
 	w.x, w.f, w.entry = g.word(g.field("x")), g.word(g.field("f")), g.word(g.field("entries"))
 	row, rowsLeft := g.word(g.field("rows")), g.length("rows")
 
+	if w.storesLate() {
+		w.owed[0], w.owedTo = [3]value{g.zero(), g.zero(), g.zero()}, g.word(g.field("entries"))
+	}
+
 	g.Label("row")
 	w.beginRow(g.index(at(row, 0)))
 	vectorsLeft := g.index(at(row, 4))
@@ -73,6 +85,9 @@ func (g *generator) pairKernel(shape pairShape, energy bool) {
 	g.ADDQ(operand.U8(8), row)
 	g.DECQ(rowsLeft)
 	g.JNZ(operand.LabelRef("row"))
+	if w.storesLate() {
+		w.addForces(&w.owed, w.owedTo)
+	}
 	g.end()
 }
 
@@ -192,6 +207,10 @@ func (w *pairWriter) partners() {
 		}
 	}
 
+	if w.storesLate() {
+		w.addForces(&w.owed, w.owedTo)
+	}
+
 	for b := range w.jSites {
 		for a := range w.iSites {
 			scale[a][b] = w.forceOverDistance(r2[a][b], charge[a][b], a, b)
@@ -202,11 +221,23 @@ func (w *pairWriter) partners() {
 	for c := range 3 {
 		w.component(c, &xj, &scale, &fj)
 	}
+	if !w.storesLate() {
+		w.addForces(&fj, w.entry)
+		return
+	}
+	for c, force := range fj[0] {
+		w.VMOVAPS(force, w.owed[0][c])
+	}
+	w.MOVQ(w.entry, w.owedTo)
+}
+
+// addForces emits adding forces to a vector of partners.
+func (w *pairWriter) addForces(forces *[3][3]value, entries reg.GPVirtual) {
 	sites := make([]rows, w.jSites)
 	for b := range sites {
-		sites[b] = w.rowsOf(fj[b])
+		sites[b] = w.rowsOf(forces[b])
 	}
-	w.storeRows(sites, func(lane int) operand.Mem { return quad(w.f, w.partner(lane)) }, w.addTo)
+	w.storeRows(sites, func(lane int) operand.Mem { return quad(w.f, w.index(at(entries, 4*lane))) }, w.addTo)
 }
 
 // forceOverDistance emits the interaction of i's site a with j's site b, and
