@@ -22,10 +22,8 @@ type Engine struct {
 
 	species []species
 	// x and types have an element for each slot, as have the workers' forces.
-	// The slots of remote units come last, from firstRemote on.
-	x           []quad
-	types       []uint32
-	firstRemote int
+	x     []quad
+	types []uint32
 
 	space space
 	// buffer is that of the search under way.

@@ -131,7 +131,6 @@ func (e *Engine) Load(p *engine.Patch) error {
 func (e *Engine) layOut() int {
 	next := blockSlots
 	for z := range zoneCount {
-		e.firstRemote = next
 		for i, part := range e.patch.Parts {
 			s := &e.species[i]
 			count := [zoneCount]int{len(part.Home.ID), len(part.Images), len(part.Remote.ID)}[z]

@@ -111,19 +111,24 @@ func (w *worker) computeExcluded(pairs [][2]entry) (energy float64) {
 	return energy
 }
 
-func (w *worker) reduceLocal() { w.reduce(1, w.firstRemote/blockSlots) }
+func (w *worker) reduceLocal() {
+	w.reduce(home)
+	w.reduce(images)
+}
 
-func (w *worker) reduceRemote() { w.reduce(w.firstRemote/blockSlots, len(w.x)/blockSlots) }
+func (w *worker) reduceRemote() { w.reduce(remote) }
 
-// reduce moves the other workers' forces in its share of some blocks to the first's.
-func (w *worker) reduce(firstBlock, endBlock int) {
-	first, end := w.share(endBlock - firstBlock)
-	for _, other := range w.team.workers[1:] {
-		for block := firstBlock + first; block < firstBlock+end; block++ {
-			if other.touched[block] {
-				slot := block * blockSlots
-				w.drainArgs = drainArgs{from: other.f[slot:][:blockSlots], to: w.team.workers[0].f[slot:][:blockSlots]}
-				w.kernels.drain(&w.drainArgs)
+// reduce moves the other workers' forces in its share of a zone to the first's.
+func (w *worker) reduce(zone int) {
+	for i := range w.species {
+		s := &w.species[i]
+		first, end := w.share(s.blocks(zone))
+		for _, other := range w.team.workers[1:] {
+			for block := first; block < end; block++ {
+				if slot := s.zones[zone].first + block*blockSlots; other.touched[slot/blockSlots] {
+					w.drainArgs = drainArgs{from: other.f[slot:][:blockSlots], to: w.team.workers[0].f[slot:][:blockSlots]}
+					w.kernels.drain(&w.drainArgs)
+				}
 			}
 		}
 	}
