@@ -14,7 +14,32 @@ import (
 // Forces returns the force on each atom and the potential energies. The cut-off
 // must be less than half of the shortest distance between periodic images.
 func Forces(s *system.System, p system.Physics) ([]system.Vec, system.Energies) {
-	c := calculation{grid: newGrid(s, p.Cutoff), lj: s.LJ, cutoff: p.Cutoff, forces: make([]system.Vec, len(s.X))}
+	c, energies := calculate(s, p, 0)
+	return c.forces, energies
+}
+
+// Compare returns the Deviation of forces that were computed in float32.
+//
+// The force jumps at the cut-off, much so at a low dielectric constant, and
+// rounding decides on which side a pair falls that is right on it. Such a pair
+// may count or not.
+func Compare(s *system.System, p system.Physics, got []system.Vec) float64 {
+	// Engines count from the middle of the box, and round once more for an image.
+	farthest := (s.Box[0].Norm()+s.Box[1].Norm()+s.Box[2].Norm())/2 + p.Cutoff
+	c, _ := calculate(s, p, farthest*0x1p-23)
+	for i := range min(len(got), len(c.forces)) {
+		if d := got[i].Sub(c.forces[i]); c.doubt[i] > 0 {
+			c.forces[i] = c.forces[i].Add(d.Scale(min(1, c.doubt[i]/d.Norm())))
+		}
+	}
+	return Deviation(got, c.forces)
+}
+
+func calculate(s *system.System, p system.Physics, edge float64) (*calculation, system.Energies) {
+	c := &calculation{
+		grid: newGrid(s, p.Cutoff+edge), lj: s.LJ, cutoff: p.Cutoff, edge: edge,
+		forces: make([]system.Vec, len(s.X)), doubt: make([]float64, len(s.X)),
+	}
 	c.k, c.c = p.ReactionField()
 
 	// Each cell sums its own atoms' share, so the result is the same on any
@@ -35,7 +60,7 @@ func Forces(s *system.System, p system.Physics) ([]system.Vec, system.Energies) 
 		total.LJ += e.LJ
 		total.Coulomb += e.Coulomb
 	}
-	return c.forces, total
+	return c, total
 }
 
 type calculation struct {
@@ -43,6 +68,9 @@ type calculation struct {
 	lj           [][]system.LJ
 	cutoff, k, c float64
 	forces       []system.Vec
+	// doubt sums, for each atom, the forces of the pairs within edge of the cut-off.
+	doubt []float64
+	edge  float64
 }
 
 // cell finds the forces on the atoms of one cell, and half of the energy of
@@ -51,6 +79,7 @@ func (c *calculation) cell(home cellIndex) (e system.Energies) {
 	for _, a := range c.cells[home] {
 		e.Coulomb -= c.c * system.CoulombConstant * a.Charge * a.Charge / 2
 	}
+	inner, outer := c.cutoff-c.edge, c.cutoff+c.edge
 	for others, shift := range c.around(home) {
 		for i := range c.cells[home] {
 			a := &c.cells[home][i]
@@ -59,10 +88,16 @@ func (c *calculation) cell(home cellIndex) (e system.Energies) {
 				b := &others[j]
 				dx, dy, dz := x-b.x[0], y-b.x[1], z-b.x[2]
 				r2 := dx*dx + dy*dy + dz*dz
-				if r2 >= c.cutoff*c.cutoff || a == b {
+				if r2 >= outer*outer || a == b {
 					continue
 				}
 				lj, coulomb, forceOverR := c.pair(a, b, r2)
+				if r2 > inner*inner {
+					c.doubt[a.index] += math.Abs(forceOverR) * c.cutoff
+				}
+				if r2 >= c.cutoff*c.cutoff {
+					continue
+				}
 				e.LJ += lj / 2
 				e.Coulomb += coulomb / 2
 				f := &c.forces[a.index]

@@ -142,3 +142,20 @@ func TestVerifyCatchesFaults(t *testing.T) {
 		}
 	}
 }
+
+func TestVerifyLeavesPairsOnTheCutoffToRounding(t *testing.T) {
+	p := system.Physics{Cutoff: 1, EpsilonRF: 1}
+	ions := func(distance float64) *system.System {
+		s := &system.System{Box: system.Box{{5, 0, 0}, {0, 5, 0}, {0, 0, 5}}, X: []system.Vec{{}, {0, 0.5, 0}, {distance, 0, 0}}}
+		s.LJ = [][]system.LJ{{{}}}
+		s.Blocks = []system.Block{{Count: 3, Molecule: system.Molecule{Atoms: []system.Atom{{Charge: 1}}}}}
+		return s
+	}
+	// Each case has the forces of the last ion on the other side of the cut-off.
+	for gap, passes := range map[float64]bool{1e-7: true, -1e-7: true, 5e-6: false, -5e-6: false} {
+		forces, _ := reference.Forces(ions(1-gap), p)
+		if v := Verify(ions(1+gap), p, forces, false); (v.Err() == nil) != passes {
+			t.Errorf("%g nm beyond the cut-off: %+v", gap, v)
+		}
+	}
+}

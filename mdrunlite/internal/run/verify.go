@@ -23,8 +23,7 @@ type Verdict struct {
 
 // Verify judges an engine's forces at the positions of s.
 func Verify(s *system.System, p system.Physics, forces []system.Vec, constrained bool) Verdict {
-	want, _ := reference.Forces(s, p)
-	v := Verdict{Forces: reference.Deviation(forces, want)}
+	v := Verdict{Forces: reference.Compare(s, p, forces)}
 	if constrained {
 		v.Rigidity = reference.RigidityError(s)
 	}
