@@ -100,6 +100,11 @@ func TestBadFlags(t *testing.T) {
 			t.Errorf("accepted %s", args)
 		}
 	}
+	for _, args := range [][]string{{"-c", "", "-p", ""}, {"-o", ""}, {"-forces", ""}, {"-json", ""}} {
+		if _, err := parseFlags(args); err == nil {
+			t.Errorf("accepted %q", args)
+		}
+	}
 	expectOnce(t, inProcess.trial(t, 1, "-water", "3000", "-cutoff", "5").expect(t, 2), "over half the box")
 	expectOnce(t, inProcess.trial(t, 1, "-forces", "-", "-json", "-").expect(t, 2), "taken by another output")
 }

@@ -68,8 +68,8 @@ func parseFlags(args []string) (*config, error) {
 	f := flag.NewFlagSet("mdrunlite", flag.ContinueOnError)
 	f.SetOutput(io.Discard)
 
-	f.StringVar(&c.files.Coordinates, "c", "", "coordinates, a .gro `file`")
-	f.StringVar(&c.files.Topology, "p", "", "topology, a .top `file`")
+	file(f, &c.files.Coordinates, "c", "coordinates, a .gro `file`")
+	file(f, &c.files.Topology, "p", "topology, a .top `file`")
 	f.Func("define", "`macros` for the topology, as in an .mdp file: \"-DFLEXIBLE -DN=2\"", func(text string) error {
 		for _, macro := range strings.Fields(text) {
 			name, value, _ := strings.Cut(strings.TrimPrefix(macro, "-D"), "=")
@@ -97,9 +97,9 @@ func parseFlags(args []string) (*config, error) {
 	count(f, &c.ranks, "ntmpi", 0, 0, 1e6, "run `N` ranks inside this process, with no MPI library")
 	count(f, &c.threads, "threads", 0, 0, cpu.MaxCPUs, "`N` threads a rank (default $OMP_NUM_THREADS, else its share of the CPUs)")
 
-	f.StringVar(&c.forcesFile, "forces", "", "write the forces of step 0 to this `file`, one atom a line")
-	f.StringVar(&c.stateFile, "o", "", "write the final state to this .gro `file`")
-	f.StringVar(&c.summaryFile, "json", "", "write a summary to this `file`; - is standard output")
+	file(f, &c.forcesFile, "forces", "write the forces of step 0 to this `file`, one atom a line")
+	file(f, &c.stateFile, "o", "write the final state to this .gro `file`")
+	file(f, &c.summaryFile, "json", "write a summary to this `file`; - is standard output")
 	showVersion := f.Bool("version", false, "print the version")
 
 	switch err := f.Parse(args); {
@@ -154,6 +154,17 @@ func count(f *flag.FlagSet, target *int, name string, initial, lowest, highest i
 			return fmt.Errorf("want a whole number from %d to %d", lowest, highest)
 		}
 		*target = n
+		return nil
+	})
+}
+
+// file defines a flag for a file's name. An empty one comes from a shell variable
+// that is not set, and must not pass for a flag that was left out.
+func file(f *flag.FlagSet, target *string, name, help string) {
+	f.Func(name, help, func(text string) error {
+		if *target = text; text == "" {
+			return errors.New("want the name of a file")
+		}
 		return nil
 	})
 }
