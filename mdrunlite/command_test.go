@@ -95,6 +95,7 @@ func TestBadFlags(t *testing.T) {
 	for _, args := range []string{
 		"-c conf.gro", "-water 100 -c a -p b", "-water 0", "-dt nan", "-dt -1", "-cutoff 0", "-epsilon-rf 0.5", "-nsteps -1",
 		"-nb gpu -backend cpu", "-nb cpu -backend cuda", "-simd sse", "-gpu_id 0 -gputasks 0", "-define -DX", "conf.gro", "-unknown",
+		"-o traj.trr", "-o out.PDB",
 	} {
 		if _, err := parseFlags(strings.Fields(args)); err == nil {
 			t.Errorf("accepted %s", args)

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,6 +29,9 @@ const (
 	defaultWater = 17_496
 	defaultSteps = 1000
 )
+
+// otherFormats are what GROMACS users may expect of -o, as GROMACS goes by a file's ending.
+var otherFormats = []string{".pdb", ".g96", ".trr", ".xtc", ".tng", ".cpt", ".tpr", ".gz"}
 
 // job is what is simulated. Rank 0's holds for all.
 type job struct {
@@ -129,6 +133,8 @@ func (c *config) check() error {
 		return errors.New("give either -water, or -c and -p")
 	case !hasFiles && len(c.files.Defines) > 0:
 		return errors.New("-define needs a topology: give -c and -p")
+	case slices.Contains(otherFormats, strings.ToLower(filepath.Ext(c.stateFile))):
+		return fmt.Errorf("-o %s: only the final state is written, as a .gro file", c.stateFile)
 	case !(c.Dt >= 1e-9 && c.Dt <= 10):
 		return fmt.Errorf("-dt %g is not between 1e-9 and 10 ps", c.Dt)
 	case !(c.Physics.Cutoff >= 0.01 && c.Physics.Cutoff <= 1000):
