@@ -131,7 +131,8 @@ func TestMaxwarnAcceptsOtherNames(t *testing.T) {
 }
 
 func TestBondedTermsFreezeTheRun(t *testing.T) {
-	tr := inProcess.trial(t, 2, "-define", "-DFLEXIBLE", "-nsteps", "30", "-o", "out.gro").copyMixture(t, replacing())
+	tr := inProcess.trial(t, 2, "-define", "-DFLEXIBLE", "-nsteps", "30", "-o", "out.gro")
+	tr.copyMixture(t, firstAtomAt(func([]string) string { return "  -0.100  -0.100  -0.100" }))
 	out := tr.expect(t, 0)
 	top, _, _ := strings.Cut(out.Stdout, "\n")
 	s := tr.summary(t)
@@ -145,7 +146,7 @@ func TestBondedTermsFreezeTheRun(t *testing.T) {
 		t.Fatal(errBefore, errAfter)
 	}
 	for i, x := range before.X {
-		if d := before.Box.Nearest(x.Sub(after.X[i])).Norm(); d > 1e-6 || after.Labels.AtomName(i) != before.Labels.AtomName(i) {
+		if d := x.Sub(after.X[i]).Norm(); d > 0 || after.Labels.AtomName(i) != before.Labels.AtomName(i) {
 			t.Fatalf("atom %d is %s now, and moved by %g nm", i+1, after.Labels.AtomName(i), d)
 		}
 	}

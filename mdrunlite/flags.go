@@ -46,6 +46,8 @@ type job struct {
 	Atoms int
 }
 
+func (j job) moves() bool { return j.Steps > 0 && !j.Frozen }
+
 // wishes is what a rank asks of the hardware. Ranks may differ in it.
 type wishes struct {
 	nb, backend, selection string

@@ -67,7 +67,9 @@ func (r *rank) start() error {
 		return err
 	}
 	return r.onRoot(func() error {
-		s.X, s.V = nil, nil // the engines have them now
+		if !r.SaveState || r.moves() {
+			s.X, s.V = nil, nil // the engines have them now
+		}
 		placement := report.New(hw.Job, hw.Plan, findings(hw))
 		r.summary.Ranks, r.summary.Findings = placement.Ranks(), placement.Findings
 		return r.log.hardware(placement, r.pin != "off", kernels, r.sim.Describe())

@@ -176,11 +176,7 @@ func (r *rank) finish(result run.Result) error {
 	// A file that cannot be written is no reason to go without the others.
 	var saveErr, verdictErr error
 	if r.SaveState {
-		x, v, err := r.sim.State()
-		if err != nil {
-			return err
-		}
-		saveErr = r.onRoot(func() error { return r.targets.writeState(r.in.Template, x, v) })
+		saveErr = r.saveState()
 	}
 	if r.Verify && !result.Interrupted {
 		verdictErr = r.verify()
@@ -192,11 +188,24 @@ func (r *rank) finish(result run.Result) error {
 	return fmt.Errorf("interrupted after step %d of %d", result.Last.Step, r.Steps)
 }
 
+// saveState writes atoms that have not moved where they were read. Engines wrap
+// them into the box one by one, which would tear a protein apart.
+func (r *rank) saveState() error {
+	if !r.moves() {
+		return r.onRoot(func() error { return r.targets.writeState(r.in.Template, r.in.System.X, r.in.System.V) })
+	}
+	x, v, err := r.sim.State()
+	if err != nil {
+		return err
+	}
+	return r.onRoot(func() error { return r.targets.writeState(r.in.Template, x, v) })
+}
+
 // verify steps on to where the pair list is oldest, as that is where a buffer
 // that is too thin shows.
 func (r *rank) verify() error {
-	step, moving := r.Steps, r.Steps > 0 && !r.Frozen
-	if moving {
+	step := r.Steps
+	if r.moves() {
 		more := r.sim.StepsToStalest()
 		if err := r.sim.Advance(more); err != nil {
 			return err
@@ -213,7 +222,7 @@ func (r *rank) verify() error {
 	}
 	return r.onRoot(func() error {
 		now := system.System{Topology: r.in.System.Topology, Box: r.in.System.Box, X: x}
-		verdict := run.Verify(&now, r.Physics, forces, moving)
+		verdict := run.Verify(&now, r.Physics, forces, r.moves())
 		verdict.Step = step
 		r.summary.Verify = &verdict
 		r.log.verdict(verdict)

@@ -45,7 +45,7 @@ type final struct {
 
 func (s *summary) add(j job, r run.Result, degreesOfFreedom int) {
 	s.Steps, s.Interrupted, s.MsPerStep = r.Last.Step, r.Interrupted, r.MsPerStep
-	if j.Frozen || s.Steps == 0 {
+	if !j.moves() {
 		return
 	}
 	const secondsPerDay = 86_400

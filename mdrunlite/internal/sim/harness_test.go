@@ -59,6 +59,12 @@ func compareWithReference(t *testing.T, s *Simulation, sys *system.System, toler
 	if now.X, now.V, err = s.State(); err != nil || s.comm.Rank() != 0 {
 		return err
 	}
+	for i, x := range now.X {
+		if d := sys.Box.Nearest(x.Sub(sys.X[i])).Norm(); s.model.Frozen && !(d < 1e-5) {
+			t.Errorf("frozen atom %d has moved by %g nm", i+1, d)
+			break
+		}
+	}
 	wantForces, want := reference.Forces(&now, s.model.Physics)
 	deviation := reference.Deviation(forces, wantForces)
 	t.Logf("step %d, %+v: forces off by %.2g", s.step, s.schedule, deviation)
