@@ -42,6 +42,9 @@ func TestMissingAndFailingDrivers(t *testing.T) {
 		name: "stub with no card", machine: mock.Machine{Init: mock.Code(34)}, job: ranks(2),
 		want: "cpu cpu", findings: []string{"note gpu-driver-error"}, mentions: []string{"error 34", "stub"},
 	}, {
+		name: "stubs with no card, of which NVML's prints", machine: mock.Machine{Init: mock.Code(34), NVMLInit: mock.Print}, job: ranks(1),
+		want: "cpu", findings: []string{"note gpu-driver-error"},
+	}, {
 		name: "old driver", machine: mock.Machine{OldCUDA: true, Cards: cards(2)}, job: ranks(2), flags: open,
 		want: "cuda:0 cuda:1", also: openedCards(0, 1),
 	}, {

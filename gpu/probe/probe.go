@@ -68,7 +68,15 @@ type Result struct {
 func (c Config) CUDA() Result { return c.driver(request{API: gpu.CUDA}) }
 
 // NVML lists the cards that NVIDIA's management library shows.
-func (c Config) NVML() Result { return c.driver(request{API: gpu.NVML}) }
+func (c Config) NVML() Result {
+	r := request{API: gpu.NVML}
+	o := c.run(r)
+	if o.fault.Status == "" {
+		// No rank loads NVML, so what it prints harms nobody. The toolkit's stub prints a banner.
+		o.printed = ""
+	}
+	return c.settle(r, o)
+}
 
 // nvidiaICD comes with NVIDIA's driver, but the loader often does not know of it:
 // containers lack nvidia.icd, and Open MPI's mpirun can lose all of
