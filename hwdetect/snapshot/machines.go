@@ -24,7 +24,7 @@ func (n *Node) Keys() []string {
 			case d.Kind == gpu.Software:
 			case d.UUID != "" && (d.API == gpu.CUDA || d.Vendor == gpu.NVIDIA):
 				keys = append(keys, d.UUID)
-			case n.BootID != "" && (d.UUID != "" || d.PCI.Full()):
+			case n.BootID != "" && (d.UUID != "" || d.PCI != ""):
 				keys = append(keys, n.BootID+" "+d.UUID+" "+string(d.PCI))
 			}
 		}
