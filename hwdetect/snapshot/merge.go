@@ -44,6 +44,8 @@ type Sighting struct {
 	// Device is Job.Nodes[Node].Views[View].Devices[Index].
 	Node, View, Index int
 	Device            *gpu.Device
+	// PCI is the device's address, with the domain if the view tells what its driver omits.
+	PCI gpu.PCIAddress
 }
 
 // Inventory is the GPUs of one machine.
@@ -69,8 +71,8 @@ func (j *Job) Inventory(nodes ...int) Inventory {
 		}
 		for v := range node.Views {
 			view := &node.Views[v]
-			for i := range view.Devices {
-				sightings = append(sightings, Sighting{n, v, i, &view.Devices[i]})
+			for i, address := range node.addresses(view) {
+				sightings = append(sightings, Sighting{n, v, i, &view.Devices[i], address})
 			}
 			for _, m := range view.Managed {
 				if !slices.Contains(managed, m) {
@@ -101,16 +103,16 @@ func (j *Job) Inventory(nodes ...int) Inventory {
 // merge takes the best identified sightings first, so that the vaguer ones find
 // every candidate in place.
 func merge(sightings []Sighting) []GPU {
-	vagueness := func(d *gpu.Device) int {
+	vagueness := func(s Sighting) int {
 		switch {
-		case d.UUID != "":
+		case s.Device.UUID != "":
 			return 0
-		case d.PCI.Full():
+		case s.PCI.Full():
 			return 1
 		}
 		return 2
 	}
-	slices.SortStableFunc(sightings, func(a, b Sighting) int { return vagueness(a.Device) - vagueness(b.Device) })
+	slices.SortStableFunc(sightings, func(a, b Sighting) int { return vagueness(a) - vagueness(b) })
 	gpus := make([]GPU, 0, min(len(sightings), 16))
 	for _, s := range sightings {
 		best, bestLikeness := len(gpus), unlike
@@ -127,8 +129,8 @@ func merge(sightings []Sighting) []GPU {
 		}
 		g := &gpus[best]
 		g.UUID = cmp.Or(g.UUID, s.Device.UUID)
-		if len(s.Device.PCI) > len(g.PCI) {
-			g.PCI = s.Device.PCI
+		if len(s.PCI) > len(g.PCI) {
+			g.PCI = s.PCI
 		}
 		g.Sightings = append(g.Sightings, s)
 	}
@@ -149,18 +151,18 @@ func (g *GPU) likeness(s Sighting) int {
 	switch {
 	case d.UUID != "" && d.UUID == g.UUID:
 		// UUIDs that are made from a PCI address without its domain can repeat.
-		if d.API == first.Device.API && d.Vendor != gpu.NVIDIA && d.PCI.Full() && g.PCI.Full() && d.PCI != g.PCI {
+		if d.API == first.Device.API && d.Vendor != gpu.NVIDIA && s.PCI.Full() && g.PCI.Full() && s.PCI != g.PCI {
 			return unlike
 		}
 		return sameUUID
 	case d.UUID != "" && g.UUID != "" && (d.MIG || first.Device.MIG || d.API == first.Device.API && d.Platform == first.Device.Platform):
 		return unlike // while two vendors' drivers may each make up a UUID for one card
-	case d.PCI.Full() && g.PCI.Full():
-		if d.PCI == g.PCI {
+	case s.PCI.Full() && g.PCI.Full():
+		if s.PCI == g.PCI {
 			return sameAddress
 		}
-	case d.PCI != "" && g.PCI != "":
-		if d.PCI.WithoutDomain() == g.PCI.WithoutDomain() {
+	case s.PCI != "" && g.PCI != "":
+		if s.PCI.WithoutDomain() == g.PCI.WithoutDomain() {
 			return sameSlot
 		}
 	case (d.UUID == "" || g.UUID == "") && d.Name == first.Device.Name && d.Kind == first.Device.Kind:

@@ -60,6 +60,40 @@ func TestInventoryMerges(t *testing.T) {
 	}
 }
 
+func TestMasksTellCardsThatDifferOnlyInTheDomain(t *testing.T) {
+	var cards []gpu.Card
+	var all []gpu.PCIAddress
+	for domain := range uint32(4) {
+		all = append(all, gpu.NewPCIAddress(domain, 0xc1, 0, 0))
+		cards = append(cards, gpu.Card{PCI: all[domain], Vendor: gpu.AMD, Kind: gpu.Discrete, NUMA: int(domain), DeviceFile: "dev/dri/renderD"})
+	}
+	view := func(devices int, open []gpu.PCIAddress, rocr, ordinal string) gpu.View {
+		v := gpu.View{Reachable: open, Masks: map[string]string{"ROCR_VISIBLE_DEVICES": rocr, "GPU_DEVICE_ORDINAL": ordinal}}
+		for i := range devices {
+			d := openCL("x", "", "c1:00.0")
+			d.Vendor, d.Ordinal = gpu.AMD, i
+			v.Devices = append(v.Devices, d)
+		}
+		return v
+	}
+	// Each GPU is its NUMA node, and the view and ordinal of its first sighting.
+	for want, views := range map[string][]gpu.View{
+		"1:1.0 3:0.0 ": {view(1, all, "3", ""), view(1, all, "1", "")},
+		"2:0.1 3:0.0 ": {view(2, all, "3,2", "")},
+		"0:1.0 2:0.0 ": {view(1, all[2:3], "0", ""), view(1, all[:1], "", "")},
+		"2:0.0 ":       {view(1, all, "1,2", "1"), view(1, all, "2", "")},
+		"0:0.0 ":       {view(1, all, "GPU-deadbeef", "")},
+	} {
+		job, got := snapshot.Job{Nodes: []snapshot.Node{{Cards: cards, Views: views}}}, ""
+		for _, g := range job.Inventory(0).GPUs {
+			got += fmt.Sprintf("%d:%d.%d ", g.NUMA, g.Sightings[0].View, g.Sightings[0].Device.Ordinal)
+		}
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestInventoryListsUnseenCards(t *testing.T) {
 	job := synthetic.Spec{GPUs: 3}.Job()
 	synthetic.Restrict(job, 0, 0)
@@ -92,10 +126,14 @@ func TestMachines(t *testing.T) {
 		"a chain of common cards": {2, func(j *snapshot.Job) {
 			j.Nodes[2].Views[0].Devices = []gpu.Device{j.Nodes[1].Views[0].Devices[0], j.Nodes[0].Views[0].Devices[1]}
 		}, "[[0 1 2]]"},
-		"one name":                     {0, func(j *snapshot.Job) { each(j, func(n *snapshot.Node) { n.Host = "x" }) }, "[[0] [1] [2]]"},
-		"one kernel":                   {0, func(j *snapshot.Job) { each(j, func(n *snapshot.Node) { n.BootID = "x" }) }, "[[0] [1] [2]]"},
-		"one name and kernel":          {0, func(j *snapshot.Job) { j.Nodes[2] = j.Nodes[0] }, "[[0 2] [1]]"},
-		"UUIDs that nodes repeat":      {0, func(j *snapshot.Job) { each(j, amd) }, "[[0] [1] [2]]"},
+		"one name":                {0, func(j *snapshot.Job) { each(j, func(n *snapshot.Node) { n.Host = "x" }) }, "[[0] [1] [2]]"},
+		"one kernel":              {0, func(j *snapshot.Job) { each(j, func(n *snapshot.Node) { n.BootID = "x" }) }, "[[0] [1] [2]]"},
+		"one name and kernel":     {0, func(j *snapshot.Job) { j.Nodes[2] = j.Nodes[0] }, "[[0 2] [1]]"},
+		"UUIDs that nodes repeat": {0, func(j *snapshot.Job) { each(j, amd) }, "[[0] [1] [2]]"},
+		"no UUID and no domain": {0, func(j *snapshot.Job) {
+			each(j, func(n *snapshot.Node) { n.Views[0].Devices = []gpu.Device{openCL("x", "", "01:00.0")} })
+			j.Nodes[1].BootID = j.Nodes[2].BootID
+		}, "[[0] [1 2]]"},
 		"the same UUIDs in one kernel": {0, func(j *snapshot.Job) { each(j, amd); j.Nodes[1].BootID = j.Nodes[2].BootID }, "[[0] [1 2]]"},
 	} {
 		job := synthetic.Spec{Nodes: 3, GPUs: test.gpus}.Job()
