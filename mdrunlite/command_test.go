@@ -175,7 +175,10 @@ func TestBlowUp(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			writeFile(t, tr.path("out.gro"), "earlier")
-			expectOnce(t, tr.with("-o", "out.gro").expect(t, 1), "blew up")
+			out := tr.with("-o", "out.gro").expect(t, 1)
+			for _, text := range []string{"blew up", "found at step", "atoms overlap"} {
+				expectOnce(t, out, text)
+			}
 			if readFile(t, tr.path("out.gro")) != "earlier" {
 				t.Error("the earlier result is lost")
 			}

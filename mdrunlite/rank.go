@@ -48,6 +48,16 @@ func (r *rank) main(flagErr error) error {
 	if err != nil {
 		return err
 	}
+	switch err = r.simulate(); {
+	case !errors.Is(err, sim.ErrBlownUp):
+		return err
+	case !r.moves():
+		return fmt.Errorf("%w; do two atoms overlap?", err)
+	}
+	return fmt.Errorf("%w (found at step %d); minimise the energy if atoms overlap, or shorten -dt", err, r.sim.Step())
+}
+
+func (r *rank) simulate() (err error) {
 	if err := r.stepZero(); err != nil {
 		return err
 	}
@@ -123,9 +133,6 @@ func (r *rank) stepZero() error {
 	forces, energies, err := r.sim.Forces()
 	if err != nil {
 		return err
-	}
-	if !(run.Sample{Energies: energies}).Finite() {
-		return fmt.Errorf("%w at step 0: its energy is not finite; do two atoms overlap?", run.ErrBlownUp)
 	}
 	return r.onRoot(func() error {
 		r.summary.Initial = potential(energies)
@@ -204,13 +211,10 @@ func (r *rank) saveState() error {
 // verify steps on to where the pair list is oldest, as that is where a buffer
 // that is too thin shows.
 func (r *rank) verify() error {
-	step := r.Steps
 	if r.moves() {
-		more := r.sim.StepsToStalest()
-		if err := r.sim.Advance(more); err != nil {
+		if err := r.sim.Advance(r.sim.StepsToStalest()); err != nil {
 			return err
 		}
-		step += more
 	}
 	forces, _, err := r.sim.Forces()
 	if err != nil {
@@ -223,7 +227,7 @@ func (r *rank) verify() error {
 	return r.onRoot(func() error {
 		now := system.System{Topology: r.in.System.Topology, Box: r.in.System.Box, X: x}
 		verdict := run.Verify(&now, r.Physics, forces, r.moves())
-		verdict.Step = step
+		verdict.Step = max(r.Steps, r.sim.Step())
 		r.summary.Verify = &verdict
 		r.log.verdict(verdict)
 		return verdict.Err()

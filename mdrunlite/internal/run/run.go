@@ -3,11 +3,10 @@
 package run
 
 import (
-	"errors"
 	"fmt"
-	"math"
 	"time"
 
+	"github.com/mpihw/mpihw/mdrunlite/internal/engine"
 	"github.com/mpihw/mpihw/mdrunlite/internal/system"
 	"github.com/mpihw/mpihw/mpinode"
 )
@@ -23,12 +22,10 @@ const (
 	runaway = 100
 )
 
-// ErrBlownUp means that the energies have stopped making sense.
-var ErrBlownUp = errors.New("the system blew up")
-
 // Stepper is what the loop needs of a simulation. Both methods are collective.
 type Stepper interface {
 	Advance(steps int) error
+	// Energies are finite, or an error.
 	Energies() (potential system.Energies, kinetic float64, err error)
 }
 
@@ -41,9 +38,6 @@ type Sample struct {
 
 // Total is the energy that should be conserved.
 func (s Sample) Total() float64 { return s.LJ + s.Coulomb + s.Kinetic }
-
-// Finite reports whether the energies are numbers.
-func (s Sample) Finite() bool { return !math.IsNaN(s.Total()) && !math.IsInf(s.Total(), 0) }
 
 // Loop describes a run. All ranks need the same Steps, Dt and Atoms.
 type Loop struct {
@@ -120,8 +114,8 @@ func (l Loop) sample(sim Stepper, step int, first *Sample) (s Sample, err error)
 	if s.Energies, s.Kinetic, err = sim.Energies(); err != nil {
 		return s, err
 	}
-	if !s.Finite() || first != nil && s.Total()-first.Total() > runaway*float64(l.Atoms)+first.Kinetic {
-		return s, fmt.Errorf("%w: its total energy is %.3g kJ/mol at step %d", ErrBlownUp, s.Total(), step)
+	if first != nil && s.Total()-first.Total() > runaway*float64(l.Atoms)+first.Kinetic {
+		return s, fmt.Errorf("%w: its total energy is %.3g kJ/mol", engine.ErrBlownUp, s.Total())
 	}
 	l.OnSample(s)
 	return s, nil

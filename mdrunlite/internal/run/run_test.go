@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mpihw/mpihw/mdrunlite/internal/engine"
 	"github.com/mpihw/mpihw/mdrunlite/internal/reference"
 	"github.com/mpihw/mpihw/mdrunlite/internal/system"
 	"github.com/mpihw/mpihw/mdrunlite/internal/water"
@@ -109,16 +110,9 @@ func TestOneRankStopsAll(t *testing.T) {
 }
 
 func TestBlowUp(t *testing.T) {
-	for _, energy := range []float64{math.NaN(), math.Inf(-1), 1e6} {
-		script := scripted{cost: steady, energy: func(step int) float64 {
-			if step > 500 {
-				return energy
-			}
-			return 0
-		}}
-		if o := onRanks(t, script, 5000, math.MaxInt); !errors.Is(o.err, ErrBlownUp) || len(o.samples) != 2 {
-			t.Errorf("energy %v: %+v", energy, o)
-		}
+	script := scripted{cost: steady, energy: func(step int) float64 { return 1e6 * float64(step/501) }}
+	if o := onRanks(t, script, 5000, math.MaxInt); !errors.Is(o.err, engine.ErrBlownUp) || len(o.samples) != 2 {
+		t.Errorf("%+v", o)
 	}
 }
 

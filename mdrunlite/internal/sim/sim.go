@@ -60,6 +60,9 @@ type Simulation struct {
 // Fallback returns why this rank left its GPU for the CPU, or nil. It is local.
 func (s *Simulation) Fallback() error { return s.fallback }
 
+// Step returns the number of steps that have moved the atoms. It is local.
+func (s *Simulation) Step() int { return s.step }
+
 // Describe returns a line on the domains and the pair lists. It is local.
 func (s *Simulation) Describe() string {
 	text := fmt.Sprintf("%d x %d x %d domains", s.grid[0], s.grid[1], s.grid[2])
