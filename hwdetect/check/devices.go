@@ -200,6 +200,9 @@ func (c *checker) checkSighting(m *machine, ranks []int, g *snapshot.GPU, s snap
 	}
 	if !slices.ContainsFunc(ranks, func(r int) bool { return mayTake(c.job.Ranks[r].Request, g.ID) }) {
 		severity = Note // the user has already steered round it
+		if id != GPUBusy {
+			fix = inspect("Report it to the site.", smi(g.Vendor)...)
+		}
 	}
 	c.raise(m, ranks, id, severity, text, fix)
 }

@@ -57,12 +57,43 @@ func (c *checker) relaunchWith(perNode int) launchLine {
 
 func (l launchLine) setting(variables ...string) launchLine {
 	l.set = slices.Concat(l.set, variables)
+	for _, variable := range variables {
+		name, _, _ := strings.Cut(variable, "=")
+		l = l.withoutFlagFor(name)
+	}
 	return l
 }
 
 func (l launchLine) unsetting(names ...string) launchLine {
 	l.unset = slices.Concat(l.unset, names)
+	for _, name := range names {
+		l = l.withoutFlagFor(name)
+	}
 	return l
+}
+
+// flagsFor names the flags of hwdetect and mdrunlite that win over a variable.
+// No other program's arguments are recorded.
+var flagsFor = map[string][]string{
+	"HWDETECT_BACKEND":  {"backend"},
+	"HWDETECT_GPU_ID":   {"gpu-id", "gpu_id"},
+	"HWDETECT_GPUTASKS": {"gputasks"},
+	"OMP_NUM_THREADS":   {"threads"},
+}
+
+// withoutFlagFor drops the flag that would undo a change to a variable.
+func (l launchLine) withoutFlagFor(variable string) launchLine {
+	var kept []string
+	for i := 0; i < len(l.launch.Command); i++ {
+		arg := l.launch.Command[i]
+		flag, _, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+		if !strings.HasPrefix(arg, "-") || !slices.Contains(flagsFor[variable], flag) {
+			kept = append(kept, arg)
+		} else if !hasValue {
+			i++
+		}
+	}
+	return l.running(kept...)
 }
 
 // running starts another program in the job's place.

@@ -114,6 +114,7 @@ var driverRows = []row{
 	{"wrong numbers in the proof", fourGPUs, func(j *job) { j.Ranks[2].Proof = &snapshot.Proof{Error: "bad sum"} }, "error gpu-kernel-failed", "(rank 2): GPU 2|bad sum", ""},
 	{"a busy card", spec{Ranks: 3, GPUs: 4}, card(1, gpu.Busy, 46), "warning gpu-busy", "GPU 1|error 46", "nvidia-smi"},
 	{"a busy card that -gpu_id avoids", spec{GPUs: 2}, steps(card(1, gpu.Busy, 46), request(snapshot.Request{GPUID: "0"})), "note gpu-busy", "", ""},
+	{"a broken card that -gputasks avoids", spec{GPUs: 2}, steps(card(1, gpu.DriverError, 999), request(snapshot.Request{GPUTasks: "0"})), "note gpu-driver-error", "", "nvidia-smi"},
 	{"one card of four fails", spec{Ranks: 3, GPUs: 4}, card(1, gpu.DriverError, 999), "error gpu-driver-error", "GPU 1", "HWDETECT_GPU_ID=0,2,3"},
 	{"one card of four crashes", spec{Ranks: 3, GPUs: 4, Launcher: snapshot.Hydra}, card(1, gpu.Crashed, 0), "error gpu-probe-crashed", "GPU 1", "-genv HWDETECT_GPU_ID 0,2,3"},
 	{"one card of four hangs", spec{Ranks: 3, GPUs: 4, Launcher: snapshot.Srun}, card(1, gpu.TimedOut, 0), "error gpu-probe-timeout", "GPU 1", "env HWDETECT_GPU_ID=0,2,3 srun"},
@@ -155,6 +156,10 @@ var sharingRows = []row{
 	{"remote GPUs under srun", spec{Ranks: 4, GPUs: 4, Launcher: snapshot.Srun}, crossed, "warning gpu-remote, note gpu-peers-hidden", "ranks 0-3",
 		"--cpu-bind=mask_cpu:0xf,0xf0,0xf00,0xf000 --gpus-per-node=4 --gpu-bind=map_gpu:0,1,2,3"},
 	{"remote GPUs by -gputasks", fourGPUs, request(snapshot.Request{GPUTasks: "0213"}), "warning gpu-remote", "ranks 1-2|map_gpu:0,1,2,3", "PE=4 --bind-to core -x HWDETECT_GPUTASKS=0,1,2,3"},
+	{"remote GPUs by a flag", fourGPUs, steps(request(snapshot.Request{GPUTasks: "0213"}), func(j *job) {
+		j.Launch.Command = []string{"mdrunlite", "-gputasks", "0213", "-water", "9000"}
+	}), "warning gpu-remote", "", "-x HWDETECT_GPUTASKS=0,1,2,3 mdrunlite -water 9000"},
+	{"remote GPUs within a -gpu_id", fourGPUs, steps(crossed, request(snapshot.Request{GPUID: "0123"})), "warning gpu-remote, note gpu-peers-hidden", "", "-u HWDETECT_GPU_ID"},
 	{"a remote GPU, and no better map", spec{Ranks: 2, GPUs: 2}, func(j *job) { j.Nodes[0].Cards[1].NUMA = 0 }, "", "", ""},
 	{"a rank with another duty", spec{Ranks: 3, GPUs: 2}, func(j *job) { j.Ranks[1].Request.NoGPU = true }, "", "", ""},
 	{"a node on another back end", twoNodes, func(j *job) {

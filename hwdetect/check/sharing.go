@@ -108,13 +108,19 @@ func withRanks(advice string, perNode int) remedy {
 		if line.launch.Launcher == snapshot.NoLauncher {
 			line.launch.Launcher = snapshot.OtherLauncher
 		}
-		for _, name := range []string{"HWDETECT_GPU_ID", "HWDETECT_GPUTASKS"} {
-			if _, set := o.machines[0].node.Env[name]; set && (name == "HWDETECT_GPUTASKS" || o.id == GPUIdle) {
-				line = line.unsetting(name)
-			}
-		}
-		return advice, line.String()
+		return advice, c.withoutIDs(line, o.machines[0], o.id == GPUIdle).String()
 	}
+}
+
+// withoutIDs is the launch without the machine's -gputasks and, if poolToo, its -gpu_id.
+func (c *checker) withoutIDs(line launchLine, m *machine, poolToo bool) launchLine {
+	if poolToo && slices.ContainsFunc(m.Ranks, func(r int) bool { return c.job.Ranks[r].Request.GPUID != "" }) {
+		line = line.unsetting("HWDETECT_GPU_ID")
+	}
+	if slices.ContainsFunc(m.Ranks, func(r int) bool { return c.job.Ranks[r].Request.GPUTasks != "" }) {
+		line = line.unsetting("HWDETECT_GPUTASKS")
+	}
+	return line
 }
 
 // unmasked is the launch without the masks that the machine's ranks have.
@@ -157,7 +163,7 @@ func (c *checker) checkRemote(m *machine, holders []int) {
 	bind := "--gpu-bind=map_gpu:" + plan.JoinIDs(forSlurm)
 	c.raise(m, remote, GPURemote, Warning, "the GPU hangs off another NUMA node than the rank's CPUs, though this map is nearer: "+bind,
 		func(c *checker, _ *occurrence) (string, string) {
-			line := m.unmasked(c.relaunch()).unsetting("HWDETECT_GPUTASKS")
+			line := m.unmasked(c.withoutIDs(c.relaunch(), m, false))
 			cores := c.blockCores(m)
 			switch {
 			case line.launch.Launcher == snapshot.Srun:
@@ -170,7 +176,8 @@ func (c *checker) checkRemote(m *machine, holders []int) {
 			case cores == 0: // the binding changes, so the map is the planner's to find
 				return "With every GPU in sight, each rank gets the nearest.", line.String()
 			default:
-				line.cores, line.set = cores, []string{"HWDETECT_GPUTASKS=" + idList(tasks)}
+				line = m.unmasked(c.withoutIDs(c.relaunch(), m, true)).setting("HWDETECT_GPUTASKS=" + idList(tasks))
+				line.cores = cores
 			}
 			return "Use that map.", line.String()
 		})

@@ -57,6 +57,19 @@ func TestPrintedFixesWork(t *testing.T) {
 	}
 }
 
+func TestFixesDropTheFlagAtFault(t *testing.T) {
+	env := mockgpu.Machine{Cores: 2, Cards: make([]mockgpu.Card, 2)}.Install(t).Env()
+	for _, flag := range []string{"--gpu-id 0", "--gputasks=00"} {
+		f := find(document(t, shell(t, testenv.MPICH(t).Mpirun+" -n 2 hwdetect report "+flag+" --json", env...), 0), check.GPUIdle)
+		if f == nil {
+			t.Fatalf("%s left no GPU idle", flag)
+		}
+		if d := document(t, shell(t, f.Fix, env...), 0); len(d.Findings) > 0 {
+			t.Errorf("after %s: %v", f.Fix, d.Findings)
+		}
+	}
+}
+
 // cluster gives each of the job's nodes a mock machine of 16 cores and four cards, after a change.
 func cluster(t *testing.T, job *testenv.Job, change func(node int, m *mockgpu.Machine)) []*mockgpu.Node {
 	nodes := make([]*mockgpu.Node, max(job.Nodes, 1))
