@@ -65,8 +65,10 @@ func (l launchLine) setting(variables ...string) launchLine {
 }
 
 func (l launchLine) unsetting(names ...string) launchLine {
-	l.unset = slices.Concat(l.unset, names)
 	for _, name := range names {
+		if !slices.Contains(l.unset, name) {
+			l.unset = append(slices.Clip(l.unset), name)
+		}
 		l = l.withoutFlagFor(name)
 	}
 	return l

@@ -160,6 +160,10 @@ var sharingRows = []row{
 		j.Launch.Command = []string{"mdrunlite", "-gputasks", "0213", "-water", "9000"}
 	}), "warning gpu-remote", "", "-x HWDETECT_GPUTASKS=0,1,2,3 mdrunlite -water 9000"},
 	{"remote GPUs within a -gpu_id", fourGPUs, steps(crossed, request(snapshot.Request{GPUID: "0123"})), "warning gpu-remote, note gpu-peers-hidden", "", "-u HWDETECT_GPU_ID"},
+	{"remote GPUs by -gputasks, within a mask", spec{Ranks: 2, GPUs: 4}, steps(sees([]int{1, 2}, []int{1, 2}), request(snapshot.Request{GPUTasks: "10"})),
+		"warning gpu-remote", "", "env -u HWDETECT_GPUTASKS mpirun -n 2 --map-by ppr:2:node:PE=8 --bind-to core -x HWDETECT_GPUTASKS=0,1 ./app"},
+	{"remote GPUs by masks that hide others", spec{Ranks: 2, GPUs: 4}, sees([]int{2}, []int{1}),
+		"warning gpu-remote, note gpu-peers-hidden", "", "env -u CUDA_VISIBLE_DEVICES mpirun -n 2 --map-by ppr:2:node:PE=8 --bind-to core ./app"},
 	{"a remote GPU, and no better map", spec{Ranks: 2, GPUs: 2}, func(j *job) { j.Nodes[0].Cards[1].NUMA = 0 }, "", "", ""},
 	{"a rank with another duty", spec{Ranks: 3, GPUs: 2}, func(j *job) { j.Ranks[1].Request.NoGPU = true }, "", "", ""},
 	{"a node on another back end", twoNodes, func(j *job) {

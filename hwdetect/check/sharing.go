@@ -34,10 +34,7 @@ func (c *checker) checkSharing(m *machine) {
 			fmt.Sprintf("%d ranks want %s in exclusive mode, without MPS, so the rest run on the CPU", len(m.wanting), words.Count(len(used), "GPU")),
 			withRanks("Start one rank a card, or start MPS (nvidia-cuda-mps-control -d) on each node.", len(holders)+len(m.Ranks)-len(m.wanting)))
 	}
-	sees := func(r, id int) bool {
-		rank := &c.job.Ranks[r]
-		return slices.ContainsFunc(m.GPUs[id].Sightings, func(s snapshot.Sighting) bool { return s.Node == rank.Node && s.View == rank.View })
-	}
+	sees := func(r, id int) bool { return c.sees(r, &m.GPUs[id]) }
 	if blind := filter(holders, func(r int) bool { return slices.ContainsFunc(used, func(id int) bool { return !sees(r, id) }) }); len(blind) > 0 {
 		c.raise(m, blind, GPUPeersHidden, Note, "ranks cannot see each other's GPUs, so GPU-aware MPI may fail between them",
 			showAllGPUs("If the program needs that, let every rank see all the node's GPUs.", len(used)))
@@ -70,6 +67,11 @@ func (c *checker) checkSharing(m *machine) {
 			withRanks("Start a multiple of the GPU count.", len(holders)/len(used)*len(used)+len(m.Ranks)-len(holders)))
 	}
 	c.checkRemote(m, holders)
+}
+
+func (c *checker) sees(r int, g *snapshot.GPU) bool {
+	rank := &c.job.Ranks[r]
+	return slices.ContainsFunc(g.Sightings, func(s snapshot.Sighting) bool { return s.Node == rank.Node && s.View == rank.View })
 }
 
 // maskedCards counts the cards that the job may open and a mask hides from all
@@ -127,7 +129,7 @@ func (c *checker) withoutIDs(line launchLine, m *machine, poolToo bool) launchLi
 func (m *machine) unmasked(line launchLine) launchLine {
 	for _, vendor := range []gpu.Vendor{gpu.NVIDIA, gpu.AMD, gpu.Intel} {
 		for v := range m.node.Views {
-			if name := snapshot.MaskOf(&m.node.Views[v], vendor); name != "" && !slices.Contains(line.unset, name) {
+			if name := snapshot.MaskOf(&m.node.Views[v], vendor); name != "" {
 				line = line.unsetting(name)
 			}
 		}
@@ -154,7 +156,9 @@ func (c *checker) checkRemote(m *machine, holders []int) {
 	}
 	// Slurm wants an id for every task, and -gputasks one for each that wants a GPU.
 	var forSlurm, tasks []int
+	inSight := true
 	for i, id := range ids {
+		inSight = inSight && (id == snapshot.NoGPU || c.sees(m.Ranks[i], &m.GPUs[id]))
 		forSlurm = append(forSlurm, max(id, 0))
 		if c.job.Ranks[m.Ranks[i]].Request.WantsGPU() {
 			tasks = append(tasks, max(id, 0))
@@ -163,7 +167,12 @@ func (c *checker) checkRemote(m *machine, holders []int) {
 	bind := "--gpu-bind=map_gpu:" + plan.JoinIDs(forSlurm)
 	c.raise(m, remote, GPURemote, Warning, "the GPU hangs off another NUMA node than the rank's CPUs, though this map is nearer: "+bind,
 		func(c *checker, _ *occurrence) (string, string) {
-			line := m.unmasked(c.withoutIDs(c.relaunch(), m, false))
+			line := c.withoutIDs(c.relaunch(), m, false)
+			// A mask that is not in the way may be what keeps the job off other cards.
+			if !inSight || line.launch.Launcher == snapshot.Srun {
+				line = m.unmasked(line)
+			}
+			renumbered := !inSight && slices.ContainsFunc(m.Unseen, func(g snapshot.GPU) bool { return g.Status == snapshot.Hidden })
 			cores := c.blockCores(m)
 			switch {
 			case line.launch.Launcher == snapshot.Srun:
@@ -173,10 +182,10 @@ func (c *checker) checkRemote(m *machine, holders []int) {
 				}
 				line.cpuBind = "mask_cpu:" + strings.Join(masks, ",")
 				line.srun = []string{fmt.Sprint("--gpus-per-node=", len(m.GPUs)), bind}
-			case cores == 0: // the binding changes, so the map is the planner's to find
+			case cores == 0 || renumbered: // the binding or the ids change, so the map is the planner's to find
 				return "With every GPU in sight, each rank gets the nearest.", line.String()
 			default:
-				line = m.unmasked(c.withoutIDs(c.relaunch(), m, true)).setting("HWDETECT_GPUTASKS=" + idList(tasks))
+				line = c.withoutIDs(line, m, true).setting("HWDETECT_GPUTASKS=" + idList(tasks))
 				line.cores = cores
 			}
 			return "Use that map.", line.String()
