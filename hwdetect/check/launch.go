@@ -88,6 +88,9 @@ func contradict(machines []*machine) bool {
 
 func rejoin(c *checker, o *occurrence) (string, string) {
 	line := c.relaunch()
+	if len(o.machines[0].Nodes) == 1 { // planned apart, each part counted the whole machine's cores as its own
+		line = launchLine{launch: line.launch, slurmMPI: line.slurmMPI, ranks: line.ranks}
+	}
 	line.unset = slices.DeleteFunc([]string{"MPIR_CVAR_NOLOCAL", "MPIR_CVAR_NUM_CLIQUES", "MPIR_CVAR_ODD_EVEN_CLIQUES"}, func(name string) bool {
 		_, set := o.machines[0].node.Env[name]
 		return !set

@@ -123,7 +123,7 @@ var fleetRows = []row{
 		"warning node-split", "into 2 nodes", "env -u MPIR_CVAR_NOLOCAL"},
 	{"a split machine, a card to each part", spec{Nodes: 2, GPUs: 1}, steps(oneKernel, node(1, func(n *snapshot.Node) {
 		n.Cards[0].PCI, n.Views[0].Devices[0].PCI = "0000:09:00.0", "0000:09:00.0"
-	})), "warning node-split", "", "readlink"},
+	})), "warning node-split", "", "mpirun -n 2 sh -c 'echo $(hostname) $(readlink"},
 	{"two machines of one name and boot id", twoNodes, oneKernel, "", "", ""},
 	{"too few contexts", opaNode, omniPath(4, fabric.LargePSM2Requests), "error opa-contexts", "8 ranks|4 contexts", "-n 2 "},
 	{"over half the contexts", opaNode, omniPath(15, fabric.LargePSM2Requests), "note opa-contexts", "Open MPI 4.1", "OMPI_MCA_btl"},
