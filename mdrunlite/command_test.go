@@ -258,9 +258,21 @@ func TestProgressBarOnATerminal(t *testing.T) {
 
 func TestWorkersFillCoresFirst(t *testing.T) {
 	cores := []cpu.Set{cpu.NewSet(0, 4), cpu.NewSet(1, 5), cpu.NewSet(8)}
-	for _, want := range [][]int{{0, 1}, {0, 1, 8}, {0, 4, 1, 8}, {0, 4, 1, 5, 8}, {0, 4, 0, 1, 5, 8}} {
+	for _, want := range [][]int{{0, 1}, {0, 1, 8}, {0, 4, 1, 8}, {0, 4, 1, 5, 8}} {
 		if got := workerCPUs(cores, len(want)); !slices.Equal(got, want) {
 			t.Errorf("got %v, want %v", got, want)
+		}
+	}
+}
+
+func TestThreadsArePinnedOnlyWhereAllCanRun(t *testing.T) {
+	cores := []cpu.Set{cpu.NewSet(0), cpu.NewSet(1), cpu.NewSet(2)}
+	for _, c := range []struct {
+		pin                   string
+		threads, room, pinned int
+	}{{"auto", 3, 3, 3}, {"auto", 2, 3, 0}, {"on", 2, 3, 2}, {"auto", 3, 2, 0}, {"on", 3, 2, 0}, {"on", 4, 3, 0}} {
+		if got := (wishes{pin: c.pin}).pins(cores, c.threads, c.room); len(got) != c.pinned {
+			t.Errorf("%+v: got %v", c, got)
 		}
 	}
 }

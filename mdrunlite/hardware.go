@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 
 	"github.com/mpihw/mpihw/cpu"
@@ -125,23 +126,25 @@ func (r *rank) bind(hw *hwdetect.Result) ([]int, error) {
 		return nil, err
 	}
 	topology := cpu.Read("")
-	cores := topology.CoresIn(share)
-	// Threads that leave cores free may have company that we cannot see, and those
-	// beyond the share have company for certain.
-	if r.pin != "on" && (hw.Threads < len(cores) || hw.Threads > hw.Share) {
-		return nil, nil
+	return r.pins(topology.CoresIn(share), hw.Threads, min(hw.Share, runtime.GOMAXPROCS(0))), nil
+}
+
+// pins returns a CPU for each thread, or nil. room is how many can run at once.
+func (w wishes) pins(cores []cpu.Set, threads, room int) []int {
+	// Pinned threads spin as they wait, and with too little room they would keep out
+	// those that they wait for. Threads that leave cores free may have company that
+	// we cannot see.
+	if threads > room || w.pin != "on" && threads < len(cores) {
+		return nil
 	}
-	return workerCPUs(cores, hw.Threads), nil
+	return workerCPUs(cores, threads)
 }
 
 // workerCPUs gives every core a worker before any gets a second, and lists the
 // workers core by core, so that neighbours share caches.
 func workerCPUs(cores []cpu.Set, workers int) []int {
 	onCore := make([][]int, len(cores))
-	for round := 0; workers > 0; round++ {
-		if !slices.ContainsFunc(cores, func(c cpu.Set) bool { return round < c.Len() }) {
-			round = 0 // more workers than CPUs
-		}
+	for round := range workers {
 		for i, core := range cores {
 			if cpus := core.List(); round < len(cpus) && workers > 0 {
 				onCore[i] = append(onCore[i], cpus[round])
