@@ -63,9 +63,13 @@ func JoinIDs(ids []int) string {
 type idOptions struct{ allowed, tasks []int }
 
 func (p *planner) reject(req snapshot.Request, problem string) error {
-	option := fmt.Sprintf("-gpu_id %.60q", req.GPUID)
+	option, variable, value := "-gpu_id", "HWDETECT_GPU_ID", req.GPUID
 	if strings.TrimSpace(req.GPUTasks) != "" {
-		option = fmt.Sprintf("-gputasks %.60q", req.GPUTasks)
+		option, variable, value = "-gputasks", "HWDETECT_GPUTASKS", req.GPUTasks
+	}
+	option = fmt.Sprintf("%s %.60q", option, value)
+	if strings.TrimSpace(p.node.Env[variable]) == value {
+		option += " (from " + variable + ")"
 	}
 	e := &RequestError{Host: p.node.Host, Problem: option + ": " + problem}
 	for id := range p.GPUs {

@@ -184,6 +184,16 @@ func TestBadIDs(t *testing.T) {
 	}
 }
 
+func TestBadIDsNameTheirVariable(t *testing.T) {
+	for inherited, named := range map[string]bool{"7": true, "0": false} {
+		j := spec{GPUs: 1}.Job()
+		j.Nodes[0].Env["HWDETECT_GPU_ID"], j.Ranks[0].Request.GPUID = inherited, "7"
+		if _, err := plan.Make(j); err == nil || strings.Contains(err.Error(), "from HWDETECT_GPU_ID") != named {
+			t.Errorf("with HWDETECT_GPU_ID=%s: %v", inherited, err)
+		}
+	}
+}
+
 func TestLimits(t *testing.T) {
 	for want, s := range map[string]spec{"more ranks": {Ranks: snapshot.MaxNodeRanks + 1}, "more GPUs": {GPUs: 1000}, "entries": {GPUs: 20000}} {
 		j := s.Job()
