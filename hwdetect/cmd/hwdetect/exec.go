@@ -187,7 +187,7 @@ func (w *wrapper) assign(node mpinode.Comm, env environ.List) ([]string, error) 
 	if node.Rank() == 0 {
 		adapters = hw.Job.Nodes[0].Fabric.Adapters
 		for _, f := range hw.Findings {
-			if f.Severity == check.Error || f.ID == check.GPUBusy || f.ID == check.GPUMasked && f.Severity == check.Warning {
+			if f.Severity == check.Error || f.Severity == check.Warning && (f.ID == check.GPUBusy || f.ID == check.GPUMasked) {
 				say(fmt.Sprintf("%s: %s", f.ID, f.Message))
 			}
 		}

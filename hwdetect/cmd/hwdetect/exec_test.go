@@ -64,6 +64,7 @@ func TestExecSettings(t *testing.T) {
 		{"settings stay", machine, []string{"OMP_NUM_THREADS=3,2", "UCX_NET_DEVICES=all"}, "#0 3,2 all|#1 3,2 all", ""},
 		{"ids", machine, []string{"HWDETECT_GPUTASKS=32"}, "#3 4 mlx5_0:1|#2 4 mlx5_0:1", ""},
 		{"an exclusive card", exclusive, nil, "#0 4 | 4 ", "gpu-exclusive-shared"},
+		{"a busy card that the ids avoid", mockgpu.Machine{Cores: 8, Cards: []mockgpu.Card{{Mode: gpu.Prohibited}, {}}}, []string{"HWDETECT_GPU_ID=1"}, "#1 4 |#1 4 ", ""},
 		{"a broken driver", mockgpu.Machine{Cores: 8, Cards: machine.Cards, Init: mockgpu.Crash}, nil, "unset 4 |unset 4 ", "gpu-probe-crashed"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
