@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -169,9 +170,10 @@ func prove(world mpinode.Comm, hw *hwdetect.Result) error {
 	if err := hw.Prove(world); err != nil {
 		return err
 	}
-	timings, err := pingpong.Measure(world, hw.Job, func(peer int) {
+	const patience = time.Minute
+	timings, err := pingpong.Measure(world, hw.Job, patience, func(peer int) {
 		host, _ := os.Hostname() // the rank is enough
-		say(fmt.Sprintf("rank %d on %s has had no answer from rank %d for %v: MPI cannot connect them", world.Rank(), host, peer, pingpong.Patience))
+		say(fmt.Sprintf("rank %d on %s has had no answer from rank %d for %v: MPI cannot connect them", world.Rank(), host, peer, patience))
 		os.Exit(exitFailed) // MPI's exit handlers would wait too
 	})
 	if world.Rank() == 0 {

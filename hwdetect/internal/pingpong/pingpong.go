@@ -4,6 +4,7 @@ package pingpong
 
 import (
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -17,8 +18,6 @@ const (
 	// A pair stops after maxTrips, or once the budget is spent and it has made minTrips.
 	minTrips, maxTrips = 3, 200
 	budget             = 50 * time.Millisecond
-	// Patience is how long a pair may take before it counts as stalled.
-	Patience = time.Minute
 
 	tag   = 7
 	alone = -1
@@ -55,8 +54,8 @@ func schedule(job *snapshot.Job) []peers {
 
 // Measure is collective. Rank 0 passes the job, and gets the timings. Since an
 // MPI call cannot be cancelled, a rank whose peer is silent for longer than
-// Patience calls stalled, from another goroutine.
-func Measure(comm mpinode.Comm, job *snapshot.Job, stalled func(peer int)) ([]snapshot.PingPong, error) {
+// patience calls stalled, from another goroutine.
+func Measure(comm mpinode.Comm, job *snapshot.Job, patience time.Duration, stalled func(peer int)) ([]snapshot.PingPong, error) {
 	var all []peers
 	if comm.Rank() == 0 {
 		all = schedule(job)
@@ -70,7 +69,7 @@ func Measure(comm mpinode.Comm, job *snapshot.Job, stalled func(peer int)) ([]sn
 		if err = errors.Join(err, comm.Barrier()); peer == alone {
 			continue
 		}
-		watchdog := time.AfterFunc(Patience, func() { stalled(peer) })
+		watchdog := time.AfterFunc(patience, func() { stalled(peer) })
 		if comm.Rank() < peer {
 			small, errSmall := serve(comm, peer, smallBytes)
 			large, errLarge := serve(comm, peer, largeBytes)
@@ -97,7 +96,7 @@ func serve(comm mpinode.Comm, peer, bytes int) (seconds float64, err error) {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, trip.Free()) }()
-	best, begun := Patience, time.Now()
+	best, begun := time.Duration(math.MaxInt64), time.Now()
 	for trips := 1; out[0] == 0; trips++ {
 		if trips == maxTrips || trips >= minTrips && time.Since(begun) > budget {
 			out[0] = 1
