@@ -19,6 +19,9 @@ const otherUser = 54321
 // asOtherUser opens a socket on a thread that is another user for the call.
 func asOtherUser[Socket any](t *testing.T, open func() (Socket, error)) (socket Socket) {
 	t.Helper()
+	if os.Geteuid() != 0 {
+		t.Skip("this needs root, to be a second user")
+	}
 	const unchanged = ^uintptr(0)
 	var errno unix.Errno
 	var err error
@@ -32,7 +35,7 @@ func asOtherUser[Socket any](t *testing.T, open func() (Socket, error)) (socket 
 		}
 	}()
 	if <-done; errno != 0 {
-		t.Skip("this needs root, to be a second user: ", errno)
+		t.Skip("cannot be a second user, as in a user namespace: ", errno)
 	} else if err != nil {
 		t.Fatal(err)
 	}
