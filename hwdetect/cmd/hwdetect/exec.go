@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -75,6 +77,11 @@ func (w *wrapper) run(seat rendezvous.Seat, program []string) error {
 	if err != nil {
 		return err
 	}
+	// Before the rendezvous, whose goroutine ranks put back the masks that they find.
+	var bindErr error
+	if masks != nil {
+		bindErr = bindExactly(masks[seat.Rank])
+	}
 	env := environ.List(os.Environ())
 	var path string
 	var settings []string
@@ -85,14 +92,10 @@ func (w *wrapper) run(seat rendezvous.Seat, program []string) error {
 		if path, err = findProgram(node, program[0]); err != nil {
 			return err
 		}
-		if masks != nil {
-			if err := mpinode.Agree(node, bindExactly(masks[seat.Rank])); err != nil {
-				return &exit{code: exitUsage, cause: err}
-			}
+		if err := mpinode.Agree(node, bindErr); err != nil {
+			return &exit{code: exitUsage, cause: err}
 		}
-		if settings, err = w.assign(node, env); err == nil {
-			mask, err = cpu.Affinity()
-		}
+		settings, mask, err = w.assign(node, env)
 		return err
 	})
 	if _, coded := errors.AsType[*exit](err); coded {
@@ -102,9 +105,10 @@ func (w *wrapper) run(seat rendezvous.Seat, program []string) error {
 	} else if err != nil {
 		return ownFailure(exitFailed, err) // the first rank may be the one that is missing
 	}
-	// The node's first rank ran as a goroutine rank, whose thread has got its old mask back.
+	// The program inherits the mask of the one thread that calls execve.
+	runtime.LockOSThread()
 	if masks != nil || w.bind {
-		if err := cpu.BindProcess(mask); err != nil {
+		if err := cpu.BindThread(mask); err != nil {
 			return ownFailure(exitFailed, err)
 		}
 	}
@@ -175,13 +179,13 @@ func bindExactly(mask cpu.Set) error {
 	return err
 }
 
-// assign detects over the node's ranks, and returns this rank's variables.
-func (w *wrapper) assign(node mpinode.Comm, env environ.List) ([]string, error) {
+// assign detects over the node's ranks, and returns this rank's variables and CPUs.
+func (w *wrapper) assign(node mpinode.Comm, env environ.List) ([]string, cpu.Set, error) {
 	options := w.options
 	options.Environ, options.NoHandles = rankenv.ForProbe(env), true
 	hw, err := hwdetect.Detect(node, options)
 	if err != nil {
-		return nil, err
+		return nil, cpu.Set{}, err
 	}
 	var adapters []fabric.Adapter
 	if node.Rank() == 0 {
@@ -193,14 +197,15 @@ func (w *wrapper) assign(node mpinode.Comm, env environ.List) ([]string, error) 
 		}
 	}
 	if adapters, err = mpinode.BroadcastValue(node, adapters, 0); err != nil {
-		return nil, err
+		return nil, cpu.Set{}, err
 	}
 	var nic *fabric.Adapter
 	if i := slices.IndexFunc(adapters, func(a fabric.Adapter) bool { return a.Name == hw.NIC }); i >= 0 {
 		nic = &adapters[i]
 	}
+	mask, err := cpu.Affinity()
 	if w.bind {
-		err = mpinode.Agree(node, hw.BindProcess())
+		mask = cmp.Or(hw.Pin, mask)
 	}
-	return rankenv.Settings(env, &hw.Assignment, nic), err
+	return rankenv.Settings(env, &hw.Assignment, nic), mask, err
 }

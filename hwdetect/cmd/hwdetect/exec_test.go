@@ -166,7 +166,10 @@ func TestExecBinds(t *testing.T) {
 	for _, r := range document(t, launched(t, job, "--json"), 0).Ranks {
 		want = append(want, fmt.Sprint(r.Rank, " ", r.Pin))
 	}
-	if out = launched(t, job, append([]string{"exec", "--bind"}, show...)...); !slices.Equal(sortedLines(out.Stdout), want) {
-		t.Errorf("--bind: want %q, got %v", want, out)
+	// Many times: which threads the first rank's goroutine ranks get is a matter of chance.
+	for range 100 {
+		if out = launched(t, job, append([]string{"exec", "--bind"}, show...)...); !slices.Equal(sortedLines(out.Stdout), want) {
+			t.Fatalf("--bind: want %q, got %v", want, out)
+		}
 	}
 }
