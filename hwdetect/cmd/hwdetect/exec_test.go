@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -166,10 +167,18 @@ func TestExecBinds(t *testing.T) {
 	for _, r := range document(t, launched(t, job, "--json"), 0).Ranks {
 		want = append(want, fmt.Sprint(r.Rank, " ", r.Pin))
 	}
-	// Many times: which threads the first rank's goroutine ranks get is a matter of chance.
-	for range 100 {
-		if out = launched(t, job, append([]string{"exec", "--bind"}, show...)...); !slices.Equal(sortedLines(out.Stdout), want) {
-			t.Fatalf("--bind: want %q, got %v", want, out)
-		}
+	// Often, and in competing jobs: how the first rank's threads are scheduled must not matter.
+	var jobs sync.WaitGroup
+	for range 4 {
+		jobs.Go(func() {
+			t.Run("bind", func(t *testing.T) {
+				for range 40 {
+					if out := launched(t, job, append([]string{"exec", "--bind"}, show...)...); !slices.Equal(sortedLines(out.Stdout), want) {
+						t.Fatalf("want %q, got %v", want, out)
+					}
+				}
+			})
+		})
 	}
+	jobs.Wait()
 }
