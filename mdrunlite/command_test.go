@@ -110,6 +110,15 @@ func TestBadFlags(t *testing.T) {
 	expectOnce(t, inProcess.trial(t, 1, "-forces", "-", "-json", "-").expect(t, 2), "taken by another output")
 }
 
+func TestGoroutineRanksOnOneProcessEndTheJob(t *testing.T) {
+	t.Parallel()
+	job := testenv.Job{MPI: testenv.MPICH(t), Ranks: 2}
+	out := job.Run(t, "sh", "-c", `[ $PMI_RANK = 0 ] || set -- -ntmpi 2; exec "$0" "$@"`, testenv.Build(t, "mdrunlite"))
+	if out.Code != 2 || !strings.Contains(out.Stderr, "mdrunlite: rank 1 on ") {
+		t.Error(out)
+	}
+}
+
 func TestEveryFlagIsDocumented(t *testing.T) {
 	manual := readFile(t, "../docs/mdrunlite.md")
 	flags := 0

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -21,13 +22,15 @@ import (
 type usageError struct{ error }
 
 func main() {
-	interrupted, stopWatching := watchSignals()
+	// Until the ranks have started, a signal ends the process: MPI_Init can hang.
+	watch := sync.OnceValues(watchSignals)
 	// Even bad flags start the ranks, so that one of them tells the user before
 	// another's exit has the launcher end the job.
 	c, flagErr := parseFlags(os.Args[1:])
 	var started atomic.Bool
 	err := launch.Run(launch.Options{Ranks: c.ranks}, func(world mpinode.Comm) error {
 		started.Store(true)
+		interrupted, stopWatching := watch()
 		r := rank{config: *c, world: world, interrupted: interrupted}
 		err := r.main(flagErr)
 		if err != nil && world.Rank() == 0 {
@@ -36,7 +39,7 @@ func main() {
 		stopWatching() // nothing is left to save, and MPI's shutdown can hang
 		return err
 	})
-	if err != nil && !started.Load() && launch.First() {
+	if err != nil && !started.Load() && launch.Speaks(err) {
 		complain(err)
 	}
 	launch.Exit(exitCode(err))

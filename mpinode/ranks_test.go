@@ -70,7 +70,7 @@ func TestMain(m *testing.M) {
 	}
 	signal.Notify(hangups, syscall.SIGHUP, syscall.SIGUSR1)
 	if err := launch.Run(launch.Options{Ranks: environ.List(os.Environ()).Int("RANKS")}, programs[os.Args[1]]); err != nil {
-		if launch.First() {
+		if launch.Speaks(err) {
 			fmt.Fprintln(os.Stderr, err)
 		}
 		launch.Exit(1)
@@ -213,6 +213,43 @@ func TestRefusedLaunches(t *testing.T) {
 			t.Parallel()
 			if out := test.job.Run(t, self(t), "size"); out.Code != 1 || out.Stdout != "" || strings.Count(out.Stderr, test.want) != 1 {
 				t.Errorf("want %q once, got %v", test.want, out)
+			}
+		})
+	}
+}
+
+func TestRankThatCannotStartSaysWhyAndEndsTheJob(t *testing.T) {
+	const cause = "/no/libmpi.so: cannot open"
+	testenv.EachMPI(t, func(t *testing.T, m testenv.MPI) {
+		for name, test := range map[string]struct {
+			broken []int
+			want   string
+		}{"first": {[]int{0}, "no MPI library"}, "last": {[]int{2}, "rank 2 on "}, "all": {[]int{0, 1, 2}, "no MPI library"}} {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				out := testenv.Job{MPI: m, Ranks: 3, Timeout: time.Minute, RankEnv: func(rank int) []string {
+					if slices.Contains(test.broken, rank) {
+						return []string{"HWDETECT_MPI_LIB=/no/libmpi.so"}
+					}
+					return nil
+				}}.Run(t, self(t), "size")
+				if out.Code != 1 || strings.Count(out.Stderr, cause) != 1 || !strings.Contains(out.Stderr, test.want) {
+					t.Errorf("want %q and %q once, got %v", test.want, cause, out)
+				}
+			})
+		}
+	})
+}
+
+func TestUnderSrunEachNodeThatCannotStartSaysSoOnce(t *testing.T) {
+	for local, want := range []int{1, 0} {
+		t.Run(fmt.Sprint("local rank ", local), func(t *testing.T) {
+			t.Parallel()
+			out := testenv.Job{Env: []string{
+				"SLURM_STEP_NUM_TASKS=8", fmt.Sprint("SLURM_PROCID=", 4+local), fmt.Sprint("SLURM_LOCALID=", local), "HWDETECT_MPI_LIB=/no/libmpi.so",
+			}}.Run(t, self(t), "size")
+			if out.Code != 1 || strings.Count(out.Stderr, "/no/libmpi.so: cannot open") != want {
+				t.Error(out)
 			}
 		})
 	}

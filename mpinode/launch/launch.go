@@ -2,7 +2,7 @@
 //
 //	func main() {
 //		if err := launch.Run(launch.Options{}, run); err != nil {
-//			if launch.First() {
+//			if launch.Speaks(err) {
 //				fmt.Fprintln(os.Stderr, err)
 //			}
 //			launch.Exit(1)
@@ -56,25 +56,23 @@ func (e *StrandedError) Error() string {
 		e.Launch.Processes, cause, mpinode.TaskFarmVariable)
 }
 
-const (
-	// headStart lets the first process report a failure to start before another's
-	// exit has the launcher end it.
-	headStart = 2 * time.Second
-	// failurePatience is how long a rank that failed waits for the rest, which may
-	// not know of it and be waiting in turn.
-	failurePatience = 30 * time.Second
-)
+// failurePatience is how long a rank that failed waits for the rest, which may
+// not know of it and be waiting in turn.
+const failurePatience = 30 * time.Second
 
 // Run starts the ranks, calls main on each, and shuts them down. Each call is
 // locked to an OS thread. Ranks should agree on a failure (mpinode.Agree) and
 // report it before they return: a launcher ends the job at the first bad exit.
 //
 // Run returns main's error: this process's under MPI, else the lowest rank's. If
-// the ranks could not be started, main is not called and only the process for which
-// First holds should print the error.
+// the ranks could not be started, main is not called, and the error is Refuse's.
 func Run(options Options, main func(world mpinode.Comm) error) error {
 	called, err := run(options, main)
-	if !called && !First() {
+	switch {
+	case called:
+	case !errors.As(err, new(*StrandedError)):
+		return Refuse(err)
+	case !First(): // which is stranded too, and says so
 		time.Sleep(headStart)
 	}
 	return err
@@ -126,5 +124,11 @@ func First() bool {
 
 // Exit ends the process through C's exit. Use it in place of os.Exit and of
 // returning from main: those skip MPI's exit handlers, and MPICH's launcher then
-// takes the rank for dead and kills the others.
-func Exit(code int) { dl.Exit(code) }
+// takes the rank for dead and kills the others. After Refuse, a code other than 0
+// has mpirun end the job.
+func Exit(code int) {
+	if code != 0 && refused.Load() {
+		abortHydra(code)
+	}
+	dl.Exit(code)
+}

@@ -51,7 +51,22 @@ func main() {
 	if !launch.First() {
 		root.SetOut(io.Discard)
 	}
-	launch.Exit(conclude(root.Execute(), launch.First()))
+	err := root.Execute()
+	if err == nil {
+		launch.Exit(0)
+	}
+	e := asExit(err)
+	if !e.settled && e.cause != nil { // this rank may be the only one at fault
+		e.cause, e.settled = launch.Refuse(e.cause), true
+	}
+	launch.Exit(conclude(e, launch.Speaks(e.cause)))
+}
+
+func asExit(err error) *exit {
+	if e, coded := errors.AsType[*exit](err); coded {
+		return e
+	}
+	return &exit{code: exitUsage, cause: err}
 }
 
 // conclude prints an error if this is the rank that prints, and returns the exit code.
@@ -59,10 +74,7 @@ func conclude(err error, prints bool) int {
 	if err == nil {
 		return 0
 	}
-	e, coded := errors.AsType[*exit](err)
-	if !coded {
-		e = &exit{code: exitUsage, cause: err}
-	}
+	e := asExit(err)
 	if prints && e.cause != nil {
 		say(e.cause.Error())
 	} else if !prints && !e.settled {

@@ -142,6 +142,17 @@ func TestOnlyOneRankComplains(t *testing.T) {
 	}
 }
 
+func TestBadFlagOnOneRankEndsTheJob(t *testing.T) {
+	testenv.EachMPI(t, func(t *testing.T, m testenv.MPI) {
+		t.Parallel()
+		job := testenv.Job{MPI: m, Ranks: 2, RankEnv: func(rank int) []string { return []string{"FLAG=" + []string{"--json", "--jsno"}[rank]} }}
+		out := job.Run(t, "sh", "-c", `exec "$0" check $FLAG`, binary(t))
+		if out.Code != exitUsage || !strings.Contains(out.Stderr, "hwdetect: rank 1 on ") || !strings.Contains(out.Stderr, "--jsno") {
+			t.Error(out)
+		}
+	})
+}
+
 func TestBadFilesAreRefused(t *testing.T) {
 	job, xml := read(t, save(t, synthetic.Spec{Nodes: 3, GPUs: 2}.Job())), read(t, machineXML)
 	huge := write(t, job)

@@ -42,7 +42,7 @@ func main() {
 		err = launch.Run(launch.Options{Ranks: *ranks, RunStranded: *stranded}, run)
 	}
 	if err != nil {
-		if launch.First() {
+		if launch.Speaks(err) {
 			fmt.Fprintln(os.Stderr, err)
 		}
 		launch.Exit(1)
