@@ -124,11 +124,18 @@ func First() bool {
 
 // Exit ends the process through C's exit. Use it in place of os.Exit and of
 // returning from main: those skip MPI's exit handlers, and MPICH's launcher then
-// takes the rank for dead and kills the others. After Refuse, a code other than 0
-// has mpirun end the job.
+// takes the rank for dead and kills the others. After Refuse, with a code other
+// than 0, it is Abort.
 func Exit(code int) {
 	if code != 0 && refused.Load() {
-		abortHydra(code)
+		Abort(code)
 	}
+	dl.Exit(code)
+}
+
+// Abort is Exit for a process that has failed before MPI_Init, where the others
+// may be waiting for it. It has mpirun end them.
+func Abort(code int) {
+	abortHydra(code)
 	dl.Exit(code)
 }

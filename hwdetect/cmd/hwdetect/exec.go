@@ -25,6 +25,7 @@ import (
 	"github.com/mpihw/mpihw/internal/environ"
 	"github.com/mpihw/mpihw/internal/words"
 	"github.com/mpihw/mpihw/mpinode"
+	"github.com/mpihw/mpihw/mpinode/launch"
 )
 
 // wrapper stands between a launcher and a program.
@@ -58,7 +59,8 @@ count that is already set stays. Every rank of a node must run under exec.`,
 				return err
 			}
 			// Nodes fail apart, so the first rank of each speaks for it.
-			return &exit{code: conclude(w.run(seat, program), seat.Rank == 0), settled: true}
+			launch.Abort(conclude(w.run(seat, program), seat.Rank == 0))
+			return nil
 		},
 	}
 	flags := cmd.Flags()

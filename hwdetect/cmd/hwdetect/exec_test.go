@@ -108,9 +108,9 @@ func TestExecKeepsJobsApart(t *testing.T) {
 }
 
 func TestExecGivesUpOnAnAbsentRank(t *testing.T) {
-	for _, absent := range []int{0, 1} {
+	for _, absent := range []int{0, 1} { // that rank waits in MPI_Init
 		out := testenv.Job{MPI: testenv.MPICH(t), Ranks: 2}.Run(t, "sh", "-c",
-			fmt.Sprintf("[ $PMI_RANK = %d ] || exec %s exec --timeout 200ms echo ran", absent, binary(t)))
+			fmt.Sprintf(`[ $PMI_RANK = %d ] || set -- exec --timeout 200ms echo ran; exec "$0" "$@"`, absent), binary(t))
 		if out.Code != exitFailed || strings.Contains(out.Stdout, "ran\n") || !strings.Contains(out.Stderr, fmt.Sprintf("local rank %d did not arrive", absent)) {
 			t.Error(out)
 		}
