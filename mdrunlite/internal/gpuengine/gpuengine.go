@@ -170,10 +170,12 @@ func (e *gpuEngine) launchUnits(k kernel, on sides, share int, saves bool) {
 
 func (e *gpuEngine) launchStep(on sides, share int, saves bool) {
 	k := stepMixture
-	if s := &e.setup.species[0]; e.setup.speciesCount == 1 && s.form == simple {
-		if k = stepPureRigid; s.sites == 1 {
-			k = stepPureAtoms
-		}
+	switch s := &e.setup.species[0]; {
+	case e.setup.speciesCount > 1:
+	case s.sites == 1:
+		k = [...]kernel{general: stepGeneralAtoms, twins: stepTwinAtoms, simple: stepSimpleAtoms}[s.form]
+	case s.form == simple:
+		k = stepSimpleRigid
 	}
 	e.launchUnits(k, on, share, saves)
 }

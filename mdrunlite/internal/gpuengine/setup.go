@@ -41,11 +41,13 @@ func newSetup(m *engine.Model) setup {
 	for _, b := range m.Blocks {
 		own := &s.species[b.Species]
 		for _, k := range m.Kinds[b.FirstKind:][:b.Kinds] {
-			own.excludes |= flag(own.sites == 1 && len(k.Excluded) > 0)
+			own.excludes |= flag(own.sites == 1 && hasExclusions(k))
 		}
 	}
 	return s
 }
+
+func hasExclusions(k engine.Kind) bool { return len(k.Excluded) > 0 }
 
 func formOf(m *engine.Model, s *engine.Species) int32 {
 	kinds := m.Kinds[s.FirstKind:]
@@ -54,7 +56,7 @@ func formOf(m *engine.Model, s *engine.Species) int32 {
 		return general
 	case s.Simple:
 		return simple
-	case s.Sites > 1:
+	case s.Sites > 1, len(m.Kinds) <= 2 && !slices.ContainsFunc(m.Kinds, hasExclusions):
 		return twins
 	}
 	return general

@@ -46,8 +46,10 @@ const (
 	arrange
 	search
 	exclude
-	stepPureAtoms
-	stepPureRigid
+	stepSimpleRigid
+	stepSimpleAtoms
+	stepTwinAtoms
+	stepGeneralAtoms
 	stepMixture
 	evaluate
 )
@@ -55,5 +57,6 @@ const (
 var kernelNames = [...]string{
 	stow: "stow", unpack: "unpack", sift: "sift", take: "take", markExports: "mark_exports", send: "send", receive: "receive",
 	countBins: "count_bins", sumBins: "sum_bins", fillBins: "fill_bins", arrange: "arrange", search: "search", exclude: "exclude",
-	stepPureAtoms: "step_pure_atoms", stepPureRigid: "step_pure_rigid", stepMixture: "step_mixture", evaluate: "evaluate",
+	stepSimpleRigid: "step_simple_rigid", stepSimpleAtoms: "step_simple_atoms", stepTwinAtoms: "step_twin_atoms",
+	stepGeneralAtoms: "step_general_atoms", stepMixture: "step_mixture", evaluate: "evaluate",
 }

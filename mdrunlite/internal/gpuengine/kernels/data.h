@@ -34,8 +34,8 @@ typedef struct {
 
 // The forms of a species. Two of equal sites meet in the lesser of their forms.
 #define GENERAL 0 // charges and types are looked up for each pair
-#define TWINS 1   // a rigid molecule whose second and third sites are alike
-#define SIMPLE 2  // twins without Lennard-Jones, or uncharged atoms of one type
+#define TWINS 1   // two kinds: a molecule's centre and its like other sites, or all of a system's atoms
+#define SIMPLE 2  // such a molecule with Lennard-Jones on its centre alone, or uncharged atoms of one type
 
 typedef struct {
     int first, count; // slots

@@ -77,15 +77,15 @@ INLINE void add_partners(const int sites, const int partner_sites, const int for
     for (int a = 0; a < sites; a++) {
         const float4 site = x[a * slots + slot];
         arm[a] = xyz(site) - centre;
-        own[a] = kinds[sites == 1 && form == GENERAL ? as_int(site.w) : own_kind + a];
+        own[a] = kinds[sites == 1 && form != SIMPLE ? as_int(site.w) : own_kind + a];
     }
-    // Twins need four laws: a centre or a twin, with a centre or a twin.
+    // By the kind of the unit's site, and that of its partner's.
     Law laws[2][2];
     // Where there is no Lennard-Jones, forces are summed by law, and charged at the end.
     float3 uncharged[3][2] = {{zero, zero}, {zero, zero}, {zero, zero}};
     if (form != GENERAL)
 #pragma unroll
-        for (int i = 0; i < (sites == 1 ? 1 : 4); i++)
+        for (int i = 0; i < (sites > 1 ? 4 : form == TWINS ? 2 : 1); i++)
             laws[i / 2][i % 2] = law_of(setup, table, own[i / 2], kinds[partner_kind + i % 2]);
 
 #pragma unroll 1
@@ -113,7 +113,10 @@ INLINE void add_partners(const int sites, const int partner_sites, const int for
 #pragma unroll
                 for (int a = 0; a < sites; a++) {
                     const int has_lj = form != SIMPLE || a + b == 0;
-                    const Law law = form == GENERAL ? law_of(setup, table, own[a], kinds[as_int(partner.sites[b].w)]) : laws[a > 0][b > 0];
+                    const int kind = as_int(partner.sites[b].w);
+                    Law law = form == GENERAL ? law_of(setup, table, own[a], kinds[kind]) : laws[a > 0][b > 0];
+                    if (sites == 1 && form == TWINS && kind != partner_kind)
+                        law = laws[0][1];
                     const float3 d = a == 0 ? to_centre : to_centre + arm[a];
                     const float r2 = dot(d, d), inverse = excluded ? 0.0f : rsqrt(r2);
                     const float scale = force_over_r(form != SIMPLE || sites > 1, has_lj, law, r2, inverse, two_k);

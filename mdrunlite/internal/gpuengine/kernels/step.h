@@ -1,6 +1,6 @@
 // A whole step in one kernel: LANES work-items share a unit's list, and then one
 // work-item moves the unit into the other copy of the positions. Forces never
-// reach memory. The parameters sites, pure and energies are constants.
+// reach memory. The parameters sites, only and energies are constants.
 
 // The work-items' sums meet in local memory: 9 forces and 2 energies, each with a
 // row for every lane. The rows' padding keeps a warp's accesses in different banks.
@@ -30,10 +30,13 @@ INLINE int mover_of(IN(Share) share, int unit) {
         OUT(Status) status, int share, int saves
 #define STEP_ARGUMENTS setup, kinds, table, tags, movers, lists, ends, x, next_x, v, f, totals, stock, status, share, saves
 
+#define ANY_FORM -1
+
 // Each work-item takes its share of a unit's list, and leaves its sums in local memory.
-INLINE void add_forces(const int sites, const int pure, const int energies, IN(Species) species, IN_SHARED float *shared, STEP_PARAMETERS) {
+// only is the form of the system's one species, or ANY_FORM.
+INLINE void add_forces(const int sites, const int only, const int energies, IN(Species) species, IN_SHARED float *shared, STEP_PARAMETERS) {
     const int lane = local_id() % LANES, unit = local_id() / LANES, mover = mover_of(&species->shares[share], unit);
-    const int species_count = pure ? 1 : setup->species_count;
+    const int pure = only != ANY_FORM, species_count = pure ? 1 : setup->species_count;
     IN(uint) list = lists + (size_t)max(mover, 0) * setup->capacity;
     int slot = 0, length = 0;
     if (mover >= 0) { // nothing here waits for another
@@ -54,11 +57,15 @@ INLINE void add_forces(const int sites, const int pure, const int energies, IN(S
     for (int s = 0, next = lane; s < species_count; s++) {
         IN(Species) other = &setup->species[s];
         const int end = pure ? length : ends[s * setup->movers + mover];
-        const int form = pure ? SIMPLE : other->sites == sites ? min(species->form, other->form) : GENERAL;
+        const int form = pure ? only : other->sites == sites ? min(species->form, other->form) : GENERAL;
 #define ADD_PARTNERS(partner_sites, form, shifted) \
     add_partners(sites, partner_sites, form, shifted, energies, setup, kinds, table, x, list + next, slot, \
                  species->first_kind, other->first_kind, end - next, &sums)
-        if (form == SIMPLE && !shifted)
+        if (pure && !shifted)
+            ADD_PARTNERS(sites, only, 0);
+        else if (pure)
+            ADD_PARTNERS(sites, only, 1);
+        else if (form == SIMPLE && !shifted)
             ADD_PARTNERS(sites, SIMPLE, 0);
         else if (form == SIMPLE)
             ADD_PARTNERS(sites, SIMPLE, 1);
@@ -137,22 +144,23 @@ INLINE float4 move(const int sites, const int energies, IN(Species) species, con
     return total;
 }
 
-// A pure system has one species, and that is simple. Its kernels need fewer registers.
-INLINE void run_pure(const int sites, IN_SHARED float *shared, STEP_PARAMETERS) {
-    add_forces(sites, 1, 0, setup->species, shared, STEP_ARGUMENTS);
+// A pure system has one species. Its kernels need fewer registers.
+INLINE void run_pure(const int sites, const int form, IN_SHARED float *shared, STEP_PARAMETERS) {
+    add_forces(sites, form, 0, setup->species, shared, STEP_ARGUMENTS);
     synchronize();
     move(sites, 0, setup->species, shared, STEP_ARGUMENTS);
 }
 
-KERNEL_FOR(10) void step_pure_atoms(STEP_PARAMETERS) {
-    SHARED float shared[3 * LANES * ROW];
-    run_pure(1, shared, STEP_ARGUMENTS);
-}
+#define PURE_KERNEL(name, sites, form, groups)        \
+    KERNEL_FOR(groups) void name(STEP_PARAMETERS) {    \
+        SHARED float shared[3 * sites * LANES * ROW];  \
+        run_pure(sites, form, shared, STEP_ARGUMENTS); \
+    }
 
-KERNEL void step_pure_rigid(STEP_PARAMETERS) {
-    SHARED float shared[SHARED_FLOATS];
-    run_pure(3, shared, STEP_ARGUMENTS);
-}
+PURE_KERNEL(step_simple_rigid, 3, SIMPLE, 4)
+PURE_KERNEL(step_simple_atoms, 1, SIMPLE, 10)
+PURE_KERNEL(step_twin_atoms, 1, TWINS, 8)
+PURE_KERNEL(step_general_atoms, 1, GENERAL, 8)
 
 // One launch serves all species, so that a few ions cost no launch of their own.
 INLINE float4 run_mixture(const int energies, IN_SHARED float *shared, STEP_PARAMETERS) {
@@ -160,9 +168,9 @@ INLINE float4 run_mixture(const int energies, IN_SHARED float *shared, STEP_PARA
     while (group_id() < species->shares[share].first_group || mover_of(&species->shares[share], 0) < 0)
         species++;
     if (species->sites == 1)
-        add_forces(1, 0, energies, species, shared, STEP_ARGUMENTS);
+        add_forces(1, ANY_FORM, energies, species, shared, STEP_ARGUMENTS);
     else
-        add_forces(3, 0, energies, species, shared, STEP_ARGUMENTS);
+        add_forces(3, ANY_FORM, energies, species, shared, STEP_ARGUMENTS);
     synchronize();
     return species->sites == 1 ? move(1, energies, species, shared, STEP_ARGUMENTS) : move(3, energies, species, shared, STEP_ARGUMENTS);
 }
