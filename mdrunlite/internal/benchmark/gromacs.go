@@ -68,13 +68,17 @@ func (b *bench) gromacs(s *setup, w *workload, env []string, r *row) contestant 
 	if s.gpu != "" {
 		device, intervals, mdrun.env = "-nb gpu -update gpu", []int{50, 100}, append([]string{"GMX_CUDA_GRAPH=1"}, env...)
 	}
+	onMPI := ranks > 1 && !s.inProcess && b.gmxMPI != ""
+	if onMPI && s.gpu != "" { // between processes on one card, its direct halos are up to five times slower
+		mdrun.env = append(mdrun.env, "GMX_DISABLE_DIRECT_GPU_COMM=1")
+	}
 	if w.frozen {
 		device, intervals = strings.TrimSuffix(device, " -update gpu"), []int{frozenListSteps} // virtual sites rule out -update gpu
 	}
 	flags := fmt.Sprintf("-quiet -nobackup mdrun %s -ntomp %d -pin on -nsteps %d", device, threads, r.Steps)
 	run := func(more string) (out outcome, log string, err error) {
 		mdrun.words = fields(b.gmx, "%s -ntmpi %d %s", flags, ranks, more)
-		if ranks > 1 && !s.inProcess && b.gmxMPI != "" {
+		if onMPI {
 			mdrun.words = launched(b.gmxMpirun, ranks, fields(b.gmxMPI, "%s %s", flags, more))
 		}
 		if out, err = mdrun.run(); err != nil {
