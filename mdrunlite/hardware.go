@@ -47,7 +47,7 @@ func (r *rank) start() error {
 	}
 	if hw.Backend != hwdetect.CPU {
 		// It gives up on a silent neighbour before its own driver is taken for hung.
-		options.GPU = &sim.GPU{CUDAOrdinal: hw.CUDAOrdinal(), OpenCL: hw.OpenCL, UUID: hw.UUID(), Patience: r.deviceDeadline() / 2}
+		options.GPU = &sim.GPU{CUDAOrdinal: hw.CUDAOrdinal(), OpenCL: hw.OpenCL, UUID: hw.UUID(), MPS: hw.Device.MPS, Patience: r.deviceDeadline() / 2}
 	}
 	options.Pin, err = r.bind(hw)
 	if err = mpinode.Agree(r.world, cmp.Or(err, r.checkEngineMemory(hw))); err != nil {

@@ -32,8 +32,9 @@ type Engine struct {
 	classes classes
 
 	space space
-	// buffer is that of the latest search.
-	buffer   float64
+	// lists is what the latest search was asked for, and age counts the steps since.
+	lists    engine.Lists
+	age      int
 	searches []search
 
 	// exports and remote carry positions to and from other ranks, and
@@ -42,8 +43,8 @@ type Engine struct {
 	positions, forces                           mpinode.Exchange
 	awaitingPositions                           bool
 
-	// withEnergies selects the kernels that also compute energies.
-	withEnergies bool
+	// variant selects the pair kernels of the step under way.
+	variant variant
 	// storesForces says that the Store under way includes them.
 	storesForces bool
 	err          error
@@ -80,9 +81,7 @@ func New(m *engine.Model, o Options) *Engine {
 
 // Traits implements engine.Engine.
 func (e *Engine) Traits() engine.Traits {
-	// A pair of rigid molecules takes no longer to find than one of atoms, but is nine to compute.
-	mostlyRigid := e.model.Atoms() > 2*e.model.Units()
-	return engine.Traits{ReturnsForces: true, SearchesCheaply: mostlyRigid}
+	return engine.Traits{ReturnsForces: true, Prunes: e.model.Atoms() > e.model.Units()}
 }
 
 // Advance implements engine.Engine.
@@ -91,7 +90,12 @@ func (e *Engine) Advance(steps int) error {
 		e.team.run((*worker).save)
 	}
 	for range steps {
-		e.computeForces(false)
+		if e.pruningIsDue() {
+			e.computeForces(withPruning)
+		} else {
+			e.computeForces(forcesOnly)
+		}
+		e.age++
 		e.team.run((*worker).move)
 		if e.positions != nil {
 			e.during(engine.Exchange, e.positions.Start)
@@ -102,12 +106,14 @@ func (e *Engine) Advance(steps int) error {
 	return e.err
 }
 
+func (e *Engine) pruningIsDue() bool { return e.lists.PruneSteps > 0 && e.age%e.lists.PruneSteps == 0 }
+
 // Finish implements engine.Engine.
 func (e *Engine) Finish() error { return e.err }
 
 // Evaluate implements engine.Engine.
 func (e *Engine) Evaluate() (engine.Totals, error) {
-	e.computeForces(true)
+	e.computeForces(withEnergies)
 	e.team.run((*worker).measure)
 	var sum engine.Totals
 	for _, w := range e.team.workers {
@@ -122,8 +128,8 @@ func (e *Engine) Evaluate() (engine.Totals, error) {
 
 // computeForces leaves the forces in the workers' arrays, and those from other
 // ranks in exportForces.
-func (e *Engine) computeForces(withEnergies bool) {
-	e.withEnergies = withEnergies
+func (e *Engine) computeForces(v variant) {
+	e.variant = v
 	for _, w := range e.team.workers {
 		w.claims.count.Store(0)
 	}

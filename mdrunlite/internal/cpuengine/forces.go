@@ -123,16 +123,15 @@ func (w *worker) slowest() (slowest *worker) {
 
 // compute adds the forces of a chunk, and this rank's share of its energies.
 func (w *worker) compute(c *chunk) {
-	variant := 0
-	if w.withEnergies {
-		variant = 1
-	}
 	a := &w.pairArgs
 	*a = c.search.constants
 	a.x, a.f, a.types, a.charges = w.x, w.f, w.types, w.charges
 	a.rows, a.entries, a.limits = c.rows, c.entries, c.limits
-	w.kernels.pairs[c.search.shape][variant](a)
-	if excluded := w.computeExcluded(c.excluded); w.withEnergies {
+	if w.pruningIsDue() {
+		w.prepareToPrune(c)
+	}
+	w.kernels.pairs[c.search.shape][w.variant](a)
+	if excluded := w.computeExcluded(c.excluded); w.variant == withEnergies {
 		share := 1.0
 		if c.distant && !w.patch.ReturnForces {
 			share = 0.5
@@ -140,6 +139,16 @@ func (w *worker) compute(c *chunk) {
 		w.totals.LJ += share * a.energies[0]
 		w.totals.Coulomb += share * (a.energies[1] + excluded)
 	}
+}
+
+// prepareToPrune brings back all of a chunk's partners, as those last found near have had their time.
+func (w *worker) prepareToPrune(c *chunk) {
+	for i := range c.rows {
+		c.rows[i].near = c.rows[i].vectors
+	}
+	radius := w.model.Cutoff + w.lists.PruneBuffer
+	w.far = engine.Resize(w.far, len(c.entries)+maxLanes)
+	w.pairArgs.far, w.pairArgs.near2 = w.far, float32(radius*radius)
 }
 
 // computeExcluded adds the reaction field between excluded loose atoms, and

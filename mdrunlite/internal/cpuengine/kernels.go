@@ -11,8 +11,7 @@ type kernels struct {
 	lanes int
 	// members is the most loose atoms that are put in a group.
 	members int
-	// pairs holds each shape's kernel without and with energies.
-	pairs [shapeCount][2]func(*pairArgs)
+	pairs   [shapeCount][variantCount]func(*pairArgs)
 	// scan finds the candidates that are near the first centre, and scanGroup those near any.
 	scan, scanGroup func(*scanArgs)
 	atoms, rigid    unitKernels
@@ -47,6 +46,18 @@ const (
 	shapeCount
 )
 
+// variant says what a pair kernel does besides adding forces.
+type variant int
+
+const (
+	forcesOnly variant = iota
+	withEnergies
+	// withPruning brings the near partners to the front of each row. The kernels of
+	// groups do not prune, as a loose atom has no sites to tell more than its centre.
+	withPruning
+	variantCount
+)
+
 // quad is a site's x, y and z. In a loose atom's position, w is its class, or its
 // charge where there are too many classes.
 type quad [4]float32
@@ -78,6 +89,8 @@ func (e entry) slot() int { return int(e / 4) }
 type row struct {
 	unit    entry
 	vectors int32
+	// near is how many of those are computed. Groups compute all.
+	near int32
 }
 
 // groupSize is the number of loose atoms that share a row.
@@ -101,6 +114,10 @@ type pairArgs struct {
 	x, f    []quad
 	rows    []row
 	entries []entry
+	// A partner is near if any two sites are closer than the root of near2. Pruning may
+	// write a vector past the end of entries, which it puts right, and past that of far.
+	near2 float32
+	far   []entry
 
 	// types holds, for each slot, its type's offset in bytes within a row of table.
 	types     []uint32
@@ -146,22 +163,12 @@ type scanArgs struct {
 	found int
 
 	laneNumbers [maxLanes]float32
-	// packings lists the set bits of each byte, as AVX2 cannot compress a vector.
-	packings *[256][8]uint8
 }
 
 func newScanArgs() *scanArgs {
-	a := &scanArgs{packings: new([256][8]uint8)}
+	a := &scanArgs{}
 	for lane := range a.laneNumbers {
 		a.laneNumbers[lane] = float32(lane)
-	}
-	for mask := range a.packings {
-		lanes := a.packings[mask][:0]
-		for lane := range uint8(8) {
-			if mask>>lane&1 != 0 {
-				lanes = append(lanes, lane)
-			}
-		}
 	}
 	return a
 }
@@ -170,8 +177,10 @@ func newScanArgs() *scanArgs {
 type moveArgs struct {
 	x, v, f   []quad
 	dt, perDt float32
-	// topSpeeds2 is raised to the squared speeds of the centres, in any lanes.
+	// topSpeeds2 is raised to the squared speeds of the centres, in any lanes, and to
+	// those of a molecule's other sites times their weight, the ratio of the masses.
 	topSpeeds2 [maxLanes]float32
+	weight     float32
 
 	// kicks is dt over each loose atom's mass, with a w of 0.
 	kicks []quad

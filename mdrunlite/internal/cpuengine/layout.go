@@ -73,6 +73,7 @@ func newSpecies(m *engine.Model, index int, k *kernels) species {
 	}
 	if s.Sites > 1 {
 		s.slots, s.kernels = rigidSlots, k.rigid
+		s.motion.weight = float32(m.Kinds[s.FirstKind+1].Mass * m.Kinds[s.FirstKind].InverseMass())
 		for site := range s.Sites {
 			s.motion.siteKicks[site] = float32(m.Dt * m.Kinds[s.FirstKind+site].InverseMass())
 		}

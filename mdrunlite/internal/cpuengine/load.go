@@ -27,7 +27,7 @@ func (e *Engine) Load(p *engine.Patch) error {
 	}
 	// With the cells of the next search, as far as they are known, each worker's rows
 	// are those of the units that it moves.
-	e.space.divide(e.model.MaxReach()+e.buffer, slots)
+	e.space.divide(e.model.MaxReach()+e.lists.Buffer, slots)
 
 	firstExport, firstRemote := 0, 0
 	for i := range e.species {

@@ -10,9 +10,9 @@ import (
 // portable is the plain twin of the generated kernels.
 var portable = kernels{
 	lanes: 1, members: 1,
-	pairs: [shapeCount][2]func(*pairArgs){
-		{pairs, pairs}, {pairs, pairs}, {pairs, pairs},
-		{groups, groups}, {groups, groups}, {groups, groups}, {groups, groups},
+	pairs: [shapeCount][variantCount]func(*pairArgs){
+		{pairs, pairs, prune}, {pairs, pairs, prune}, {pairs, pairs, prune},
+		{groups, groups, groups}, {groups, groups, groups}, {groups, groups, groups}, {groups, groups, groups},
 	},
 	atoms: unitKernels{moveAtoms, spread, collect},
 	rigid: unitKernels{moveRigid, spread, collect},
@@ -23,10 +23,39 @@ func pairs(a *pairArgs) {
 	entries := a.entries
 	for _, r := range a.rows {
 		for site := range a.iSites {
-			siteForces(a, r.unit.slot()+site, site, entries[:r.vectors])
+			siteForces(a, r.unit.slot()+site, site, entries[:r.near])
 		}
 		entries = entries[r.vectors:]
 	}
+}
+
+func prune(a *pairArgs) {
+	entries := a.entries
+	for i := range a.rows {
+		r := &a.rows[i]
+		near, far := entries[:0], a.far[:0]
+		for _, partner := range entries[:r.vectors] {
+			if a.isNear(r.unit, partner) {
+				near = append(near, partner)
+			} else {
+				far = append(far, partner)
+			}
+		}
+		copy(entries[len(near):], far)
+		r.near, entries = int32(len(near)), entries[r.vectors:]
+	}
+	pairs(a)
+}
+
+func (a *pairArgs) isNear(i, j entry) bool {
+	for _, xi := range a.x[i.slot():][:a.iSites] {
+		for _, xj := range a.x[j.slot():][:a.jSites] {
+			if dx, dy, dz := xj[0]-xi[0], xj[1]-xi[1], xj[2]-xi[2]; dx*dx+dy*dy+dz*dz < a.near2 {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // groups takes them to have one member, as there are no lanes to fill.
@@ -99,7 +128,7 @@ func moveAtoms(a *moveArgs) {
 			a.v[i][c] += a.f[i][c] * a.kicks[i][c]
 			a.x[i][c] += a.v[i][c] * a.dt
 		}
-		a.noteSpeed(i)
+		a.noteSpeed(i, 1)
 	}
 	clear(a.f)
 }
@@ -110,14 +139,16 @@ func moveRigid(a *moveArgs) {
 			a.v[i+site] = quadOf(engine.PointOf(v))
 			a.x[i+site].add(engine.PointOf(v.Scale(float64(a.dt))))
 		}
-		a.noteSpeed(i)
+		a.noteSpeed(i, 1)
+		a.noteSpeed(i+1, a.weight)
+		a.noteSpeed(i+2, a.weight)
 	}
 	clear(a.f)
 }
 
-func (a *moveArgs) noteSpeed(slot int) {
+func (a *moveArgs) noteSpeed(slot int, weight float32) {
 	v := &a.v[slot]
-	raise(&a.topSpeeds2[0], v[0]*v[0]+v[1]*v[1]+v[2]*v[2])
+	raise(&a.topSpeeds2[0], weight*(v[0]*v[0]+v[1]*v[1]+v[2]*v[2]))
 }
 
 // nextRigidVelocities returns the velocities that a step gives the molecule at slot i.

@@ -35,10 +35,10 @@ var padding = func() (p [maxLanes]entry) {
 }()
 
 // Search implements engine.Engine.
-func (e *Engine) Search(buffer, _ float64) error {
-	e.buffer = buffer
+func (e *Engine) Search(l engine.Lists) error {
+	e.lists, e.age = l, 0
 	e.shares.even(e.team.workers)
-	e.space.divide(e.model.MaxReach()+buffer, len(e.x))
+	e.space.divide(e.model.MaxReach()+l.Buffer, len(e.x))
 	for i := range e.species {
 		e.species[i].sizeGrid(e.space.cellCount())
 	}
@@ -90,7 +90,7 @@ func (w *worker) addRows(s *search, zone int, partnerZones ...int) {
 	if !slices.ContainsFunc(partnerZones, func(z int) bool { return sj.zones[z].count > 0 }) {
 		return
 	}
-	radius := w.model.Reach(s.i, s.j) + w.buffer
+	radius := w.model.Reach(s.i, s.j) + w.lists.Buffer
 	a := w.scanArgs
 	a.x, a.y, a.z, a.entries, a.radius2 = sj.grid.x, sj.grid.y, sj.grid.z, sj.grid.entries, float32(radius*radius)
 	r := rowSearch{search: s, zone: zone, half: s.i == s.j && partnerZones[0] == zone}
@@ -123,11 +123,18 @@ func (w *worker) addUnits(r *rowSearch, first, end int) {
 		if r.half {
 			a.spans[0].first = int32(i + 1)
 		}
-		c := w.chunkWithRoom(l, r.search, candidates+maxLanes)
+		c := w.chunkWithRoom(l, r.search, candidates+2*maxLanes) // for padding, and for pruning to write past that
 		a.centres[0], a.out = [3]float32{own.x[i], own.y[i], own.z[i]}, c.entries[len(c.entries):cap(c.entries)]
-		if w.kernels.scan(a); a.found > 0 {
-			c.rows = append(c.rows, row{own.entries[i], c.takeEntries(a.found, w.kernels.lanes)})
+		if w.kernels.scan(a); a.found == 0 {
+			continue
 		}
+		// The more rows need no halo, the longer a neighbour may lag. Remote units come last.
+		if found := a.out[:a.found]; c.distant && r.zone != remote && found[len(found)-1].slot() < w.species[r.j].zones[remote].first {
+			c = w.chunkWithRoom(&w.local, r.search, len(found)+2*maxLanes)
+			copy(c.entries[len(c.entries):cap(c.entries)], found)
+		}
+		vectors := c.takeEntries(a.found, w.kernels.lanes)
+		c.rows = append(c.rows, row{unit: own.entries[i], vectors: vectors, near: vectors})
 	}
 }
 

@@ -26,6 +26,8 @@ type worker struct {
 
 	// exclusions is scratch space for a group's special partners.
 	exclusions []uint8
+	// far is scratch space for the partners that pruning moves to the end of a row.
+	far []entry
 
 	// trial is scratch space for the x, v and f of a block.
 	trial [3][blockSlots]quad

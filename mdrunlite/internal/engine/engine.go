@@ -22,13 +22,15 @@ type Engine interface {
 	Traits() Traits
 	// Load takes over a patch. Search must follow.
 	Load(p *Patch) error
-	// Search lists the pairs of units that are within their reach plus buffer.
-	// Until the next search, speeds up to ordinarySpeed need not be reported.
-	Search(buffer, ordinarySpeed float64) error
-	// Advance takes steps on the current lists, or queues them.
+	// Search makes new pair lists.
+	Search(l Lists) error
+	// Advance takes steps on the current lists, or queues them. TopSpeed or Finish
+	// must follow, at once or after a Search.
 	Advance(steps int) error
 	// TopSpeed waits for the last Advance, and returns the highest speed that a
-	// home unit's centre had in any of its steps. It ignores a speed that is NaN.
+	// home unit's centre had in any of its steps. An engine that prunes also counts
+	// the speed that a centre would have with the kinetic energy of another site.
+	// It ignores a speed that is NaN.
 	TopSpeed() (float64, error)
 	// Rewind writes the home units back to the patch as they were before the
 	// last Advance, whatever Search has met since. Load must follow.
@@ -43,6 +45,23 @@ type Engine interface {
 	Close()
 }
 
+// Lists says which pairs an engine must compute until its next search.
+type Lists struct {
+	// Buffer is added to the reach of two units.
+	Buffer float64
+	// OrdinarySpeed is the speed up to which none need be reported.
+	OrdinarySpeed float64
+	Pruning
+}
+
+// Pruning lets an engine leave out the listed pairs of units whose sites are all far apart.
+type Pruning struct {
+	// PruneSteps is the most steps for which one such choice holds. 0 rules it out.
+	PruneSteps int
+	// PruneBuffer is added to the cut-off for that choice.
+	PruneBuffer float64
+}
+
 // Traits are the differences between engines that the halo must allow for.
 type Traits struct {
 	// Periodic engines find the images along undivided dimensions themselves.
@@ -50,10 +69,12 @@ type Traits struct {
 	// ReturnsForces engines can compute the forces on other ranks' units. If
 	// all can, a pair across a border is computed on one side of it, not both.
 	ReturnsForces bool
-	// SearchesCheaply engines gain by shorter-lived, tighter lists.
-	SearchesCheaply bool
+	// Prunes says that the engine makes use of Pruning.
+	Prunes bool
 	// Resident engines implement that interface.
 	Resident bool
+	// TakesTurns engines lose their device to another rank whenever they wait for it.
+	TakesTurns bool
 	// Node is above 0, and equal, for engines that may write to each other's memory.
 	Node int
 }

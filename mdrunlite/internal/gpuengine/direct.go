@@ -32,6 +32,10 @@ type direct struct {
 	queued mpinode.Exchange
 	// ownHealth is what queued sends: 1 if all is well.
 	ownHealth [1]byte
+	// unheard counts the exchanges that queued has yet to tell of. It is -1 after listening ahead.
+	unheard int
+	// listening says that the stream may hold a wait for a neighbour.
+	listening bool
 
 	operations []cuda.WordOperation
 	// side reaches the bells while the main stream waits for them.
@@ -65,8 +69,16 @@ func (d *direct) inboxOf(rank, species int, float int32) [2]address {
 
 func bell(bells cuda.Ptr, ringer int) cuda.Ptr { return bells + cuda.Ptr(word*ringer) }
 
-// ring queues telling the neighbours that their halos are written.
-func (d *direct) ring() error { return d.ringAt(d.active) }
+// ring queues telling the neighbours that their halos are written. A silent one only counts.
+func (d *direct) ring(silent bool, ownErr error) error {
+	if d.unheard++; !silent && ownErr == nil {
+		return d.ringAt(d.active)
+	}
+	for _, n := range d.active {
+		n.rings++
+	}
+	return nil
+}
 
 func (d *direct) ringAt(neighbours []*neighbour) error {
 	d.operations = d.operations[:0]
@@ -77,18 +89,26 @@ func (d *direct) ringAt(neighbours []*neighbour) error {
 	return d.device.stream.Queue(d.operations)
 }
 
-// listen queues the wait for the neighbours' rings, once they have said that those
-// are queued. So no stream waits for what is behind it in one of the card's queues,
-// or for a rank that has failed. The hosts run ahead of the cards all the same.
-func (d *direct) listen(ownErr error) error {
-	d.ownHealth[0] = byte(flag(ownErr == nil))
-	if err := errors.Join(d.queued.Start(), d.queued.Wait()); err != nil || ownErr != nil {
-		return err
+// listen queues the wait until the neighbours have rung as often as this rank, or once
+// more if ahead is 1. First they must say that those rings are queued. So no stream waits
+// for what is behind it in one of the card's queues, or for a rank that has failed. The
+// hosts run ahead of the cards all the same.
+func (d *direct) listen(ahead int, ownErr error) error {
+	if d.unheard+ahead <= 0 {
+		return nil
 	}
-	d.operations = d.operations[:0]
+	for d.ownHealth[0] = byte(flag(ownErr == nil)); d.unheard+ahead > 0; d.unheard-- {
+		if err := errors.Join(d.queued.Start(), d.queued.Wait()); err != nil {
+			return err
+		}
+	}
+	if ownErr != nil {
+		return nil
+	}
+	d.operations, d.listening = d.operations[:0], true
 	for _, n := range d.active {
 		if n.health[0] == 1 {
-			d.operations = append(d.operations, cuda.AwaitWord(bell(d.bells.Pointer, n.rank), n.rings))
+			d.operations = append(d.operations, cuda.AwaitWord(bell(d.bells.Pointer, n.rank), n.rings+uint32(ahead)))
 		}
 	}
 	return d.device.stream.Queue(d.operations)

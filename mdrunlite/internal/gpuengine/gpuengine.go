@@ -23,6 +23,8 @@ type Company struct {
 	Node int
 	// Sharers are the other ranks that use the same device.
 	Sharers []int
+	// TakesTurns says that they are other processes, and that no MPS daemon joins them.
+	TakesTurns bool
 	// Patience is how long the device waits for another's halo. 0 is half a minute.
 	Patience time.Duration
 }
@@ -73,7 +75,7 @@ func newEngine(m *engine.Model, d device, company Company) *gpuEngine {
 }
 
 func (e *gpuEngine) Traits() engine.Traits {
-	traits := engine.Traits{Periodic: true, Resident: true}
+	traits := engine.Traits{Periodic: true, Resident: true, TakesTurns: e.company.TakesTurns}
 	if e.halo.direct != nil {
 		traits.Node = e.company.Node
 	}
@@ -87,12 +89,12 @@ func (e *gpuEngine) uploadSetup() {
 	}
 }
 
-func (e *gpuEngine) Search(buffer, ordinarySpeed float64) error {
+func (e *gpuEngine) Search(l engine.Lists) error {
 	e.completeHalo()
 	for i := range e.model.Species {
-		e.setup.species[i].ordinarySpeed2 = float32(ordinarySpeed * ordinarySpeed)
+		e.setup.species[i].ordinarySpeed2 = float32(l.OrdinarySpeed * l.OrdinarySpeed)
 	}
-	e.note(e.setup.divide(e.model, e.patch, buffer))
+	e.note(e.setup.divide(e.model, e.patch, l.Buffer))
 	e.uploadSetup()
 	from := e.sides
 	e.sides = from.afterSearch()
@@ -108,7 +110,7 @@ func (e *gpuEngine) Search(buffer, ordinarySpeed float64) error {
 	}
 	// The steps that are still queued are no part of the search.
 	phase := e.patch.Clock.Switch(engine.Forces)
-	e.do(e.device.await)
+	e.awaitMark()
 	e.patch.Clock.Switch(phase)
 	switch found := e.readStatus(); {
 	case e.err == nil && found.blownUp != 0:
@@ -132,6 +134,7 @@ func (e *gpuEngine) readStatus() status {
 // TopSpeed costs no wait of its own after a search.
 func (e *gpuEngine) TopSpeed() (float64, error) {
 	if !e.statusIsCurrent {
+		e.awaitPeers()
 		e.readStatus()
 	}
 	return math.Sqrt(float64(e.hostStatus[0].topSpeed2)), e.err
@@ -211,6 +214,7 @@ func (e *gpuEngine) Advance(steps int) error {
 }
 
 func (e *gpuEngine) Finish() error {
+	e.awaitPeers()
 	e.do(e.device.finish)
 	return e.err
 }
@@ -229,6 +233,7 @@ func (e *gpuEngine) Evaluate() (sum engine.Totals, err error) {
 }
 
 func (e *gpuEngine) Close() {
+	e.awaitPeers()
 	e.note(e.device.finish())
 	e.disconnect()
 	e.unpin(&e.halo.outgoing.host)

@@ -47,6 +47,8 @@ type halo struct {
 	// direct is nil for OpenCL.
 	direct *direct
 	odd    int
+	// leapfrogs says that the rank takes two steps at a time; see paceAfter.
+	leapfrogs bool
 	// incomplete says that the remote units have no positions yet.
 	incomplete bool
 }
@@ -70,6 +72,7 @@ func (e *gpuEngine) connect() {
 	if h.direct != nil {
 		e.note(h.direct.connect(peers, inbox, 3*word*received, e.err))
 	}
+	h.leapfrogs = e.company.canLeapfrog(peers)
 	if slices.ContainsFunc(peers, func(p engine.Peer) bool { return !p.Direct }) {
 		e.reservePinned(&h.outgoing.host, sent)
 		e.reservePinned(&h.incoming.host, received)
@@ -123,9 +126,40 @@ func (e *gpuEngine) disconnect() {
 func (e *gpuEngine) completeHalo() {
 	if e.halo.incomplete {
 		e.halo.incomplete = false
-		e.exchange(func() {})
-		e.awaitPeers()
+		e.exchange(alone, func() {})
 	}
+}
+
+// pace says how the exchange after a step meets those of the direct peers.
+type pace int
+
+const (
+	// alone rings, and waits for the peers' positions of the same step.
+	alone pace = iota
+	// ahead also waits for those of the next step.
+	ahead
+	// silent follows that. The peers wait for the next ring, so it leaves its own out.
+	silent
+)
+
+// paceAfter returns the pace after some of a number of steps.
+//
+// A turn on a card costs more than most steps do. So ranks that take turns leapfrog:
+// each waits until its peers are a step ahead, and then takes two steps in one turn.
+func (e *gpuEngine) paceAfter(done, steps int) pace {
+	switch {
+	case !e.halo.leapfrogs || done == steps:
+		return alone
+	case (done+e.company.Comm.Rank())%2 == 0:
+		return ahead
+	}
+	return silent
+}
+
+func (c *Company) canLeapfrog(peers []engine.Peer) bool {
+	return c.TakesTurns && !slices.ContainsFunc(peers, func(p engine.Peer) bool {
+		return !p.Direct || !slices.Contains(c.Sharers, p.Rank) || p.Rank%2 == c.Comm.Rank()%2
+	})
 }
 
 // advanceWithHalo moves the exported units first, so that their positions travel
@@ -133,40 +167,51 @@ func (e *gpuEngine) completeHalo() {
 // that time, which a second launch would only hold up.
 //
 // The host waits for a step only if some positions go through it. Otherwise it
-// cannot tell where the time goes, so the device times two steps for all.
+// cannot tell where the time goes, so the device times a few steps for all.
 func (e *gpuEngine) advanceWithHalo(steps int) {
-	d, timed := e.halo.direct, min(steps, 2)
+	d := e.halo.direct
+	if e.paceAfter(0, steps) == ahead {
+		e.note(d.listen(1, e.err))
+	}
 	for step := range steps {
-		from, saves := e.sides, step == 0
+		from, saves, pace := e.sides, step == 0, e.paceAfter(step+1, steps)
 		e.sides = e.after(from, 1)
 		if d.inUse() {
-			d.timer.on = step >= (steps-timed)/2 && step < (steps+timed)/2
+			d.timer.startStep(step, steps)
 		}
 		if len(e.company.Sharers) > 0 {
 			e.launchStep(from, allMovers, saves)
-			e.exchange(func() {})
+			e.exchange(pace, func() {})
 		} else {
 			e.launchStep(from, earlyMovers, saves)
-			e.exchange(func() { e.launchStep(from, lateMovers, saves) })
+			e.exchange(pace, func() { e.launchStep(from, lateMovers, saves) })
 		}
-	}
-	if e.awaitPeers(); d.inUse() {
-		e.do(func() error { return d.timer.charge(&e.patch.Clock, float64(steps)/float64(timed)) })
 	}
 }
 
 // awaitPeers leaves no wait for another rank in the queue, as the driver's own
 // calls would wait for ever if that rank died.
 func (e *gpuEngine) awaitPeers() {
-	if d := e.halo.direct; d.inUse() {
+	if d := e.halo.direct; d.inUse() && d.listening {
 		e.do(e.device.mark)
+		e.awaitMark()
+	}
+}
+
+// awaitMark waits until the device has reached its mark, which must come after all waits for peers.
+func (e *gpuEngine) awaitMark() {
+	if d := e.halo.direct; d.inUse() && d.listening {
 		e.do(d.await)
+		e.do(func() error { return d.timer.charge(&e.patch.Clock) })
+		d.listening = false
+	} else {
+		e.do(e.device.await)
 	}
 }
 
 // exchange queues sending the exports' positions, some other work, and receiving
 // those of the remote units.
-func (e *gpuEngine) exchange(meanwhile func()) {
+func (e *gpuEngine) exchange(pace pace, meanwhile func()) {
 	h, x := &e.halo, &e.x[e.sides.x]
 	begin := func(phase engine.Phase) {
 		if h.direct.inUse() && e.err == nil {
@@ -176,8 +221,8 @@ func (e *gpuEngine) exchange(meanwhile func()) {
 	begin(engine.Exchange)
 	e.launch(send, int(h.outgoing.floats()), []*buffer{&e.setupBuffer, &h.outgoing.buffer, &e.places, &e.listed, x, &e.spare},
 		len(h.outgoing.pieces), h.odd)
-	if h.direct.inUse() && e.err == nil {
-		e.note(h.direct.ring())
+	if h.direct.inUse() {
+		e.note(h.direct.ring(pace == silent, e.err))
 	}
 	if h.positions != nil {
 		if h.outgoing.host.mapped == 0 {
@@ -192,7 +237,7 @@ func (e *gpuEngine) exchange(meanwhile func()) {
 	}
 	begin(engine.Wait)
 	if h.direct.inUse() {
-		e.note(h.direct.listen(e.err))
+		e.note(h.direct.listen(int(flag(pace == ahead)), e.err))
 	}
 	begin(engine.Exchange)
 	e.launch(receive, int(h.incoming.floats()), []*buffer{&e.setupBuffer, &h.incoming.buffer, &e.places, &e.tags[e.sides.sorted], x, &e.spare},

@@ -52,7 +52,7 @@ func TestListsGrowUntilEveryPairFits(t *testing.T) {
 		t.Fatal(err)
 	}
 	first := e.setup.capacity
-	if err := e.Search(0, 0); err != nil {
+	if err := e.Search(engine.Lists{}); err != nil {
 		t.Fatal(err)
 	}
 	lengths := make([]int32, side*side*side)

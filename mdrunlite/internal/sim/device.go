@@ -29,6 +29,7 @@ func meetGPUs(comm mpinode.Comm, device *GPU) (gpuengine.Company, error) {
 			company.Sharers = append(company.Sharers, m.Rank)
 		}
 	}
+	company.TakesTurns = len(company.Sharers) > 0 && !device.MPS && comm.Launch().World > 1
 	return company, errors.Join(err, node.Free())
 }
 

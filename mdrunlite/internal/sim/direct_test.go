@@ -126,6 +126,7 @@ func TestHalosBetweenProcesses(t *testing.T) {
 		want  []string // by rank
 	}{
 		"sound":       {"", []string{"all", "all", "all"}},
+		"leapfrog":    {"", []string{"all", "all"}},
 		"refused":     {softcuda.RefusesImport, []string{"some", "some", "none"}},
 		"lost_writes": {softcuda.LosesWrites, []string{"none", "none"}},
 	} {
@@ -145,7 +146,7 @@ func TestSilentGPUFailsTheRun(t *testing.T) {
 	}
 	onWorld(t, func(comm mpinode.Comm) error {
 		advance := func(steps int, patience time.Duration) error {
-			s, err := Start(comm, sparseArgon(6), Options{Physics: system.Physics{Cutoff: 1}, Dt: 0.001, GPU: &GPU{Patience: patience}, RequireGPU: true})
+			s, err := Start(comm, sparseArgon(6), Options{Physics: system.Physics{Cutoff: 1}, Dt: 0.001, GPU: &GPU{Patience: patience, UUID: "shared"}, RequireGPU: true})
 			if err != nil {
 				return err
 			}

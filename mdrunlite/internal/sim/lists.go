@@ -11,17 +11,17 @@ import (
 )
 
 const (
-	// listError and haloError are the errors, relative to the root mean square
-	// force, that pairs may cause which came within the cut-off after the lists
-	// or the halo were made. Together they stay well below 1e-4, and cause far
-	// less drift than GROMACS's default tolerance.
-	listError = 5e-5
-	haloError = 2.5e-5
+	// These are the errors, relative to the root mean square force, that pairs may
+	// cause which came within the cut-off after the lists or the halo were made, or
+	// the lists pruned. Together they stay well below 1e-4, and cause far less drift
+	// than GROMACS's default tolerance.
+	listError, haloError = 5e-5, 2.5e-5
 	// listTravel is how far, in nm along one axis, the fastest species moves in
 	// a list's life. Longer-lived lists save searches but hold more idle pairs.
-	// shortListTravel takes its place where all engines search cheaply.
-	listTravel, shortListTravel = 0.016, 0.009
-	maxListSteps                = 50
+	listTravel   = 0.016
+	maxListSteps = 50
+	// pruneTravel is the same for the fastest site, between two prunings.
+	pruneTravel = 0.01
 	// listsPerHalo is the number of lists between migrations.
 	listsPerHalo = 5
 
@@ -45,6 +45,7 @@ const (
 type schedule struct {
 	ListSteps, HaloSteps   int
 	ListBuffer, HaloBuffer float64
+	engine.Pruning
 	// SpeedLimit is the highest speed of a centre for which the schedule holds.
 	SpeedLimit float64
 }
@@ -55,6 +56,7 @@ func (p schedule) allowing(speed, dt float64) schedule {
 	if speed <= p.SpeedLimit {
 		return p
 	}
+	p.Pruning = engine.Pruning{}
 	approach := 2 * speed * dt // in a step
 	life := func(buffer float64, most int) int { return int(min(1+buffer/approach, float64(most))) }
 	p.ListSteps = life(fastListBuffer, p.ListSteps)
@@ -76,15 +78,17 @@ type scheduler struct {
 	model *engine.Model
 	// faceArea is the area of the domains' faces per volume.
 	faceArea float64
-	// lightest is each species' least mass of a centre.
-	lightest []float64
-	pairs    []sitePair
+	// sites has those of each species, of which the first is the centre.
+	sites [][]site
+	pairs []sitePair
 }
 
 // site stands for one site of a rigid species, or for all loose atoms.
 type site struct {
 	species  int
 	isCentre bool
+	// mobility, times kT, is at least the variance of its speed along an axis.
+	mobility float64
 	charge2  float64         // the mean square
 	types    map[int]float64 // the share of each
 }
@@ -104,9 +108,8 @@ func newScheduler(m *engine.Model, layout *domain.Layout) *scheduler {
 		}
 		s.faceArea += faces / height
 	}
-	var sites []site
 	for i, species := range m.Species {
-		own, lightest := make([]site, species.Sites), math.Inf(1)
+		own := make([]site, species.Sites)
 		for k := range own {
 			own[k] = site{species: i, isCentre: k == 0, types: map[int]float64{}}
 		}
@@ -119,13 +122,19 @@ func newScheduler(m *engine.Model, layout *domain.Layout) *scheduler {
 				site := &own[k%species.Sites]
 				site.charge2 += share * kind.Charge * kind.Charge
 				site.types[kind.Type] += share
-				if site.isCentre {
-					lightest = min(lightest, kind.Mass)
-				}
+				site.mobility = max(site.mobility, kind.InverseMass())
 			}
 		}
-		sites, s.lightest = append(sites, own...), append(s.lightest, lightest)
+		if species.Sites > 1 {
+			// A rigid molecule has 3 kT. Its centre has at least its share of the 1.5 kT
+			// of translation, and the other two sites have the rest between them.
+			kinds := m.Kinds[species.FirstKind:]
+			share := kinds[0].Mass / (kinds[0].Mass + 2*kinds[1].Mass)
+			own[1].mobility, own[2].mobility = own[1].mobility*(1-share/2), own[2].mobility*(1-share/2)
+		}
+		s.sites = append(s.sites, own)
 	}
+	sites := slices.Concat(s.sites...)
 	for _, a := range sites {
 		for _, b := range sites {
 			s.pairs = append(s.pairs, newSitePair(m, a, b))
@@ -157,11 +166,12 @@ func newSitePair(m *engine.Model, a, b site) sitePair {
 // plan returns the schedule for a temperature and a root mean square force,
 // with halos that live at most limit steps. It has no steps if none will do.
 func (s *scheduler) plan(temperature, force float64, limit int, engines []engine.Traits) schedule {
-	variances := make([]float64, len(s.lightest)) // of a step along one axis
-	travel := 0.0
-	for i, mass := range s.lightest {
-		variances[i] = system.Boltzmann * max(temperature, leastTemperature) / mass * s.model.Dt * s.model.Dt
-		travel = max(travel, math.Sqrt(variances[i]))
+	// A step along one axis has this standard deviation, at a mobility of 1.
+	stride := math.Sqrt(system.Boltzmann*max(temperature, leastTemperature)) * s.model.Dt
+	var travel, siteTravel float64
+	for _, sites := range s.sites {
+		travel = max(travel, stride*math.Sqrt(sites[0].mobility))
+		siteTravel = max(siteTravel, travel, stride*math.Sqrt(sites[len(sites)-1].mobility))
 	}
 	if !(travel < hopelessTravel) {
 		return schedule{}
@@ -170,35 +180,49 @@ func (s *scheduler) plan(temperature, force float64, limit int, engines []engine
 	// chance in 2,000 that any unit is faster.
 	deviations := math.Sqrt(2*math.Log(float64(s.model.Units())) + 19)
 	p := schedule{SpeedLimit: deviations * travel / s.model.Dt}
-	allowed := shortListTravel
-	if slices.ContainsFunc(engines, func(t engine.Traits) bool { return !t.SearchesCheaply }) {
-		allowed = listTravel
-	}
-	p.ListSteps = min(max(int(min(allowed/travel, maxListSteps)), 1), limit)
-	p.HaloSteps = p.ListSteps * min(listsPerHalo, limit/p.ListSteps)
 	force = min(max(force, leastForce), greatestForce)
-	p.ListBuffer = leastBuffer(listError*force, func(buffer float64) float64 {
-		return s.missedForce(variances, p.ListSteps-1, buffer, false)
-	})
-	p.HaloBuffer = leastBuffer(haloError*force, func(buffer float64) float64 {
-		return s.missedForce(variances, p.HaloSteps-1, buffer, true)
-	})
+	leastBuffer := func(left omission, tolerance float64, steps int) float64 {
+		const grain, grains = 0.002, 1000 // nm
+		return grain * float64(sort.Search(grains, func(n int) bool {
+			return s.missedForce(left, stride*float64(steps-1), grain*float64(n)) <= tolerance*force
+		}))
+	}
+
+	p.ListSteps = min(max(int(min(listTravel/travel, maxListSteps)), 1), limit)
+	tolerance := listError
+	pruneSteps := int(min(pruneTravel/siteTravel, float64(p.ListSteps)))
+	if pruneSteps > 1 && slices.ContainsFunc(engines, func(t engine.Traits) bool { return t.Prunes }) {
+		tolerance /= 2 // lists and pruning share it
+		p.Pruning = engine.Pruning{PruneSteps: pruneSteps, PruneBuffer: leastBuffer(byPruning, tolerance, pruneSteps)}
+		p.ListSteps -= p.ListSteps % pruneSteps
+	}
+	lists := listsPerHalo
+	if slices.ContainsFunc(engines, func(t engine.Traits) bool { return t.TakesTurns }) {
+		lists *= 2 // each of a migration's waits then costs every rank a turn
+	}
+	p.HaloSteps = p.ListSteps * min(lists, limit/p.ListSteps)
+	p.ListBuffer, p.HaloBuffer = leastBuffer(byList, tolerance, p.ListSteps), leastBuffer(byHalo, haloError, p.HaloSteps)
 	return p
 }
 
-func leastBuffer(tolerance float64, missed func(buffer float64) float64) float64 {
-	const grain, grains = 0.002, 1000 // nm
-	return grain * float64(sort.Search(grains, func(n int) bool { return missed(grain*float64(n)) <= tolerance }))
-}
+// omission is a way in which pairs are left out.
+type omission int
 
-// missedForce returns the root mean square force on an atom from the pairs that
-// a list, or a halo, of some age leaves out.
-//
-// A list leaves out the units beyond a sphere, which takes one integral of the
-// squared force over depth. A halo leaves out those beyond a plane, which takes
-// two more: over the directions, and over the other unit's distance to its face.
-func (s *scheduler) missedForce(variances []float64, age int, buffer float64, halo bool) float64 {
-	if age == 0 {
+const (
+	// byList leaves out the units beyond a sphere, which takes one integral of the
+	// squared force over depth.
+	byList omission = iota
+	// byHalo leaves out those beyond a plane, which takes two more: over the directions,
+	// and over the other unit's distance to its face.
+	byHalo
+	// byPruning leaves out at most the sites beyond a sphere.
+	byPruning
+)
+
+// missedForce returns the root mean square force on an atom from the pairs that are
+// left out, once a site with a mobility of 1 has moved by some standard deviation.
+func (s *scheduler) missedForce(left omission, moved, buffer float64) float64 {
+	if moved == 0 {
 		return 0
 	}
 	m := s.model
@@ -207,20 +231,25 @@ func (s *scheduler) missedForce(variances []float64, age int, buffer float64, ha
 
 	sum := 0.0
 	for _, p := range s.pairs {
-		radius := m.Reach(p.a.species, p.b.species) + buffer
+		radius, mobility := m.Cutoff+buffer, 0.0
+		var arms []float64
+		for _, site := range []site{p.a, p.b} {
+			if left == byPruning {
+				mobility += site.mobility
+				continue
+			}
+			arm := m.Species[site.species].Radius
+			radius, mobility = radius+arm, mobility+s.sites[site.species][0].mobility
+			if !site.isCentre {
+				arms = append(arms, arm)
+			}
+		}
 		measure, integrals := 4*math.Pi*radius*radius, 1
-		if halo {
+		if left == byHalo {
 			radius = m.MaxReach() + buffer
 			measure, integrals = 2*math.Pi*radius*s.faceArea, 3
 		}
-		var arms []float64
-		for _, site := range []site{p.a, p.b} {
-			if !site.isCentre {
-				arms = append(arms, m.Species[site.species].Radius)
-			}
-		}
-		spread := float64(age) * math.Sqrt(variances[p.a.species]+variances[p.b.species])
-		moment := func(n int) float64 { return depthMoment(integrals+n, radius-m.Cutoff, spread, arms) }
+		moment := func(n int) float64 { return depthMoment(integrals+n, radius-m.Cutoff, moved*math.Sqrt(mobility), arms) }
 		partners := density * float64(m.Species[p.b.species].Count) / units
 		sum += float64(m.Species[p.a.species].Count) * partners * measure *
 			(p.f0*p.f0*moment(0) + 2*p.f0*p.f1*moment(1) + 2*p.f1*p.f1*moment(2))

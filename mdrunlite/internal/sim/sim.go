@@ -125,7 +125,7 @@ func (s *Simulation) search() error { return s.agree(s.searchLocally()) }
 
 func (s *Simulation) searchLocally() error {
 	defer s.clock().Switch(s.clock().Switch(engine.Search))
-	return s.engine.Search(s.schedule.ListBuffer, s.thermal.SpeedLimit)
+	return s.engine.Search(engine.Lists{Buffer: s.schedule.ListBuffer, OrdinarySpeed: s.thermal.SpeedLimit, Pruning: s.schedule.Pruning})
 }
 
 // Constrain makes the water rigid, in positions and velocities. Call it once,

@@ -44,6 +44,8 @@ type GPU struct {
 	OpenCL      opencl.Device
 	// UUID tells which ranks share a device. It may be empty.
 	UUID string
+	// MPS says that the processes on the device run side by side.
+	MPS bool
 	// Patience is how long it waits for another GPU's halo, or 0 for a default.
 	Patience time.Duration
 }
@@ -188,10 +190,10 @@ func (s *Simulation) prepare() (err error) {
 		return err
 	}
 	s.thermal, s.force = schedule{}, leastForce
-	if !s.model.Frozen {
-		if err := s.replan(firstSteps); err != nil {
-			return err
-		}
+	if s.model.Frozen {
+		s.thermal.PruneSteps = math.MaxInt
+	} else if err := s.replan(firstSteps); err != nil {
+		return err
 	}
 	s.reschedule(0)
 	return s.load()

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/mpihw/mpihw/mdrunlite/internal/system"
+	"github.com/mpihw/mpihw/mdrunlite/internal/water"
 )
 
 // sparseArgon is n^3 atoms at rest, beyond each other's cut-off.
@@ -145,4 +146,25 @@ func TestListsLengthenOnceTheFastMoleculeHasSlowed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// A molecule spins about its centre of mass, so its oxygen is slow. Each hydrogen swings
+// into the cut-off of an ion and out again, faster than pruning allows for.
+func TestSpinningWaterMeetsItsPartners(t *testing.T) {
+	const radiansPerPs = 200
+	sys := sparseArgon(12) // it keeps the temperature down
+	sys.LJ = [][]system.LJ{{{}, {}}, {{}, {}}}
+	ion := system.Molecule{Name: "ion", Atoms: []system.Atom{{Charge: 1, Mass: 1000}}}
+	sys.Blocks = append(sys.Blocks, system.Block{Molecule: ion, Count: 1}, water.Topology(1).Blocks[0])
+	sys.X, sys.V = append(sys.X, system.Vec{2, 3, 3}), append(sys.V, system.Vec{})
+	for _, arm := range []system.Vec{{-0.00646, 0, 0}, {0.05127, 0.08165, 0}, {0.05127, -0.08165, 0}} {
+		sys.X, sys.V = append(sys.X, arm.Add(system.Vec{3.06, 3, 3})), append(sys.V, system.Vec{0, 0, radiansPerPs}.Cross(arm))
+	}
+	onEnginesAndRanks(t, sys, Options{Physics: system.Physics{Cutoff: 1}, Dt: 0.001}, func(t *testing.T, s *Simulation) error {
+		err := s.Constrain()
+		for s.step < 32 && err == nil {
+			err = errors.Join(s.Advance(1), compareWithReference(t, s, sys, 1e-4))
+		}
+		return err
+	})
 }

@@ -59,8 +59,8 @@ type member struct {
 	ljRow operand.Mem
 }
 
-func (g *generator) groupKernel(shape groupShape, energy bool) {
-	w := &groupWriter{kernelWriter: g.beginKernel(shape.name, energy), groupShape: shape}
+func (g *generator) groupKernel(shape groupShape, v variant) {
+	w := &groupWriter{kernelWriter: g.beginKernel(shape.name, v), groupShape: shape}
 	cutoff2 := w.inRegister(w.constants["cutoff2"])
 	w.plainLimits = w.park(cutoff2)
 	for range groupSize - 1 {
@@ -73,7 +73,7 @@ func (g *generator) groupKernel(shape groupShape, energy bool) {
 		}
 	}
 	w.owed, w.owedTo = [3]value{w.keep(g.zero()), w.keep(g.zero()), w.keep(g.zero())}, g.word(g.field("entries"))
-	w.eachRow(groupSize, w.beginRow, w.partners, w.endRow)
+	w.eachRow(groupSize, rowVectors, w.beginRow, w.partners, w.endRow)
 	w.payOwed()
 	g.end()
 }
@@ -99,7 +99,7 @@ func (w *groupWriter) beginRow() {
 			m.charge, m.ljRow = w.park(w.mul(w.chargeOf(i), w.broadcast(w.field("charge")))), w.parkWord(w.ljRowOf(i))
 		}
 	}
-	w.special, w.limits = w.index(at(w.row, rowBytes+4)), w.index(at(w.row, 2*rowBytes+4))
+	w.special, w.limits = w.index(at(w.row, rowBytes+rowVectors)), w.index(at(w.row, 2*rowBytes+rowVectors))
 	w.SHLQ(operand.U8(2), w.limits)
 	w.ADDQ(w.field("limits"), w.limits)
 }

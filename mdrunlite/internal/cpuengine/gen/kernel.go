@@ -5,7 +5,17 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-const rowBytes = 8
+// The offsets of a row's fields, and its size.
+const rowVectors, rowNear, rowBytes = 4, 8, 12
+
+// variant ends a pair kernel's name.
+type variant string
+
+const (
+	forcesOnly   variant = "Forces"
+	withEnergies variant = "Energies"
+	withPruning  variant = "Pruning"
+)
 
 // kernelWriter writes what all pair kernels have in common: the loops over rows and
 // their vectors of partners, and the interaction of two sites.
@@ -22,13 +32,9 @@ type kernelWriter struct {
 // parameters are those of a pair of sites. A nil one leaves out its interaction.
 type parameters struct{ charge, c6, c12 value }
 
-func (g *generator) beginKernel(shape string, energy bool) *kernelWriter {
-	name := shape + "Forces"
-	if energy {
-		name = shape + "Energies"
-	}
-	g.begin(name, "pairArgs")
-	w := &kernelWriter{generator: g, energy: energy, constants: map[string]value{}}
+func (g *generator) beginKernel(shape string, v variant) *kernelWriter {
+	g.begin(shape+string(v), "pairArgs")
+	w := &kernelWriter{generator: g, energy: v == withEnergies, constants: map[string]value{}}
 	for _, name := range []string{"cutoff2", "field", "fieldEnergy", "fieldShift", "ljShift"} {
 		w.constants[name] = w.park(w.broadcast(w.field(name)))
 	}
@@ -40,15 +46,16 @@ func (g *generator) beginKernel(shape string, energy bool) *kernelWriter {
 	return w
 }
 
-// eachRow emits the loops, for rows that take some elements of the list of rows each.
-func (w *kernelWriter) eachRow(elements int, begin, partners, end func()) {
+// eachRow emits the loops, for rows that take some elements of the list of rows each,
+// and have the number of their vectors at some offset.
+func (w *kernelWriter) eachRow(elements, vectors int, begin, partners, end func()) {
 	rowsLeft := w.parkWord(w.length("rows"))
 	w.Label("row")
 	begin()
 	if w.energy {
 		w.lj, w.coulomb = w.park(w.zero()), w.park(w.zero())
 	}
-	vectorsLeft := w.index(at(w.row, 4))
+	vectorsLeft := w.index(at(w.row, vectors))
 	w.Label("partners")
 	partners()
 	w.ADDQ(operand.U8(4*w.lanes), w.entry)
@@ -93,15 +100,6 @@ func (w *kernelWriter) ljRowOf(entry reg.Register) reg.GPVirtual {
 
 func (w *kernelWriter) chargeOf(entry reg.Register) register {
 	return w.broadcast(operand.Mem{Base: w.word(w.field("charges")), Index: entry, Scale: 1})
-}
-
-// addForces emits adding forces to the sites of a vector of partners.
-func (w *kernelWriter) addForces(forces [][3]value, entries reg.GPVirtual) {
-	sites := make([]rows, len(forces))
-	for b := range sites {
-		sites[b] = w.rowsOf(forces[b])
-	}
-	w.storeRows(sites, func(lane int) operand.Mem { return quad(w.f, w.index(at(entries, 4*lane))) }, w.addTo)
 }
 
 // subtractPull emits taking the sum of a row's negated forces from a site's.

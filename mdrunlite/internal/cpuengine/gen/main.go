@@ -36,12 +36,13 @@ var upperRegister = regexp.MustCompile(`\b[XY](1[6-9]|[23][0-9])\b`)
 func (g *generator) generate() ([]byte, error) {
 	g.Context = build.NewContext()
 	for _, shape := range pairShapes {
-		g.pairKernel(shape, false)
-		g.pairKernel(shape, true)
+		g.pairKernel(shape, forcesOnly)
+		g.pairKernel(shape, withEnergies)
+		g.pairKernel(shape, withPruning)
 	}
 	for _, shape := range groupShapes {
-		g.groupKernel(shape, false)
-		g.groupKernel(shape, true)
+		g.groupKernel(shape, forcesOnly)
+		g.groupKernel(shape, withEnergies)
 	}
 	g.scan("scan", 1)
 	g.scan("scanGroup", groupSize)

@@ -74,6 +74,7 @@ func (g *generator) moveRigid() {
 		ra: parameter("ra", 0), rb: parameter("rb", 0), rc: parameter("rc", 0),
 		hydrogenShare: parameter("hydrogenShare", 0), massRatio: parameter("massRatio", 0),
 	}
+	weight := parameter("weight", 0)
 	kicks := []value{parameter("siteKicks", 0), parameter("siteKicks", 1), parameter("siteKicks", 2)}
 
 	g.eachVector([]string{"x", "v", "f"}, lineBytes*g.lanes, func(arrays []operand.Mem) {
@@ -88,7 +89,7 @@ func (g *generator) moveRigid() {
 			return sites
 		}
 		store := func(array int, sites [3]triple) {
-			g.storeRows([]rows{g.rowsOf(sites[0]), g.rowsOf(sites[1]), g.rowsOf(sites[2])}, lines(array), g.store)
+			g.storeRows([]rows{g.rowsOf(sites[0]), g.rowsOf(sites[1]), g.rowsOf(sites[2])}, lines(array))
 		}
 		x, v, f := load(0), load(1), load(2)
 		for site := range v {
@@ -97,6 +98,9 @@ func (g *generator) moveRigid() {
 		v = s.constrain(x, v)
 		top := g.copyOf(g.field("topSpeeds2"))
 		g.raise(top, g.dot(v[0], v[0]))
+		for _, other := range v[1:] {
+			g.raise(top, g.mul(g.dot(other, other), weight))
+		}
 		g.store(top, g.field("topSpeeds2"))
 		for site := range x {
 			x[site] = s.addScaled(x[site], v[site], s.dt)

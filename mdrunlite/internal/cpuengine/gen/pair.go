@@ -1,17 +1,17 @@
 package main
 
-import "github.com/mmcloughlin/avo/operand"
+import (
+	"github.com/mmcloughlin/avo/operand"
+)
 
 // pairShape says which interactions a kernel computes between the unit of a
-// row, i, and rigid partners, j, of which a vector holds one in each lane.
+// row, i, and rigid partners, j.
 type pairShape struct {
 	name   string
 	iSites int
 	// centreLJ leaves out Lennard-Jones for all but the two centres.
 	centreLJ bool
 }
-
-const jSites = 3
 
 var pairShapes = []pairShape{
 	{name: "water", iSites: 3, centreLJ: true},
@@ -26,9 +26,11 @@ func (s pairShape) hasLJ(a, b int) bool { return !s.centreLJ || a+b == 0 }
 type pairWriter struct {
 	*kernelWriter
 	pairShape
+	// pruner is nil in the kernels that do not prune.
+	pruner *pruner
 
-	// between is indexed by i's site and j's.
-	between [3][3]parameters
+	// between is indexed by i's site and j's batch.
+	between [3][batches]parameters
 	centre  [3]value
 	// arm leads from i's centre to a site; armDot is -2 arm, and arm2 its square.
 	arm, armDot [3][3]value
@@ -37,28 +39,41 @@ type pairWriter struct {
 	pull [3][3]value
 }
 
-func (g *generator) pairKernel(shape pairShape, energy bool) {
-	w := &pairWriter{kernelWriter: g.beginKernel(shape.name, energy), pairShape: shape}
+func (g *generator) pairKernel(shape pairShape, v variant) {
+	w := &pairWriter{kernelWriter: g.beginKernel(shape.name, v), pairShape: shape}
+	if v == withPruning {
+		w.pruner = newPruner(w.kernelWriter)
+	}
 	if w.iSites > 1 { // a loose atom's change from row to row
 		w.loadParameters()
 	}
-	w.eachRow(1, w.beginRow, w.partners, w.endRow)
+	w.eachRow(1, rowNear, w.beginRow, w.partners, w.endRow)
 	g.end()
 }
 
 func (w *pairWriter) loadParameters() {
 	for a := range w.iSites {
-		for b := range jSites {
-			parameter := func(name string) value { return w.park(w.broadcast(w.field(name).Offset(4 * (3*a + b)))) }
-			p := &w.between[a][b]
-			if p.charge = parameter("charge"); w.hasLJ(a, b) {
-				p.c6, p.c12 = parameter("c6"), parameter("c12")
-			}
+		parameter := func(name string) [batches]register {
+			return w.bySite(func(b int) operand.Mem { return w.field(name).Offset(4 * (3*a + b)) })
 		}
+		w.setParameters(a, parameter("charge"), parameter("c6"), parameter("c12"))
 	}
 }
 
+func (w *pairWriter) setParameters(a int, charge, c6, c12 [batches]register) {
+	for b := range 2 {
+		p := &w.between[a][b]
+		if p.charge = w.park(charge[b]); w.hasLJ(a, b) {
+			p.c6, p.c12 = w.park(c6[b]), w.park(c12[b])
+		}
+	}
+	w.between[a][2] = w.between[a][1]
+}
+
 func (w *pairWriter) beginRow() {
+	if w.pruner != nil {
+		w.pruner.beginRow()
+	}
 	i := w.rowUnit(0)
 	site := quad(w.x, i)
 	var centre [3]register
@@ -82,59 +97,73 @@ func (w *pairWriter) beginRow() {
 	if w.iSites > 1 {
 		return
 	}
-	ljRow, charge := w.ljRowOf(i), w.chargeOf(i)
-	for b := range jSites {
-		pair := operand.Mem{Base: ljRow, Index: w.index(w.field("siteTypes").Offset(4 * b)), Scale: 1}
-		w.between[0][b] = parameters{
-			charge: w.park(w.mul(charge, w.broadcast(w.field("charge").Offset(4*b)))),
-			c6:     w.park(w.broadcast(pair)), c12: w.park(w.broadcast(pair.Offset(4))),
-		}
+	ljRow, own := w.ljRowOf(i), w.chargeOf(i)
+	lj := func(offset int) [batches]register {
+		return w.bySite(func(b int) operand.Mem {
+			return operand.Mem{Base: ljRow, Index: w.index(w.field("siteTypes").Offset(4 * b)), Scale: 1, Disp: offset}
+		})
 	}
+	charge := w.bySite(func(b int) operand.Mem { return w.field("charge").Offset(4 * b) })
+	for b := range charge {
+		charge[b] = w.mul(charge[b], own)
+	}
+	w.setParameters(0, charge, lj(0), lj(4))
 }
 
 // partners emits the work on one vector of partners. It goes phase by phase
 // over all pairs of sites: a phase's chains of dependent instructions are short
 // enough for the processor to overlap them, and whole pairs are not.
 func (w *pairWriter) partners() {
-	var xj [3][3]value
-	var r2, scale [3][3]register
-	for b, rows := range w.loadRows(func(lane int) operand.Mem { return quad(w.x, w.partner(lane)) }, jSites) {
-		columns := w.columns(rows, 3)
+	var xj, fj [batches][3]value
+	var r2 [batches][]register
+	for b, columns := range w.loadMolecules(func(lane int) operand.Mem { return quad(w.x, w.partner(lane)) }) {
 		var d [3]value
 		for c := range 3 {
 			r := w.sub(columns[c], w.centre[c])
 			d[c], xj[b][c] = r, w.keep(r)
 		}
-		r2[0][b] = w.dot(d, d)
-		for a := 1; a < w.iSites; a++ {
-			sum := w.copyOf(w.arm2[a])
-			for c := range 3 {
-				w.addProduct(sum, d[c], w.armDot[a][c])
-			}
-			r2[a][b] = w.add(sum, r2[0][b])
-		}
+		r2[b] = w.measure(d)
+	}
+	if w.pruner != nil {
+		w.pruner.choose(&r2)
 	}
 
-	for b := range jSites {
+	var scale [3][batches]register
+	for b := range batches {
 		for a := range w.iSites {
-			scale[a][b] = w.forceOverDistance(r2[a][b], w.constants["cutoff2"], w.between[a][b])
+			scale[a][b] = w.forceOverDistance(r2[b][a], w.constants["cutoff2"], w.between[a][b])
 		}
 	}
 
-	var fj [3][3]value
 	for c := range 3 {
 		w.component(c, &xj, &scale, &fj)
 	}
-	w.addForces(fj[:], w.entry)
+	w.addToMolecules(&fj, func(lane int) operand.Mem { return quad(w.f, w.partner(lane)) })
+	if w.pruner != nil {
+		w.pruner.divide()
+	}
+}
+
+// measure emits the squared distances from each of i's sites to a place.
+func (w *pairWriter) measure(d [3]value) []register {
+	r2 := []register{w.dot(d, d)}
+	for a := 1; a < w.iSites; a++ {
+		sum := w.copyOf(w.arm2[a])
+		for c := range 3 {
+			w.addProduct(sum, d[c], w.armDot[a][c])
+		}
+		r2 = append(r2, w.add(sum, r2[0]))
+	}
+	return r2
 }
 
 // component emits component c of the forces on both sides.
-func (w *pairWriter) component(c int, xj *[3][3]value, scale *[3][3]register, fj *[3][3]value) {
+func (w *pairWriter) component(c int, xj *[batches][3]value, scale *[3][batches]register, fj *[batches][3]value) {
 	var pull [3]register
 	for a := range w.iSites {
 		pull[a] = w.inRegister(w.pull[a][c])
 	}
-	for b := range jSites {
+	for b := range batches {
 		x := w.inRegister(xj[b][c])
 		force := w.mul(scale[0][b], x)
 		w.VADDPS(force, pull[0], pull[0])
@@ -155,4 +184,12 @@ func (w *pairWriter) endRow() {
 	for a := range w.iSites {
 		w.subtractPull(w.pull[a], first.Offset(a*quadBytes))
 	}
+	if w.pruner != nil {
+		w.pruner.endRow()
+		return
+	}
+	skipped := w.index(at(w.row, rowVectors))
+	w.SUBL(at(w.row, rowNear), skipped.As32())
+	w.IMUL3Q(operand.U8(4*w.lanes), skipped, skipped)
+	w.ADDQ(skipped, w.entry)
 }

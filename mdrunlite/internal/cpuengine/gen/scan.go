@@ -24,9 +24,7 @@ func (g *generator) scan(name string, centreCount int) {
 		arrays = append(arrays, quad(g.word(g.field(name)), next))
 	}
 	span, spansLeft := g.word(g.field("spans")), g.length("spans")
-	out, found := g.word(g.field("out")), g.GP64()
-	g.XORQ(found, found)
-	packings := g.word(g.field("packings"))
+	out := g.word(g.field("out"))
 
 	g.Label("span")
 	g.MOVLQZX(at(span, 0), next)
@@ -49,21 +47,7 @@ func (g *generator) scan(name string, centreCount int) {
 			g.VMINPS(r2, nearest, nearest)
 		}
 	}
-	near, inSpan := g.less(nearest, radius2), g.less(laneNumbers, left)
-	bits, packed := g.GP64(), g.vector()
-	if g.wide() {
-		g.KANDW(near, inSpan, near)
-		g.KMOVW(near, bits.As32())
-		// Into a register: compressing straight to memory is very slow on Zen 4.
-		g.VPCOMPRESSD_Z(g.copyOf(arrays[3]), near, packed)
-	} else {
-		g.VMOVMSKPS(g.binary(g.VANDPS, near, inSpan), bits.As32())
-		g.VPMOVZXBD(operand.Mem{Base: packings, Index: bits, Scale: 8}, packed)
-		g.VPERMD(arrays[3], packed, packed)
-	}
-	g.store(packed, quad(out, found))
-	g.POPCNTQ(bits, bits)
-	g.ADDQ(bits, found)
+	g.appendLanes(out, g.copyOf(arrays[3]), g.both(g.less(nearest, radius2), g.less(laneNumbers, left)))
 	g.VSUBPS(stride, left, left)
 	g.ADDQ(operand.U8(g.lanes), next)
 	g.CMPQ(next, end)
@@ -72,6 +56,8 @@ func (g *generator) scan(name string, centreCount int) {
 	g.ADDQ(operand.U8(8), span)
 	g.DECQ(spansLeft)
 	g.JNZ(operand.LabelRef("span"))
-	g.MOVQ(found, g.field("found"))
+	g.SUBQ(g.field("out"), out)
+	g.SHRQ(operand.U8(2), out)
+	g.MOVQ(out, g.field("found"))
 	g.end()
 }

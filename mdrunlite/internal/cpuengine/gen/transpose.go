@@ -106,16 +106,16 @@ func (g *generator) block(row register, n int) reg.Register {
 	return quad
 }
 
-// storeRows passes the rows of three sites to put, in pieces as wide as
+// storeRows stores the rows of three sites, in pieces as wide as
 // can be. The fourth quad of a molecule's line may receive anything finite.
-func (g *generator) storeRows(sites []rows, of address, put func(piece reg.Register, to operand.Mem)) {
+func (g *generator) storeRows(sites []rows, of address) {
 	for row := range 4 {
 		switch {
 		case g.wide():
 			for block := 0; block < 4; block += 2 {
 				both := g.shuffle(g.VSHUFF32X4, sites[0][row], sites[1][row], block, block+1, block, block+1)
 				for k := range 2 {
-					put(g.shuffle(g.VSHUFF32X4, both, sites[2][row], k, k+2, block+k, block+k), of(4*(block+k)+row))
+					g.store(g.shuffle(g.VSHUFF32X4, both, sites[2][row], k, k+2, block+k, block+k), of(4*(block+k)+row))
 				}
 			}
 		default:
@@ -126,8 +126,8 @@ func (g *generator) storeRows(sites []rows, of address, put func(piece reg.Regis
 				} else {
 					g.VPERM2F128(operand.U8(0x31), sites[1][row], sites[0][row], both)
 				}
-				put(both, to)
-				put(g.block(sites[2][row], block), to.Offset(2*quadBytes))
+				g.store(both, to)
+				g.store(g.block(sites[2][row], block), to.Offset(2*quadBytes))
 			}
 		}
 	}

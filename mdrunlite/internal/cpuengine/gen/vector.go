@@ -159,6 +159,7 @@ func (g *generator) binary(op func(...operand.Op), a, b value) register {
 func (g *generator) add(a, b value) register { return g.binary(g.VADDPS, a, b) }
 func (g *generator) sub(a, b value) register { return g.binary(g.VSUBPS, a, b) }
 func (g *generator) mul(a, b value) register { return g.binary(g.VMULPS, a, b) }
+func (g *generator) min(a, b value) register { return g.binary(g.VMINPS, a, b) }
 func (g *generator) div(a, b value) register { return g.binary(g.VDIVPS, a, b) }
 
 func (g *generator) sqrt(a value) register {
@@ -195,13 +196,17 @@ func (g *generator) roughInverseSqrt(a value) register {
 }
 
 // less returns the mask of the lanes where a < b.
-func (g *generator) less(a register, b value) reg.Register {
-	const lessThan = 0x11
+func (g *generator) less(a register, b value) reg.Register { return g.compare(0x11, a, b) }
+
+// notLess returns the mask of the other lanes.
+func (g *generator) notLess(a register, b value) reg.Register { return g.compare(0x15, a, b) }
+
+func (g *generator) compare(predicate operand.U8, a register, b value) reg.Register {
 	var mask reg.Register = g.K()
 	if !g.wide() {
 		mask = g.vector()
 	}
-	g.VCMPPS(operand.U8(lessThan), b, a, mask)
+	g.VCMPPS(predicate, b, a, mask)
 	return mask
 }
 
@@ -223,4 +228,32 @@ func (g *generator) mulWhere(mask reg.Register, a register, b value) register {
 	r := g.vector()
 	g.VMULPS_Z(b, a, mask, r)
 	return r
+}
+
+// both returns the lanes that are in two masks.
+func (g *generator) both(a, b reg.Register) reg.Register {
+	if !g.wide() {
+		return g.binary(g.VANDPS, a, b)
+	}
+	g.KANDW(a, b, a)
+	return a
+}
+
+// appendLanes writes the lanes of a mask side by side, and moves end past them. It
+// may write anything to the rest of a vector's room.
+func (g *generator) appendLanes(end reg.GPVirtual, v register, mask reg.Register) {
+	bits, packed := g.GP64(), g.vector()
+	if g.wide() {
+		g.KMOVW(mask, bits.As32())
+		// Into a register: compressing straight to memory is very slow on Zen 4.
+		g.VPCOMPRESSD_Z(v, mask, packed)
+	} else {
+		packings := g.global("packings")
+		g.VMOVMSKPS(mask, bits.As32())
+		g.VPMOVZXBD(operand.Mem{Base: packings, Index: bits, Scale: 8}, packed)
+		g.VPERMD(v, packed, packed)
+	}
+	g.store(packed, at(end, 0))
+	g.POPCNTQ(bits, bits)
+	g.LEAQ(quad(end, bits), end)
 }
