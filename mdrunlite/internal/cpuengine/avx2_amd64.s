@@ -3,7 +3,7 @@
 #include "go_asm.h"
 
 // func waterForcesAVX2(args *byte)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·waterForcesAVX2(SB), $2112-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Y0
@@ -160,6 +160,7 @@ row:
 	MOVLQZX      8(SI), AX
 
 partners:
+	PREFETCHT0     1024(DI)
 	MOVLQZX        (DI), R8
 	VBROADCASTF128 (DX)(R8*4), Y0
 	VMOVUPS        16(DX)(R8*4), Y1
@@ -576,6 +577,8 @@ partners:
 	SUBL           8(SI), AX
 	IMUL3Q         $0x20, AX, AX
 	ADDQ           AX, DI
+	PREFETCHT0     960(DI)
+	PREFETCHT0     896(DI)
 	ADDQ           $0x0c, SI
 	SUBQ           $0x01, 608(CX)
 	JNZ            row
@@ -583,7 +586,7 @@ partners:
 	RET
 
 // func waterEnergiesAVX2(args *byte)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·waterEnergiesAVX2(SB), $2464-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Y0
@@ -744,6 +747,7 @@ row:
 	MOVLQZX      8(SI), R8
 
 partners:
+	PREFETCHT0     1024(DI)
 	MOVLQZX        (DI), R9
 	VBROADCASTF128 (DX)(R9*4), Y0
 	VMOVUPS        16(DX)(R9*4), Y1
@@ -1242,6 +1246,8 @@ partners:
 	SUBL           8(SI), R8
 	IMUL3Q         $0x20, R8, R8
 	ADDQ           R8, DI
+	PREFETCHT0     960(DI)
+	PREFETCHT0     896(DI)
 	VMOVUPS        1472(CX), Y0
 	VMOVUPS        1504(CX), Y1
 	VUNPCKLPS      1504(CX), Y0, Y2
@@ -1265,7 +1271,7 @@ partners:
 	RET
 
 // func waterPruningAVX2(args *byte)
-// Requires: AVX, AVX2, FMA3, POPCNT
+// Requires: AVX, AVX2, FMA3, MMX+, POPCNT
 TEXT ·waterPruningAVX2(SB), $2176-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Y0
@@ -1426,6 +1432,7 @@ row:
 	MOVLQZX      8(SI), R10
 
 partners:
+	PREFETCHT0     1024(DI)
 	MOVLQZX        (DI), R11
 	VBROADCASTF128 (DX)(R11*4), Y0
 	VMOVUPS        16(DX)(R11*4), Y1
@@ -1893,7 +1900,7 @@ far:
 	RET
 
 // func rigidForcesAVX2(args *byte)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·rigidForcesAVX2(SB), $2432-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Y0
@@ -2060,6 +2067,7 @@ row:
 	MOVLQZX      8(SI), AX
 
 partners:
+	PREFETCHT0     1024(DI)
 	MOVLQZX        (DI), R8
 	VBROADCASTF128 (DX)(R8*4), Y0
 	VMOVUPS        16(DX)(R8*4), Y1
@@ -2548,6 +2556,8 @@ partners:
 	SUBL           8(SI), AX
 	IMUL3Q         $0x20, AX, AX
 	ADDQ           AX, DI
+	PREFETCHT0     960(DI)
+	PREFETCHT0     896(DI)
 	ADDQ           $0x0c, SI
 	SUBQ           $0x01, 928(CX)
 	JNZ            row
@@ -2555,7 +2565,7 @@ partners:
 	RET
 
 // func rigidEnergiesAVX2(args *byte)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·rigidEnergiesAVX2(SB), $2784-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Y0
@@ -2726,6 +2736,7 @@ row:
 	MOVLQZX      8(SI), R8
 
 partners:
+	PREFETCHT0     1024(DI)
 	MOVLQZX        (DI), R9
 	VBROADCASTF128 (DX)(R9*4), Y0
 	VMOVUPS        16(DX)(R9*4), Y1
@@ -3376,6 +3387,8 @@ partners:
 	SUBL           8(SI), R8
 	IMUL3Q         $0x20, R8, R8
 	ADDQ           R8, DI
+	PREFETCHT0     960(DI)
+	PREFETCHT0     896(DI)
 	VMOVUPS        1792(CX), Y0
 	VMOVUPS        1824(CX), Y1
 	VUNPCKLPS      1824(CX), Y0, Y2
@@ -3399,7 +3412,7 @@ partners:
 	RET
 
 // func rigidPruningAVX2(args *byte)
-// Requires: AVX, AVX2, FMA3, POPCNT
+// Requires: AVX, AVX2, FMA3, MMX+, POPCNT
 TEXT ·rigidPruningAVX2(SB), $2496-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Y0
@@ -3570,6 +3583,7 @@ row:
 	MOVLQZX      8(SI), R10
 
 partners:
+	PREFETCHT0     1024(DI)
 	MOVLQZX        (DI), R11
 	VBROADCASTF128 (DX)(R11*4), Y0
 	VMOVUPS        16(DX)(R11*4), Y1
@@ -4109,7 +4123,7 @@ far:
 	RET
 
 // func atomRigidForcesAVX2(args *byte)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·atomRigidForcesAVX2(SB), $1408-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Y0
@@ -4205,6 +4219,7 @@ row:
 	MOVLQZX      8(SI), R8
 
 partners:
+	PREFETCHT0     1024(DI)
 	MOVLQZX        (DI), R9
 	VBROADCASTF128 (DX)(R9*4), Y0
 	VMOVUPS        16(DX)(R9*4), Y1
@@ -4463,6 +4478,8 @@ partners:
 	SUBL           8(SI), R8
 	IMUL3Q         $0x20, R8, R8
 	ADDQ           R8, DI
+	PREFETCHT0     960(DI)
+	PREFETCHT0     896(DI)
 	ADDQ           $0x0c, SI
 	SUBQ           $0x01, 352(CX)
 	JNZ            row
@@ -4470,7 +4487,7 @@ partners:
 	RET
 
 // func atomRigidEnergiesAVX2(args *byte)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·atomRigidEnergiesAVX2(SB), $1568-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Y0
@@ -4570,6 +4587,7 @@ row:
 	MOVLQZX      8(SI), R8
 
 partners:
+	PREFETCHT0     1024(DI)
 	MOVLQZX        (DI), R9
 	VBROADCASTF128 (DX)(R9*4), Y0
 	VMOVUPS        16(DX)(R9*4), Y1
@@ -4882,6 +4900,8 @@ partners:
 	SUBL           8(SI), R8
 	IMUL3Q         $0x20, R8, R8
 	ADDQ           R8, DI
+	PREFETCHT0     960(DI)
+	PREFETCHT0     896(DI)
 	VMOVUPS        768(CX), Y0
 	VMOVUPS        800(CX), Y1
 	VUNPCKLPS      800(CX), Y0, Y2
@@ -4905,7 +4925,7 @@ partners:
 	RET
 
 // func atomRigidPruningAVX2(args *byte)
-// Requires: AVX, AVX2, FMA3, POPCNT
+// Requires: AVX, AVX2, FMA3, MMX+, POPCNT
 TEXT ·atomRigidPruningAVX2(SB), $1472-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Y0
@@ -5005,6 +5025,7 @@ row:
 	MOVLQZX      8(SI), R10
 
 partners:
+	PREFETCHT0     1024(DI)
 	MOVLQZX        (DI), R11
 	VBROADCASTF128 (DX)(R11*4), Y0
 	VMOVUPS        16(DX)(R11*4), Y1
@@ -5308,7 +5329,7 @@ far:
 	RET
 
 // func nobleForcesAVX2(args *byte)
-// Requires: AVX, AVX2, CMOV, FMA3
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
 TEXT ·nobleForcesAVX2(SB), $1504-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Y0
@@ -5430,6 +5451,7 @@ row:
 	MOVLQZX      4(SI), R11
 
 partners:
+	PREFETCHT0     1024(DI)
 	LEAQ           352(CX), R12
 	DECQ           R9
 	CMOVQLT        R12, R10
@@ -5723,7 +5745,7 @@ partners:
 	RET
 
 // func nobleEnergiesAVX2(args *byte)
-// Requires: AVX, AVX2, CMOV, FMA3
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
 TEXT ·nobleEnergiesAVX2(SB), $1568-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Y0
@@ -5849,6 +5871,7 @@ row:
 	MOVLQZX      4(SI), R11
 
 partners:
+	PREFETCHT0     1024(DI)
 	LEAQ           352(CX), R12
 	DECQ           R9
 	CMOVQLT        R12, R10
@@ -6198,7 +6221,7 @@ partners:
 	RET
 
 // func mixtureForcesAVX2(args *byte)
-// Requires: AVX, AVX2, CMOV, FMA3
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
 TEXT ·mixtureForcesAVX2(SB), $1952-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Y0
@@ -6348,6 +6371,7 @@ row:
 	MOVLQZX      4(SI), R11
 
 partners:
+	PREFETCHT0     1024(DI)
 	LEAQ           352(CX), R12
 	DECQ           R9
 	CMOVQLT        R12, R10
@@ -6658,7 +6682,7 @@ partners:
 	RET
 
 // func mixtureEnergiesAVX2(args *byte)
-// Requires: AVX, AVX2, CMOV, FMA3
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
 TEXT ·mixtureEnergiesAVX2(SB), $2016-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Y0
@@ -6812,6 +6836,7 @@ row:
 	MOVLQZX      4(SI), R11
 
 partners:
+	PREFETCHT0     1024(DI)
 	LEAQ           352(CX), R12
 	DECQ           R9
 	CMOVQLT        R12, R10
@@ -7178,7 +7203,7 @@ partners:
 	RET
 
 // func saltForcesAVX2(args *byte)
-// Requires: AVX, AVX2, CMOV, FMA3
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
 TEXT ·saltForcesAVX2(SB), $2208-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Y0
@@ -7336,6 +7361,7 @@ row:
 	MOVLQZX      4(SI), R11
 
 partners:
+	PREFETCHT0     1024(DI)
 	LEAQ           352(CX), R12
 	DECQ           R9
 	CMOVQLT        R12, R10
@@ -7682,7 +7708,7 @@ partners:
 	RET
 
 // func saltEnergiesAVX2(args *byte)
-// Requires: AVX, AVX2, CMOV, FMA3
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
 TEXT ·saltEnergiesAVX2(SB), $2400-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Y0
@@ -7844,6 +7870,7 @@ row:
 	MOVLQZX      4(SI), R11
 
 partners:
+	PREFETCHT0     1024(DI)
 	LEAQ           352(CX), R12
 	DECQ           R9
 	CMOVQLT        R12, R10
@@ -8278,7 +8305,7 @@ partners:
 	RET
 
 // func atomsForcesAVX2(args *byte)
-// Requires: AVX, AVX2, CMOV, FMA3
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
 TEXT ·atomsForcesAVX2(SB), $2080-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Y0
@@ -8436,6 +8463,7 @@ row:
 	MOVLQZX      4(SI), R11
 
 partners:
+	PREFETCHT0     1024(DI)
 	LEAQ           352(CX), R12
 	DECQ           R9
 	CMOVQLT        R12, R10
@@ -8922,7 +8950,7 @@ partners:
 	RET
 
 // func atomsEnergiesAVX2(args *byte)
-// Requires: AVX, AVX2, CMOV, FMA3
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
 TEXT ·atomsEnergiesAVX2(SB), $2272-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Y0
@@ -9084,6 +9112,7 @@ row:
 	MOVLQZX      4(SI), R11
 
 partners:
+	PREFETCHT0     1024(DI)
 	LEAQ           352(CX), R12
 	DECQ           R9
 	CMOVQLT        R12, R10

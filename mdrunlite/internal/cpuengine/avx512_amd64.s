@@ -3,7 +3,7 @@
 #include "go_asm.h"
 
 // func waterForcesAVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·waterForcesAVX512(SB), $2816-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
@@ -166,6 +166,7 @@ row:
 	MOVLQZX      8(SI), AX
 
 partners:
+	PREFETCHT0      1024(DI)
 	MOVLQZX         (DI), R8
 	VBROADCASTF32X4 (DX)(R8*4), Z3
 	VBROADCASTF32X8 16(DX)(R8*4), Z4
@@ -605,6 +606,8 @@ partners:
 	SUBL            8(SI), AX
 	IMUL3Q          $0x40, AX, AX
 	ADDQ            AX, DI
+	PREFETCHT0      960(DI)
+	PREFETCHT0      896(DI)
 	ADDQ            $0x0c, SI
 	SUBQ            $0x01, 1216(CX)
 	JNZ             row
@@ -612,7 +615,7 @@ partners:
 	RET
 
 // func waterEnergiesAVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·waterEnergiesAVX512(SB), $3520-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
@@ -779,6 +782,7 @@ row:
 	MOVLQZX      8(SI), R8
 
 partners:
+	PREFETCHT0      1024(DI)
 	MOVLQZX         (DI), R9
 	VBROADCASTF32X4 (DX)(R9*4), Z3
 	VBROADCASTF32X8 16(DX)(R9*4), Z4
@@ -1290,6 +1294,8 @@ partners:
 	SUBL            8(SI), R8
 	IMUL3Q          $0x40, R8, R8
 	ADDQ            R8, DI
+	PREFETCHT0      960(DI)
+	PREFETCHT0      896(DI)
 	VMOVUPS         2752(CX), Z0
 	VMOVUPS         2816(CX), Z1
 	VUNPCKLPS       2816(CX), Z0, Z2
@@ -1315,7 +1321,7 @@ partners:
 	RET
 
 // func waterPruningAVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F, POPCNT
+// Requires: AVX, AVX512DQ, AVX512F, MMX+, POPCNT
 TEXT ·waterPruningAVX512(SB), $2944-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
@@ -1482,6 +1488,7 @@ row:
 	MOVLQZX      8(SI), R10
 
 partners:
+	PREFETCHT0      1024(DI)
 	MOVLQZX         (DI), R11
 	VBROADCASTF32X4 (DX)(R11*4), Z3
 	VBROADCASTF32X8 16(DX)(R11*4), Z4
@@ -1968,7 +1975,7 @@ far:
 	RET
 
 // func rigidForcesAVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·rigidForcesAVX512(SB), $3456-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
@@ -2141,6 +2148,7 @@ row:
 	MOVLQZX      8(SI), AX
 
 partners:
+	PREFETCHT0      1024(DI)
 	MOVLQZX         (DI), R8
 	VBROADCASTF32X4 (DX)(R8*4), Z3
 	VBROADCASTF32X8 16(DX)(R8*4), Z4
@@ -2644,6 +2652,8 @@ partners:
 	SUBL            8(SI), AX
 	IMUL3Q          $0x40, AX, AX
 	ADDQ            AX, DI
+	PREFETCHT0      960(DI)
+	PREFETCHT0      896(DI)
 	ADDQ            $0x0c, SI
 	SUBQ            $0x01, 1856(CX)
 	JNZ             row
@@ -2651,7 +2661,7 @@ partners:
 	RET
 
 // func rigidEnergiesAVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·rigidEnergiesAVX512(SB), $4160-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
@@ -2828,6 +2838,7 @@ row:
 	MOVLQZX      8(SI), R8
 
 partners:
+	PREFETCHT0      1024(DI)
 	MOVLQZX         (DI), R9
 	VBROADCASTF32X4 (DX)(R9*4), Z3
 	VBROADCASTF32X8 16(DX)(R9*4), Z4
@@ -3475,6 +3486,8 @@ partners:
 	SUBL            8(SI), R8
 	IMUL3Q          $0x40, R8, R8
 	ADDQ            R8, DI
+	PREFETCHT0      960(DI)
+	PREFETCHT0      896(DI)
 	VMOVUPS         3392(CX), Z0
 	VMOVUPS         3456(CX), Z1
 	VUNPCKLPS       3456(CX), Z0, Z2
@@ -3500,7 +3513,7 @@ partners:
 	RET
 
 // func rigidPruningAVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F, POPCNT
+// Requires: AVX, AVX512DQ, AVX512F, MMX+, POPCNT
 TEXT ·rigidPruningAVX512(SB), $3584-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
@@ -3677,6 +3690,7 @@ row:
 	MOVLQZX      8(SI), R10
 
 partners:
+	PREFETCHT0      1024(DI)
 	MOVLQZX         (DI), R11
 	VBROADCASTF32X4 (DX)(R11*4), Z3
 	VBROADCASTF32X8 16(DX)(R11*4), Z4
@@ -4227,7 +4241,7 @@ far:
 	RET
 
 // func atomRigidForcesAVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·atomRigidForcesAVX512(SB), $1408-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
@@ -4323,6 +4337,7 @@ row:
 	MOVLQZX      8(SI), R8
 
 partners:
+	PREFETCHT0      1024(DI)
 	MOVLQZX         (DI), R9
 	VBROADCASTF32X4 (DX)(R9*4), Z3
 	VBROADCASTF32X8 16(DX)(R9*4), Z4
@@ -4604,6 +4619,8 @@ partners:
 	SUBL            8(SI), R8
 	IMUL3Q          $0x40, R8, R8
 	ADDQ            R8, DI
+	PREFETCHT0      960(DI)
+	PREFETCHT0      896(DI)
 	ADDQ            $0x0c, SI
 	SUBQ            $0x01, 704(CX)
 	JNZ             row
@@ -4611,7 +4628,7 @@ partners:
 	RET
 
 // func atomRigidEnergiesAVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·atomRigidEnergiesAVX512(SB), $1728-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
@@ -4711,6 +4728,7 @@ row:
 	MOVLQZX      8(SI), R8
 
 partners:
+	PREFETCHT0      1024(DI)
 	MOVLQZX         (DI), R9
 	VBROADCASTF32X4 (DX)(R9*4), Z3
 	VBROADCASTF32X8 16(DX)(R9*4), Z4
@@ -5040,6 +5058,8 @@ partners:
 	SUBL            8(SI), R8
 	IMUL3Q          $0x40, R8, R8
 	ADDQ            R8, DI
+	PREFETCHT0      960(DI)
+	PREFETCHT0      896(DI)
 	VMOVUPS         1344(CX), Z0
 	VMOVUPS         1408(CX), Z1
 	VUNPCKLPS       1408(CX), Z0, Z2
@@ -5065,7 +5085,7 @@ partners:
 	RET
 
 // func atomRigidPruningAVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F, POPCNT
+// Requires: AVX, AVX512DQ, AVX512F, MMX+, POPCNT
 TEXT ·atomRigidPruningAVX512(SB), $1536-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
@@ -5165,6 +5185,7 @@ row:
 	MOVLQZX      8(SI), R10
 
 partners:
+	PREFETCHT0      1024(DI)
 	MOVLQZX         (DI), R11
 	VBROADCASTF32X4 (DX)(R11*4), Z3
 	VBROADCASTF32X8 16(DX)(R11*4), Z4
@@ -5487,7 +5508,7 @@ far:
 	RET
 
 // func nobleForcesAVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·nobleForcesAVX512(SB), $1984-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
@@ -5594,6 +5615,7 @@ row:
 	MOVLQZX      4(SI), R11
 
 partners:
+	PREFETCHT0      1024(DI)
 	LEAQ            704(CX), R12
 	DECQ            R9
 	CMOVQLT         R12, R10
@@ -5919,7 +5941,7 @@ partners:
 	RET
 
 // func nobleEnergiesAVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·nobleEnergiesAVX512(SB), $2112-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
@@ -6030,6 +6052,7 @@ row:
 	MOVLQZX      4(SI), R11
 
 partners:
+	PREFETCHT0      1024(DI)
 	LEAQ            704(CX), R12
 	DECQ            R9
 	CMOVQLT         R12, R10
@@ -6409,7 +6432,7 @@ partners:
 	RET
 
 // func mixtureForcesAVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·mixtureForcesAVX512(SB), $2368-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
@@ -6544,6 +6567,7 @@ row:
 	MOVLQZX      4(SI), R11
 
 partners:
+	PREFETCHT0      1024(DI)
 	LEAQ            704(CX), R12
 	DECQ            R9
 	CMOVQLT         R12, R10
@@ -6874,7 +6898,7 @@ partners:
 	RET
 
 // func mixtureEnergiesAVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·mixtureEnergiesAVX512(SB), $2496-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
@@ -7013,6 +7037,7 @@ row:
 	MOVLQZX      4(SI), R11
 
 partners:
+	PREFETCHT0      1024(DI)
 	LEAQ            704(CX), R12
 	DECQ            R9
 	CMOVQLT         R12, R10
@@ -7393,7 +7418,7 @@ partners:
 	RET
 
 // func saltForcesAVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·saltForcesAVX512(SB), $2624-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
@@ -7536,6 +7561,7 @@ row:
 	MOVLQZX      4(SI), R11
 
 partners:
+	PREFETCHT0      1024(DI)
 	LEAQ            704(CX), R12
 	DECQ            R9
 	CMOVQLT         R12, R10
@@ -7894,7 +7920,7 @@ partners:
 	RET
 
 // func saltEnergiesAVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·saltEnergiesAVX512(SB), $3008-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
@@ -8041,6 +8067,7 @@ row:
 	MOVLQZX      4(SI), R11
 
 partners:
+	PREFETCHT0      1024(DI)
 	LEAQ            704(CX), R12
 	DECQ            R9
 	CMOVQLT         R12, R10
@@ -8477,7 +8504,7 @@ partners:
 	RET
 
 // func atomsForcesAVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·atomsForcesAVX512(SB), $2368-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
@@ -8620,6 +8647,7 @@ row:
 	MOVLQZX      4(SI), R11
 
 partners:
+	PREFETCHT0      1024(DI)
 	LEAQ            704(CX), R12
 	DECQ            R9
 	CMOVQLT         R12, R10
@@ -9246,7 +9274,7 @@ partners:
 	RET
 
 // func atomsEnergiesAVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·atomsEnergiesAVX512(SB), $2752-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
@@ -9393,6 +9421,7 @@ row:
 	MOVLQZX      4(SI), R11
 
 partners:
+	PREFETCHT0      1024(DI)
 	LEAQ            704(CX), R12
 	DECQ            R9
 	CMOVQLT         R12, R10

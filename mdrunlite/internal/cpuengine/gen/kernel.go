@@ -8,6 +8,10 @@ import (
 // The offsets of a row's fields, and its size.
 const rowVectors, rowNear, rowBytes = 4, 8, 12
 
+// listAhead is how many bytes ahead a list is fetched. Long ones lie outside the core's
+// caches, and the gaps that pruning leaves hide the stream from the processor.
+const listAhead = 1024
+
 // variant ends a pair kernel's name.
 type variant string
 
@@ -57,6 +61,7 @@ func (w *kernelWriter) eachRow(elements, vectors int, begin, partners, end func(
 	}
 	vectorsLeft := w.index(at(w.row, vectors))
 	w.Label("partners")
+	w.PREFETCHT0(at(w.entry, listAhead))
 	partners()
 	w.ADDQ(operand.U8(4*w.lanes), w.entry)
 	w.DECQ(vectorsLeft)

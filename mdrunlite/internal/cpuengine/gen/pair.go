@@ -192,4 +192,7 @@ func (w *pairWriter) endRow() {
 	w.SUBL(at(w.row, rowNear), skipped.As32())
 	w.IMUL3Q(operand.U8(4*w.lanes), skipped, skipped)
 	w.ADDQ(skipped, w.entry)
+	for _, passed := range []int{lineBytes, 2 * lineBytes} {
+		w.PREFETCHT0(at(w.entry, listAhead-passed))
+	}
 }
