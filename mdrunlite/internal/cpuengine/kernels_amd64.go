@@ -13,7 +13,7 @@ func kernelsFor(level cpu.SIMD) *kernels {
 }
 
 // packings lists the set bits of each byte, for AVX2, which cannot compress a vector.
-var packings = func() (all [256][8]uint8) {
+var packings = func() (all [256][8]uint8) { //nolint:unused // by the assembly
 	for mask := range all {
 		lanes := all[mask][:0]
 		for lane := range uint8(8) {
@@ -27,7 +27,7 @@ var packings = func() (all [256][8]uint8) {
 
 // lineOrders picks a molecule's three quads for AVX-512, by the block that has its
 // centre. See addToMolecules in package gen.
-var lineOrders = func() (all [4][maxLanes]int32) {
+var lineOrders = func() (all [4][maxLanes]int32) { //nolint:unused // by the assembly
 	for block := range int32(len(all)) {
 		for i := range int32(4) {
 			outer := maxLanes + 8*(block%2) + i

@@ -38,7 +38,7 @@ func TestPruningBringsTheNearPartnersToTheFront(t *testing.T) {
 				n := int(r.vectors) * k.lanes
 				isNear := func(partner entry) bool { return a.isNear(r.unit, partner) }
 				near := slices.DeleteFunc(slices.Clone(before[:n]), func(partner entry) bool { return !isNear(partner) })
-				want := append(near, slices.DeleteFunc(before[:n], isNear)...)
+				want := slices.Concat(near, slices.DeleteFunc(before[:n], isNear))
 				vectors := int32(math.Ceil(float64(len(near)) / float64(k.lanes)))
 				if !slices.Equal(after[:n], want) || r.near < vectors || r.near > max(vectors, 1) {
 					t.Fatalf("%s, shape %d, row %d: %d vectors of %v, want %d of %v", simd, shape, i, r.near, after[:n], vectors, want)
