@@ -10729,21 +10729,22 @@ line:
 // Requires: AVX
 TEXT ·spreadAtomsAVX2(SB), $0-8
 	MOVQ args+0(FP), AX
-	MOVQ imageArgs_array+0(AX), CX
-	MOVQ imageArgs_images+0(AX), DX
-	MOVQ imageArgs_images+8(AX), AX
+	MOVQ copyArgs_array+0(AX), CX
+	MOVQ copyArgs_array+0(AX), DX
+	MOVQ copyArgs_copies+0(AX), BX
+	MOVQ copyArgs_copies+8(AX), AX
 
-image:
-	MOVLQZX (DX), BX
-	ADDQ    BX, BX
-	MOVLQZX 4(DX), SI
-	ADDQ    SI, SI
-	VMOVUPS (CX)(BX*8), X0
-	VADDPS  8(DX), X0, X0
-	VMOVUPS X0, (CX)(SI*8)
-	ADDQ    $0x18, DX
+copy:
+	MOVLQZX (BX), SI
+	IMUL3Q  $0x10, SI, SI
+	MOVLQZX 4(BX), DI
+	IMUL3Q  $0x10, DI, DI
+	VMOVUPS (CX)(SI*1), X0
+	VADDPS  8(BX), X0, X0
+	VMOVUPS X0, (DX)(DI*1)
+	ADDQ    $0x18, BX
 	DECQ    AX
-	JNZ     image
+	JNZ     copy
 	VZEROUPPER
 	RET
 
@@ -10751,23 +10752,24 @@ image:
 // Requires: AVX
 TEXT ·collectAtomsAVX2(SB), $0-8
 	MOVQ args+0(FP), AX
-	MOVQ imageArgs_array+0(AX), CX
-	MOVQ imageArgs_images+0(AX), DX
-	MOVQ imageArgs_images+8(AX), AX
+	MOVQ copyArgs_array+0(AX), CX
+	MOVQ copyArgs_array+0(AX), DX
+	MOVQ copyArgs_copies+0(AX), BX
+	MOVQ copyArgs_copies+8(AX), AX
 
-image:
-	MOVLQZX (DX), BX
-	ADDQ    BX, BX
-	MOVLQZX 4(DX), SI
-	ADDQ    SI, SI
-	VMOVUPS (CX)(SI*8), X0
-	VADDPS  (CX)(BX*8), X0, X0
-	VMOVUPS X0, (CX)(BX*8)
+copy:
+	MOVLQZX (BX), SI
+	IMUL3Q  $0x10, SI, SI
+	MOVLQZX 4(BX), DI
+	IMUL3Q  $0x10, DI, DI
+	VMOVUPS (DX)(DI*1), X0
+	VADDPS  (CX)(SI*1), X0, X0
+	VMOVUPS X0, (CX)(SI*1)
 	VXORPS  X0, X0, X0
-	VMOVUPS X0, (CX)(SI*8)
-	ADDQ    $0x18, DX
+	VMOVUPS X0, (DX)(DI*1)
+	ADDQ    $0x18, BX
 	DECQ    AX
-	JNZ     image
+	JNZ     copy
 	VZEROUPPER
 	RET
 
@@ -10775,27 +10777,28 @@ image:
 // Requires: AVX
 TEXT ·spreadRigidAVX2(SB), $0-8
 	MOVQ args+0(FP), AX
-	MOVQ imageArgs_array+0(AX), CX
-	MOVQ imageArgs_images+0(AX), DX
-	MOVQ imageArgs_images+8(AX), AX
+	MOVQ copyArgs_array+0(AX), CX
+	MOVQ copyArgs_array+0(AX), DX
+	MOVQ copyArgs_copies+0(AX), BX
+	MOVQ copyArgs_copies+8(AX), AX
 
-image:
-	MOVLQZX (DX), BX
-	ADDQ    BX, BX
-	MOVLQZX 4(DX), SI
-	ADDQ    SI, SI
-	VMOVUPS (CX)(BX*8), X0
-	VADDPS  8(DX), X0, X0
-	VMOVUPS X0, (CX)(SI*8)
-	VMOVUPS 16(CX)(BX*8), X0
-	VADDPS  8(DX), X0, X0
-	VMOVUPS X0, 16(CX)(SI*8)
-	VMOVUPS 32(CX)(BX*8), X0
-	VADDPS  8(DX), X0, X0
-	VMOVUPS X0, 32(CX)(SI*8)
-	ADDQ    $0x18, DX
+copy:
+	MOVLQZX (BX), SI
+	IMUL3Q  $0x10, SI, SI
+	MOVLQZX 4(BX), DI
+	IMUL3Q  $0x10, DI, DI
+	VMOVUPS (CX)(SI*1), X0
+	VADDPS  8(BX), X0, X0
+	VMOVUPS X0, (DX)(DI*1)
+	VMOVUPS 16(CX)(SI*1), X0
+	VADDPS  8(BX), X0, X0
+	VMOVUPS X0, 16(DX)(DI*1)
+	VMOVUPS 32(CX)(SI*1), X0
+	VADDPS  8(BX), X0, X0
+	VMOVUPS X0, 32(DX)(DI*1)
+	ADDQ    $0x18, BX
 	DECQ    AX
-	JNZ     image
+	JNZ     copy
 	VZEROUPPER
 	RET
 
@@ -10803,31 +10806,140 @@ image:
 // Requires: AVX
 TEXT ·collectRigidAVX2(SB), $0-8
 	MOVQ args+0(FP), AX
-	MOVQ imageArgs_array+0(AX), CX
-	MOVQ imageArgs_images+0(AX), DX
-	MOVQ imageArgs_images+8(AX), AX
+	MOVQ copyArgs_array+0(AX), CX
+	MOVQ copyArgs_array+0(AX), DX
+	MOVQ copyArgs_copies+0(AX), BX
+	MOVQ copyArgs_copies+8(AX), AX
 
-image:
-	MOVLQZX (DX), BX
-	ADDQ    BX, BX
-	MOVLQZX 4(DX), SI
-	ADDQ    SI, SI
-	VMOVUPS (CX)(SI*8), X0
-	VADDPS  (CX)(BX*8), X0, X0
-	VMOVUPS X0, (CX)(BX*8)
-	VMOVUPS 16(CX)(SI*8), X0
-	VADDPS  16(CX)(BX*8), X0, X0
-	VMOVUPS X0, 16(CX)(BX*8)
-	VMOVUPS 32(CX)(SI*8), X0
-	VADDPS  32(CX)(BX*8), X0, X0
-	VMOVUPS X0, 32(CX)(BX*8)
+copy:
+	MOVLQZX (BX), SI
+	IMUL3Q  $0x10, SI, SI
+	MOVLQZX 4(BX), DI
+	IMUL3Q  $0x10, DI, DI
+	VMOVUPS (DX)(DI*1), X0
+	VADDPS  (CX)(SI*1), X0, X0
+	VMOVUPS X0, (CX)(SI*1)
+	VMOVUPS 16(DX)(DI*1), X0
+	VADDPS  16(CX)(SI*1), X0, X0
+	VMOVUPS X0, 16(CX)(SI*1)
+	VMOVUPS 32(DX)(DI*1), X0
+	VADDPS  32(CX)(SI*1), X0, X0
+	VMOVUPS X0, 32(CX)(SI*1)
 	VXORPS  X0, X0, X0
-	VMOVUPS X0, (CX)(SI*8)
-	VMOVUPS X0, 16(CX)(SI*8)
-	VMOVUPS X0, 32(CX)(SI*8)
-	VMOVUPS X0, 48(CX)(SI*8)
-	ADDQ    $0x18, DX
+	VMOVUPS X0, (DX)(DI*1)
+	VMOVUPS X0, 16(DX)(DI*1)
+	VMOVUPS X0, 32(DX)(DI*1)
+	VMOVUPS X0, 48(DX)(DI*1)
+	ADDQ    $0x18, BX
 	DECQ    AX
-	JNZ     image
+	JNZ     copy
+	VZEROUPPER
+	RET
+
+// func exportAtomsAVX2(args *byte)
+// Requires: AVX
+TEXT ·exportAtomsAVX2(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ copyArgs_array+0(AX), CX
+	MOVQ copyArgs_points+0(AX), DX
+	MOVQ copyArgs_copies+0(AX), BX
+	MOVQ copyArgs_copies+8(AX), AX
+
+copy:
+	MOVLQZX    (BX), SI
+	IMUL3Q     $0x10, SI, SI
+	MOVLQZX    4(BX), DI
+	IMUL3Q     $0x0c, DI, DI
+	VMOVUPS    (CX)(SI*1), X0
+	VADDPS     8(BX), X0, X0
+	VMOVLPS    X0, (DX)(DI*1)
+	VEXTRACTPS $0x02, X0, 8(DX)(DI*1)
+	ADDQ       $0x18, BX
+	DECQ       AX
+	JNZ        copy
+	VZEROUPPER
+	RET
+
+// func addExportedAtomsAVX2(args *byte)
+// Requires: AVX
+TEXT ·addExportedAtomsAVX2(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ copyArgs_array+0(AX), CX
+	MOVQ copyArgs_points+0(AX), DX
+	MOVQ copyArgs_copies+0(AX), BX
+	MOVQ copyArgs_copies+8(AX), AX
+
+copy:
+	MOVLQZX   (BX), SI
+	IMUL3Q    $0x10, SI, SI
+	MOVLQZX   4(BX), DI
+	IMUL3Q    $0x0c, DI, DI
+	VMOVSD    (DX)(DI*1), X0
+	VINSERTPS $0x20, 8(DX)(DI*1), X0, X0
+	VADDPS    (CX)(SI*1), X0, X0
+	VMOVUPS   X0, (CX)(SI*1)
+	ADDQ      $0x18, BX
+	DECQ      AX
+	JNZ       copy
+	VZEROUPPER
+	RET
+
+// func exportRigidAVX2(args *byte)
+// Requires: AVX
+TEXT ·exportRigidAVX2(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ copyArgs_array+0(AX), CX
+	MOVQ copyArgs_points+0(AX), DX
+	MOVQ copyArgs_copies+0(AX), BX
+	MOVQ copyArgs_copies+8(AX), AX
+
+copy:
+	MOVLQZX    (BX), SI
+	IMUL3Q     $0x10, SI, SI
+	MOVLQZX    4(BX), DI
+	IMUL3Q     $0x0c, DI, DI
+	VMOVUPS    (CX)(SI*1), X0
+	VADDPS     8(BX), X0, X0
+	VMOVUPS    X0, (DX)(DI*1)
+	VMOVUPS    16(CX)(SI*1), X0
+	VADDPS     8(BX), X0, X0
+	VMOVUPS    X0, 12(DX)(DI*1)
+	VMOVUPS    32(CX)(SI*1), X0
+	VADDPS     8(BX), X0, X0
+	VMOVLPS    X0, 24(DX)(DI*1)
+	VEXTRACTPS $0x02, X0, 32(DX)(DI*1)
+	ADDQ       $0x18, BX
+	DECQ       AX
+	JNZ        copy
+	VZEROUPPER
+	RET
+
+// func addExportedRigidAVX2(args *byte)
+// Requires: AVX
+TEXT ·addExportedRigidAVX2(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ copyArgs_array+0(AX), CX
+	MOVQ copyArgs_points+0(AX), DX
+	MOVQ copyArgs_copies+0(AX), BX
+	MOVQ copyArgs_copies+8(AX), AX
+
+copy:
+	MOVLQZX   (BX), SI
+	IMUL3Q    $0x10, SI, SI
+	MOVLQZX   4(BX), DI
+	IMUL3Q    $0x0c, DI, DI
+	VMOVUPS   (DX)(DI*1), X0
+	VADDPS    (CX)(SI*1), X0, X0
+	VMOVUPS   X0, (CX)(SI*1)
+	VMOVUPS   12(DX)(DI*1), X0
+	VADDPS    16(CX)(SI*1), X0, X0
+	VMOVUPS   X0, 16(CX)(SI*1)
+	VMOVSD    24(DX)(DI*1), X0
+	VINSERTPS $0x20, 32(DX)(DI*1), X0, X0
+	VADDPS    32(CX)(SI*1), X0, X0
+	VMOVUPS   X0, 32(CX)(SI*1)
+	ADDQ      $0x18, BX
+	DECQ      AX
+	JNZ       copy
 	VZEROUPPER
 	RET

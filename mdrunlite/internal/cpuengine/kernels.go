@@ -25,7 +25,9 @@ type unitKernels struct {
 	move func(*moveArgs)
 	// spread sets the images' positions. collect adds their forces to the
 	// originals' and clears them.
-	spread, collect func(*imageArgs)
+	spread, collect func(*copyArgs)
+	// export and addExported do the same for the points that other ranks get, but clear nothing.
+	export, addExported func(*copyArgs)
 }
 
 // maxLanes is the most lanes of any instruction set.
@@ -202,8 +204,9 @@ type unitCopy struct {
 	shift    quad
 }
 
-type imageArgs struct {
+type copyArgs struct {
 	array  []quad
-	images []unitCopy
+	points []engine.Point
+	copies []unitCopy
 	sites  int
 }

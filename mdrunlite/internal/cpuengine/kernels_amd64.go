@@ -48,8 +48,8 @@ var avx2 = kernels{
 		mixtureShape:   {mixtureForcesAVX2, mixtureEnergiesAVX2, mixtureForcesAVX2},
 		nobleShape:     {nobleForcesAVX2, nobleEnergiesAVX2, nobleForcesAVX2},
 	},
-	atoms: unitKernels{moveAtomsAVX2, spreadAtomsAVX2, collectAtomsAVX2},
-	rigid: unitKernels{moveRigidAVX2, spreadRigidAVX2, collectRigidAVX2},
+	atoms: unitKernels{moveAtomsAVX2, spreadAtomsAVX2, collectAtomsAVX2, exportAtomsAVX2, addExportedAtomsAVX2},
+	rigid: unitKernels{moveRigidAVX2, spreadRigidAVX2, collectRigidAVX2, exportRigidAVX2, addExportedRigidAVX2},
 	scan:  scanAVX2, scanGroup: scanGroupAVX2, addLines: addLinesAVX2,
 }
 
@@ -74,10 +74,14 @@ func scanGroupAVX2(args *scanArgs)
 func scanAVX2(args *scanArgs)
 func moveAtomsAVX2(args *moveArgs)
 func moveRigidAVX2(args *moveArgs)
-func spreadAtomsAVX2(args *imageArgs)
-func spreadRigidAVX2(args *imageArgs)
-func collectAtomsAVX2(args *imageArgs)
-func collectRigidAVX2(args *imageArgs)
+func spreadAtomsAVX2(args *copyArgs)
+func spreadRigidAVX2(args *copyArgs)
+func collectAtomsAVX2(args *copyArgs)
+func collectRigidAVX2(args *copyArgs)
+func exportAtomsAVX2(args *copyArgs)
+func exportRigidAVX2(args *copyArgs)
+func addExportedAtomsAVX2(args *copyArgs)
+func addExportedRigidAVX2(args *copyArgs)
 func addLinesAVX2(args *lineArgs)
 
 var avx512 = kernels{
@@ -91,8 +95,8 @@ var avx512 = kernels{
 		mixtureShape:   {mixtureForcesAVX512, mixtureEnergiesAVX512, mixtureForcesAVX512},
 		nobleShape:     {nobleForcesAVX512, nobleEnergiesAVX512, nobleForcesAVX512},
 	},
-	atoms: unitKernels{moveAtomsAVX512, spreadAtomsAVX512, collectAtomsAVX512},
-	rigid: unitKernels{moveRigidAVX512, spreadRigidAVX512, collectRigidAVX512},
+	atoms: unitKernels{moveAtomsAVX512, spreadAtomsAVX512, collectAtomsAVX512, exportAtomsAVX512, addExportedAtomsAVX512},
+	rigid: unitKernels{moveRigidAVX512, spreadRigidAVX512, collectRigidAVX512, exportRigidAVX512, addExportedRigidAVX512},
 	scan:  scanAVX512, scanGroup: scanGroupAVX512, addLines: addLinesAVX512,
 }
 
@@ -117,8 +121,12 @@ func scanGroupAVX512(args *scanArgs)
 func scanAVX512(args *scanArgs)
 func moveAtomsAVX512(args *moveArgs)
 func moveRigidAVX512(args *moveArgs)
-func spreadAtomsAVX512(args *imageArgs)
-func spreadRigidAVX512(args *imageArgs)
-func collectAtomsAVX512(args *imageArgs)
-func collectRigidAVX512(args *imageArgs)
+func spreadAtomsAVX512(args *copyArgs)
+func spreadRigidAVX512(args *copyArgs)
+func collectAtomsAVX512(args *copyArgs)
+func collectRigidAVX512(args *copyArgs)
+func exportAtomsAVX512(args *copyArgs)
+func exportRigidAVX512(args *copyArgs)
+func addExportedAtomsAVX512(args *copyArgs)
+func addExportedRigidAVX512(args *copyArgs)
 func addLinesAVX512(args *lineArgs)

@@ -88,7 +88,7 @@ func (w *worker) enterOwn() {
 // foldImages moves the forces on a ledger's images to their originals' slots.
 func (w *worker) foldImages(l *ledger) {
 	for i, images := range l.images {
-		w.onImages(w.species[i].kernels.collect, i, images, w.f)
+		w.onCopies(w.species[i].kernels.collect, i, images, w.f, nil)
 	}
 }
 

@@ -164,7 +164,7 @@ func (w *worker) load() {
 				w.types[c.to+site], w.charges[c.to+site] = w.types[c.from+site], w.charges[c.from+site]
 			}
 		}
-		w.onImages(s.kernels.spread, i, w.parts[i].images, w.x)
+		w.onCopies(s.kernels.spread, i, w.parts[i].images, w.x, nil)
 		for u, end := w.ownedUnits(i, remote); u < end; u++ {
 			s.zones[remote].ids[u] = part.Remote.ID[u]
 			w.fill(s, s.slot(remote, u), &part.Remote, u)

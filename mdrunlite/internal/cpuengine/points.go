@@ -36,36 +36,3 @@ func (s *species) unpack(quads []quad, points []engine.Point) {
 		q[2].set(&points[2])
 	}
 }
-
-// export fills the points of some exports from their originals' positions.
-func (s *species) export(points []engine.Point, x []quad, exports []unitCopy) {
-	for i := range exports {
-		c := &exports[i]
-		dx, dy, dz := c.shift[0], c.shift[1], c.shift[2]
-		move := func(to *engine.Point, from *quad) { to[0], to[1], to[2] = from[0]+dx, from[1]+dy, from[2]+dz }
-		if s.Sites == 1 {
-			move(&points[c.to], &x[c.from])
-			continue
-		}
-		to, from := (*[3]engine.Point)(points[c.to:]), (*[3]quad)(x[c.from:])
-		move(&to[0], &from[0])
-		move(&to[1], &from[1])
-		move(&to[2], &from[2])
-	}
-}
-
-// addExported adds the forces on some exports to their originals'.
-func (s *species) addExported(f []quad, points []engine.Point, exports []unitCopy) {
-	add := func(to *quad, from *engine.Point) { to[0], to[1], to[2] = to[0]+from[0], to[1]+from[1], to[2]+from[2] }
-	for i := range exports {
-		c := &exports[i]
-		if s.Sites == 1 {
-			add(&f[c.from], &points[c.to])
-			continue
-		}
-		to, from := (*[3]quad)(f[c.from:]), (*[3]engine.Point)(points[c.to:])
-		add(&to[0], &from[0])
-		add(&to[1], &from[1])
-		add(&to[2], &from[2])
-	}
-}

@@ -14,8 +14,8 @@ var portable = kernels{
 		{pairs, pairs, prune}, {pairs, pairs, prune}, {pairs, pairs, prune},
 		{groups, groups, groups}, {groups, groups, groups}, {groups, groups, groups}, {groups, groups, groups},
 	},
-	atoms: unitKernels{moveAtoms, spread, collect},
-	rigid: unitKernels{moveRigid, spread, collect},
+	atoms: unitKernels{moveAtoms, spread, collect, export, addExported},
+	rigid: unitKernels{moveRigid, spread, collect, export, addExported},
 	scan:  scan, scanGroup: scan, addLines: addLines,
 }
 
@@ -170,8 +170,8 @@ func addLines(a *lineArgs) {
 	}
 }
 
-func spread(a *imageArgs) {
-	for _, c := range a.images {
+func spread(a *copyArgs) {
+	for _, c := range a.copies {
 		for site := range int32(a.sites) {
 			a.array[c.to+site] = a.array[c.from+site]
 			a.array[c.to+site].add(c.shift.point())
@@ -179,11 +179,27 @@ func spread(a *imageArgs) {
 	}
 }
 
-func collect(a *imageArgs) {
-	for _, c := range a.images {
+func collect(a *copyArgs) {
+	for _, c := range a.copies {
 		for site := range int32(a.sites) {
 			a.array[c.from+site].add(a.array[c.to+site].point())
 			a.array[c.to+site] = quad{}
+		}
+	}
+}
+
+func export(a *copyArgs) {
+	for _, c := range a.copies {
+		for site := range int32(a.sites) {
+			a.points[c.to+site] = a.array[c.from+site].point().Add(c.shift.point())
+		}
+	}
+}
+
+func addExported(a *copyArgs) {
+	for _, c := range a.copies {
+		for site := range int32(a.sites) {
+			a.array[c.from+site].add(a.points[c.to+site])
 		}
 	}
 }

@@ -39,11 +39,11 @@ type worker struct {
 	topSpeed2 float32
 
 	// Kernel arguments are kept here, so that a step allocates nothing.
-	pairArgs  pairArgs
-	scanArgs  *scanArgs
-	moveArgs  moveArgs
-	lineArgs  lineArgs
-	imageArgs imageArgs
+	pairArgs pairArgs
+	scanArgs *scanArgs
+	moveArgs moveArgs
+	lineArgs lineArgs
+	copyArgs copyArgs
 }
 
 // part is what a worker sees to in one species.
@@ -98,11 +98,11 @@ func (w *worker) unpackRemote() {
 	}
 }
 
-// onImages runs a kernel on some images of a species.
-func (w *worker) onImages(kernel func(*imageArgs), species int, images []unitCopy, array []quad) {
-	if len(images) > 0 {
-		w.imageArgs = imageArgs{array: array, images: images, sites: w.species[species].Sites}
-		kernel(&w.imageArgs)
+// onCopies runs a kernel on some images of a species, or on exports and their points.
+func (w *worker) onCopies(kernel func(*copyArgs), species int, copies []unitCopy, array []quad, points []engine.Point) {
+	if len(copies) > 0 {
+		w.copyArgs = copyArgs{array: array, points: points, copies: copies, sites: w.species[species].Sites}
+		kernel(&w.copyArgs)
 	}
 }
 
@@ -112,7 +112,7 @@ func (w *worker) collect(index int) {
 	s, part := &w.species[index], &w.parts[index]
 	w.gatherForces(part.owned[home])
 	if w.forces != nil {
-		s.addExported(w.f, w.exportForces, part.exports)
+		w.onCopies(s.kernels.addExported, index, part.exports, w.f, w.exportForces)
 	}
 	first, end := part.owned[home].within(&s.zones[home])
 	a := &w.moveArgs
@@ -136,8 +136,8 @@ func (w *worker) move() {
 				raise(&w.topSpeed2, speed2)
 			}
 		}
-		w.onImages(s.kernels.spread, i, w.parts[i].images, w.x)
-		s.export(w.exports, w.x, w.parts[i].exports)
+		w.onCopies(s.kernels.spread, i, w.parts[i].images, w.x, nil)
+		w.onCopies(s.kernels.export, i, w.parts[i].exports, w.x, w.exports)
 	}
 }
 

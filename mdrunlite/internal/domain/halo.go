@@ -142,18 +142,23 @@ func (d *Domain) selectUnits(x []engine.Point, sites int) {
 			needs[k] = append(needs[k], [2]float64{lo, hi})
 		}
 	}
+	corner := d.greatestGaps()
 	d.Patch.Threads.Share(len(x)/sites, func(thread, firstUnit, endUnit int) {
 		selected := engine.Resize(h.selected[thread], len(linked))
 		for shift := range selected {
 			selected[shift] = selected[shift][:0]
 		}
+		var gaps [3][]float64
+		for k := range gaps {
+			gaps[k] = make([]float64, len(needs[k]))
+		}
 		for u := firstUnit; u < endUnit; u++ {
-			first, last := d.layersThatNeed(&x[u*sites], &needs)
+			first, last := d.layersThatNeed(&x[u*sites], &needs, &gaps)
 			for i := first[0]; i <= last[0]; i++ {
 				for j := first[1]; j <= last[1]; j++ {
 					row := (i*len(needs[1]) + j) * len(needs[2])
 					for shift := row + first[2]; shift <= row+last[2]; shift++ {
-						if linked[shift] {
+						if linked[shift] && gaps[0][i]+gaps[1][j]+gaps[2][shift-row] <= corner {
 							selected[shift] = append(selected[shift], int32(u))
 						}
 					}
@@ -165,7 +170,8 @@ func (d *Domain) selectUnits(x []engine.Point, sites int) {
 }
 
 // layersThatNeed returns, along each vector, the first and last of the needs that hold x.
-func (d *Domain) layersThatNeed(x *engine.Point, needs *[3][][2]float64) (first, last cell) {
+// For each of those it sets how far x is from the layer itself, in widths of the halo, squared.
+func (d *Domain) layersThatNeed(x *engine.Point, needs *[3][][2]float64, gaps *[3][]float64) (first, last cell) {
 	for k, layers := range needs {
 		place, lo, hi := d.fraction(x, k), d.halo.span[k], d.halo.span[k]
 		for lo > 0 && place >= layers[lo-1][0] {
@@ -175,8 +181,25 @@ func (d *Domain) layersThatNeed(x *engine.Point, needs *[3][][2]float64) (first,
 			hi++
 		}
 		first[k], last[k] = lo, hi
+		for i := lo; i <= hi; i++ {
+			gap := max(1-min(place-layers[i][0], layers[i][1]-place)/d.halo.depth[k], 0)
+			gaps[k][i] = gap * gap
+		}
 	}
 	return first, last
+}
+
+// greatestGaps bounds the sum of the three gaps of a unit that is within the halo's width
+// of a domain. That rounds off the halo's edges, fully so where the box has right angles.
+func (d *Domain) greatestGaps() (bound float64) {
+	for _, a := range d.reciprocal { // Gershgorin's bound on the cosines between the faces
+		sum := 0.0
+		for _, b := range d.reciprocal {
+			sum += math.Abs(a.Dot(b)) / (a.Norm() * b.Norm())
+		}
+		bound = max(bound, sum)
+	}
+	return bound
 }
 
 func (h *halo) appendCopies(copies []engine.Copy, rank int) []engine.Copy {

@@ -9,7 +9,7 @@ import (
 
 // An event costs about as much as a launch, so few steps are timed. Two in a row take
 // in both halves of a turn.
-const timedSteps, timingInterval = 2, 50
+const timedSteps, timingInterval = 2, 150
 
 // timer times the phases of some steps on the device, which stand for those until the next.
 type timer struct {

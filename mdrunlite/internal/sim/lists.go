@@ -22,8 +22,6 @@ const (
 	maxListSteps = 50
 	// pruneTravel is the same for the fastest site, between two prunings.
 	pruneTravel = 0.01
-	// listsPerHalo is the number of lists between migrations.
-	listsPerHalo = 5
 
 	// A run may heat up between reviews, so lists never count on less than this.
 	leastTemperature = 300
@@ -196,13 +194,21 @@ func (s *scheduler) plan(temperature, force float64, limit int, engines []engine
 		p.Pruning = engine.Pruning{PruneSteps: pruneSteps, PruneBuffer: leastBuffer(byPruning, tolerance, pruneSteps)}
 		p.ListSteps -= p.ListSteps % pruneSteps
 	}
-	lists := listsPerHalo
-	if slices.ContainsFunc(engines, func(t engine.Traits) bool { return t.TakesTurns }) {
-		lists *= 2 // each of a migration's waits then costs every rank a turn
-	}
-	p.HaloSteps = p.ListSteps * min(lists, limit/p.ListSteps)
+	p.HaloSteps = p.ListSteps * min(listsPerHalo(engines), limit/p.ListSteps)
 	p.ListBuffer, p.HaloBuffer = leastBuffer(byList, tolerance, p.ListSteps), leastBuffer(byHalo, haloError, p.HaloSteps)
 	return p
+}
+
+// listsPerHalo returns the number of lists between migrations. A halo that lives longer
+// must be wider, and so costs more at every step.
+func listsPerHalo(engines []engine.Traits) int {
+	switch {
+	case slices.ContainsFunc(engines, func(t engine.Traits) bool { return t.TakesTurns }):
+		return 10 // each of a migration's waits costs every rank a turn
+	case slices.ContainsFunc(engines, func(t engine.Traits) bool { return t.Resident }):
+		return 5
+	}
+	return 3
 }
 
 // omission is a way in which pairs are left out.

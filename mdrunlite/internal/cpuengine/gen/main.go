@@ -51,6 +51,8 @@ func (g *generator) generate() ([]byte, error) {
 	g.addLines()
 	g.imageKernels("Atoms", 1, 1)
 	g.imageKernels("Rigid", 3, 4)
+	g.exportKernels("Atoms", 1)
+	g.exportKernels("Rigid", 3)
 
 	file, err := g.Result()
 	if err != nil {
