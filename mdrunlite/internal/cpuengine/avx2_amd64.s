@@ -476,7 +476,6 @@ partners:
 	VSHUFPS        $0x5e, Y9, Y10, Y10
 	VSHUFPS        $0xa4, Y9, Y5, Y12
 	VSHUFPS        $0xfe, Y9, Y5, Y5
-	LEAQ           ·lineOrders+0(SB), R8
 	MOVLQZX        (DI), R8
 	VADDPS         (BX)(R8*4), X3, X9
 	VMOVUPS        X9, (BX)(R8*4)
@@ -1145,7 +1144,6 @@ partners:
 	VSHUFPS        $0x5e, Y9, Y10, Y10
 	VSHUFPS        $0xa4, Y9, Y5, Y12
 	VSHUFPS        $0xfe, Y9, Y5, Y5
-	LEAQ           ·lineOrders+0(SB), R9
 	MOVLQZX        (DI), R9
 	VADDPS         (BX)(R9*4), X3, X9
 	VMOVUPS        X9, (BX)(R9*4)
@@ -1759,7 +1757,6 @@ partners:
 	VSHUFPS        $0x5e, Y9, Y10, Y10
 	VSHUFPS        $0xa4, Y9, Y5, Y12
 	VSHUFPS        $0xfe, Y9, Y5, Y5
-	LEAQ           ·lineOrders+0(SB), R11
 	MOVLQZX        (DI), R11
 	VADDPS         (BX)(R11*4), X3, X9
 	VMOVUPS        X9, (BX)(R11*4)
@@ -2455,7 +2452,6 @@ partners:
 	VSHUFPS        $0x5e, Y9, Y10, Y10
 	VSHUFPS        $0xa4, Y9, Y5, Y12
 	VSHUFPS        $0xfe, Y9, Y5, Y5
-	LEAQ           ·lineOrders+0(SB), R8
 	MOVLQZX        (DI), R8
 	VADDPS         (BX)(R8*4), X3, X9
 	VMOVUPS        X9, (BX)(R8*4)
@@ -3286,7 +3282,6 @@ partners:
 	VSHUFPS        $0x5e, Y9, Y10, Y10
 	VSHUFPS        $0xa4, Y9, Y5, Y12
 	VSHUFPS        $0xfe, Y9, Y5, Y5
-	LEAQ           ·lineOrders+0(SB), R9
 	MOVLQZX        (DI), R9
 	VADDPS         (BX)(R9*4), X3, X9
 	VMOVUPS        X9, (BX)(R9*4)
@@ -3982,7 +3977,6 @@ partners:
 	VSHUFPS        $0x5e, Y9, Y10, Y10
 	VSHUFPS        $0xa4, Y9, Y5, Y12
 	VSHUFPS        $0xfe, Y9, Y5, Y5
-	LEAQ           ·lineOrders+0(SB), R11
 	MOVLQZX        (DI), R11
 	VADDPS         (BX)(R11*4), X3, X9
 	VMOVUPS        X9, (BX)(R11*4)
@@ -4409,7 +4403,6 @@ partners:
 	VSHUFPS        $0x5e, Y9, Y10, Y10
 	VSHUFPS        $0xa4, Y9, Y5, Y12
 	VSHUFPS        $0xfe, Y9, Y5, Y5
-	LEAQ           ·lineOrders+0(SB), R9
 	MOVLQZX        (DI), R9
 	VADDPS         (BX)(R9*4), X3, X9
 	VMOVUPS        X9, (BX)(R9*4)
@@ -4831,7 +4824,6 @@ partners:
 	VSHUFPS        $0x5e, Y9, Y10, Y10
 	VSHUFPS        $0xa4, Y9, Y5, Y12
 	VSHUFPS        $0xfe, Y9, Y5, Y5
-	LEAQ           ·lineOrders+0(SB), R9
 	MOVLQZX        (DI), R9
 	VADDPS         (BX)(R9*4), X3, X9
 	VMOVUPS        X9, (BX)(R9*4)
@@ -5220,7 +5212,6 @@ partners:
 	VSHUFPS        $0x5e, Y9, Y10, Y10
 	VSHUFPS        $0xa4, Y9, Y5, Y12
 	VSHUFPS        $0xfe, Y9, Y5, Y5
-	LEAQ           ·lineOrders+0(SB), R11
 	MOVLQZX        (DI), R11
 	VADDPS         (BX)(R11*4), X3, X9
 	VMOVUPS        X9, (BX)(R11*4)

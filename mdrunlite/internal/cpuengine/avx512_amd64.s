@@ -4,7 +4,7 @@
 
 // func waterForcesAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·waterForcesAVX512(SB), $2816-8
+TEXT ·waterForcesAVX512(SB), $3072-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
 	LEAQ         63(SP), CX
@@ -46,6 +46,15 @@ TEXT ·waterForcesAVX512(SB), $2816-8
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_rows+0(AX), SI
 	MOVQ         pairArgs_entries+0(AX), DI
+	LEAQ         ·lineOrders+0(SB), R8
+	VMOVUPS      (R8), Z0
+	VMOVAPS      Z0, 704(CX)
+	VMOVUPS      64(R8), Z0
+	VMOVAPS      Z0, 768(CX)
+	VMOVUPS      128(R8), Z0
+	VMOVAPS      Z0, 832(CX)
+	VMOVUPS      192(R8), Z0
+	VMOVAPS      Z0, 896(CX)
 	VBROADCASTSS pairArgs_charge+4(AX), Z0
 	VBROADCASTSS pairArgs_charge+8(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -61,10 +70,10 @@ TEXT ·waterForcesAVX512(SB), $2816-8
 	VSHUFF32X4   $0x88, Z4, Z3, Z3
 	VSHUFF32X4   $0x88, Z3, Z3, Z3
 	VBROADCASTSS pairArgs_c12+0(AX), Z3
-	VMOVAPS      Z1, 704(CX)
-	VMOVAPS      Z2, 768(CX)
-	VMOVAPS      Z3, 832(CX)
-	VMOVAPS      Z0, 896(CX)
+	VMOVAPS      Z1, 960(CX)
+	VMOVAPS      Z2, 1024(CX)
+	VMOVAPS      Z3, 1088(CX)
+	VMOVAPS      Z0, 1152(CX)
 	VBROADCASTSS pairArgs_charge+16(AX), Z0
 	VBROADCASTSS pairArgs_charge+20(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -80,8 +89,8 @@ TEXT ·waterForcesAVX512(SB), $2816-8
 	VSHUFF32X4   $0x88, Z3, Z2, Z2
 	VSHUFF32X4   $0x88, Z2, Z2, Z2
 	VBROADCASTSS pairArgs_c12+12(AX), Z2
-	VMOVAPS      Z1, 960(CX)
-	VMOVAPS      Z0, 1024(CX)
+	VMOVAPS      Z1, 1216(CX)
+	VMOVAPS      Z0, 1280(CX)
 	VBROADCASTSS pairArgs_charge+28(AX), Z0
 	VBROADCASTSS pairArgs_charge+32(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -97,10 +106,10 @@ TEXT ·waterForcesAVX512(SB), $2816-8
 	VSHUFF32X4   $0x88, Z3, Z2, Z2
 	VSHUFF32X4   $0x88, Z2, Z2, Z2
 	VBROADCASTSS pairArgs_c12+24(AX), Z2
-	VMOVAPS      Z1, 1088(CX)
-	VMOVAPS      Z0, 1152(CX)
+	VMOVAPS      Z1, 1344(CX)
+	VMOVAPS      Z0, 1408(CX)
 	MOVQ         pairArgs_rows+8(AX), AX
-	MOVQ         AX, 1216(CX)
+	MOVQ         AX, 1472(CX)
 
 row:
 	MOVLQZX      (SI), AX
@@ -109,49 +118,41 @@ row:
 	VBROADCASTSS 8(DX)(AX*4), Z2
 	VBROADCASTSS 16(DX)(AX*4), Z3
 	VSUBPS       Z0, Z3, Z3
-	VMOVAPS      Z3, 1280(CX)
+	VMOVAPS      Z3, 1536(CX)
 	VMULPS       512(CX), Z3, Z4
-	VMOVAPS      Z4, 1344(CX)
+	VMOVAPS      Z4, 1600(CX)
 	VBROADCASTSS 20(DX)(AX*4), Z4
 	VSUBPS       Z1, Z4, Z4
-	VMOVAPS      Z4, 1408(CX)
+	VMOVAPS      Z4, 1664(CX)
 	VMULPS       512(CX), Z4, Z5
-	VMOVAPS      Z5, 1472(CX)
+	VMOVAPS      Z5, 1728(CX)
 	VBROADCASTSS 24(DX)(AX*4), Z5
 	VSUBPS       Z2, Z5, Z5
-	VMOVAPS      Z5, 1536(CX)
+	VMOVAPS      Z5, 1792(CX)
 	VMULPS       512(CX), Z5, Z6
-	VMOVAPS      Z6, 1600(CX)
+	VMOVAPS      Z6, 1856(CX)
 	VMULPS       Z3, Z3, Z3
 	VFMADD231PS  Z4, Z4, Z3
 	VFMADD231PS  Z5, Z5, Z3
-	VMOVAPS      Z3, 1664(CX)
+	VMOVAPS      Z3, 1920(CX)
 	VBROADCASTSS 32(DX)(AX*4), Z3
 	VSUBPS       Z0, Z3, Z3
-	VMOVAPS      Z3, 1728(CX)
+	VMOVAPS      Z3, 1984(CX)
 	VMULPS       512(CX), Z3, Z4
-	VMOVAPS      Z4, 1792(CX)
+	VMOVAPS      Z4, 2048(CX)
 	VBROADCASTSS 36(DX)(AX*4), Z4
 	VSUBPS       Z1, Z4, Z4
-	VMOVAPS      Z4, 1856(CX)
+	VMOVAPS      Z4, 2112(CX)
 	VMULPS       512(CX), Z4, Z5
-	VMOVAPS      Z5, 1920(CX)
+	VMOVAPS      Z5, 2176(CX)
 	VBROADCASTSS 40(DX)(AX*4), Z5
 	VSUBPS       Z2, Z5, Z5
-	VMOVAPS      Z5, 1984(CX)
+	VMOVAPS      Z5, 2240(CX)
 	VMULPS       512(CX), Z5, Z6
-	VMOVAPS      Z6, 2048(CX)
+	VMOVAPS      Z6, 2304(CX)
 	VMULPS       Z3, Z3, Z3
 	VFMADD231PS  Z4, Z4, Z3
 	VFMADD231PS  Z5, Z5, Z3
-	VMOVAPS      Z3, 2112(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2176(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2240(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2304(CX)
-	VXORPS       Z3, Z3, Z3
 	VMOVAPS      Z3, 2368(CX)
 	VXORPS       Z3, Z3, Z3
 	VMOVAPS      Z3, 2432(CX)
@@ -163,6 +164,14 @@ row:
 	VMOVAPS      Z3, 2624(CX)
 	VXORPS       Z3, Z3, Z3
 	VMOVAPS      Z3, 2688(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 2752(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 2816(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 2880(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 2944(CX)
 	MOVLQZX      8(SI), AX
 
 partners:
@@ -242,15 +251,15 @@ partners:
 	VMULPS          Z8, Z8, Z11
 	VFMADD231PS     Z9, Z9, Z11
 	VFMADD231PS     Z3, Z3, Z11
-	VMOVUPS         1664(CX), Z13
-	VFMADD231PS     1344(CX), Z8, Z13
-	VFMADD231PS     1472(CX), Z9, Z13
-	VFMADD231PS     1600(CX), Z3, Z13
+	VMOVUPS         1920(CX), Z13
+	VFMADD231PS     1600(CX), Z8, Z13
+	VFMADD231PS     1728(CX), Z9, Z13
+	VFMADD231PS     1856(CX), Z3, Z13
 	VADDPS          Z11, Z13, Z13
-	VMOVUPS         2112(CX), Z14
-	VFMADD231PS     1792(CX), Z8, Z14
-	VFMADD231PS     1920(CX), Z9, Z14
-	VFMADD231PS     2048(CX), Z3, Z14
+	VMOVUPS         2368(CX), Z14
+	VFMADD231PS     2048(CX), Z8, Z14
+	VFMADD231PS     2176(CX), Z9, Z14
+	VFMADD231PS     2304(CX), Z3, Z14
 	VADDPS          Z11, Z14, Z14
 	VSUBPS          Z0, Z12, Z12
 	VSUBPS          Z1, Z6, Z6
@@ -258,15 +267,15 @@ partners:
 	VMULPS          Z12, Z12, Z15
 	VFMADD231PS     Z6, Z6, Z15
 	VFMADD231PS     Z4, Z4, Z15
-	VMOVUPS         1664(CX), Z16
-	VFMADD231PS     1344(CX), Z12, Z16
-	VFMADD231PS     1472(CX), Z6, Z16
-	VFMADD231PS     1600(CX), Z4, Z16
+	VMOVUPS         1920(CX), Z16
+	VFMADD231PS     1600(CX), Z12, Z16
+	VFMADD231PS     1728(CX), Z6, Z16
+	VFMADD231PS     1856(CX), Z4, Z16
 	VADDPS          Z15, Z16, Z16
-	VMOVUPS         2112(CX), Z17
-	VFMADD231PS     1792(CX), Z12, Z17
-	VFMADD231PS     1920(CX), Z6, Z17
-	VFMADD231PS     2048(CX), Z4, Z17
+	VMOVUPS         2368(CX), Z17
+	VFMADD231PS     2048(CX), Z12, Z17
+	VFMADD231PS     2176(CX), Z6, Z17
+	VFMADD231PS     2304(CX), Z4, Z17
 	VADDPS          Z15, Z17, Z17
 	VSUBPS          Z0, Z10, Z10
 	VSUBPS          Z1, Z7, Z7
@@ -274,15 +283,15 @@ partners:
 	VMULPS          Z10, Z10, Z18
 	VFMADD231PS     Z7, Z7, Z18
 	VFMADD231PS     Z5, Z5, Z18
-	VMOVUPS         1664(CX), Z19
-	VFMADD231PS     1344(CX), Z10, Z19
-	VFMADD231PS     1472(CX), Z7, Z19
-	VFMADD231PS     1600(CX), Z5, Z19
+	VMOVUPS         1920(CX), Z19
+	VFMADD231PS     1600(CX), Z10, Z19
+	VFMADD231PS     1728(CX), Z7, Z19
+	VFMADD231PS     1856(CX), Z5, Z19
 	VADDPS          Z18, Z19, Z19
-	VMOVUPS         2112(CX), Z20
-	VFMADD231PS     1792(CX), Z10, Z20
-	VFMADD231PS     1920(CX), Z7, Z20
-	VFMADD231PS     2048(CX), Z5, Z20
+	VMOVUPS         2368(CX), Z20
+	VFMADD231PS     2048(CX), Z10, Z20
+	VFMADD231PS     2176(CX), Z7, Z20
+	VFMADD231PS     2304(CX), Z5, Z20
 	VADDPS          Z18, Z20, Z20
 	VCMPPS          $0x11, (CX), Z11, K1
 	VRSQRT14PS      Z11, Z21
@@ -290,14 +299,14 @@ partners:
 	VMULPS          Z22, Z21, Z21
 	VFNMADD213PS    320(CX), Z22, Z11
 	VFMSUB213PS     64(CX), Z11, Z21
-	VMULPS.Z        704(CX), Z21, K1, Z21
+	VMULPS.Z        960(CX), Z21, K1, Z21
 	VADDPS          384(CX), Z11, Z11
 	VMULPS.Z        Z22, Z11, K1, Z11
 	VMULPS          Z11, Z11, Z22
 	VMULPS          Z11, Z22, Z22
 	VMULPS          Z11, Z22, Z11
-	VMOVUPS         832(CX), Z23
-	VFMSUB213PS     768(CX), Z23, Z22
+	VMOVUPS         1088(CX), Z23
+	VFMSUB213PS     1024(CX), Z23, Z22
 	VFMADD231PS     Z11, Z22, Z21
 	VCMPPS          $0x11, (CX), Z13, K1
 	VRSQRT14PS      Z13, Z11
@@ -305,146 +314,146 @@ partners:
 	VMULPS          Z22, Z11, Z11
 	VFNMADD213PS    320(CX), Z22, Z13
 	VFMSUB213PS     64(CX), Z13, Z11
-	VMULPS.Z        960(CX), Z11, K1, Z11
+	VMULPS.Z        1216(CX), Z11, K1, Z11
 	VCMPPS          $0x11, (CX), Z14, K1
 	VRSQRT14PS      Z14, Z13
 	VMULPS          Z13, Z13, Z22
 	VMULPS          Z22, Z13, Z13
 	VFNMADD213PS    320(CX), Z22, Z14
 	VFMSUB213PS     64(CX), Z14, Z13
-	VMULPS.Z        1088(CX), Z13, K1, Z13
+	VMULPS.Z        1344(CX), Z13, K1, Z13
 	VCMPPS          $0x11, (CX), Z15, K1
 	VRSQRT14PS      Z15, Z14
 	VMULPS          Z14, Z14, Z22
 	VMULPS          Z22, Z14, Z14
 	VFNMADD213PS    320(CX), Z22, Z15
 	VFMSUB213PS     64(CX), Z15, Z14
-	VMULPS.Z        896(CX), Z14, K1, Z14
+	VMULPS.Z        1152(CX), Z14, K1, Z14
 	VCMPPS          $0x11, (CX), Z16, K1
 	VRSQRT14PS      Z16, Z15
 	VMULPS          Z15, Z15, Z22
 	VMULPS          Z22, Z15, Z15
 	VFNMADD213PS    320(CX), Z22, Z16
 	VFMSUB213PS     64(CX), Z16, Z15
-	VMULPS.Z        1024(CX), Z15, K1, Z15
+	VMULPS.Z        1280(CX), Z15, K1, Z15
 	VCMPPS          $0x11, (CX), Z17, K1
 	VRSQRT14PS      Z17, Z16
 	VMULPS          Z16, Z16, Z22
 	VMULPS          Z22, Z16, Z16
 	VFNMADD213PS    320(CX), Z22, Z17
 	VFMSUB213PS     64(CX), Z17, Z16
-	VMULPS.Z        1152(CX), Z16, K1, Z16
+	VMULPS.Z        1408(CX), Z16, K1, Z16
 	VCMPPS          $0x11, (CX), Z18, K1
 	VRSQRT14PS      Z18, Z17
 	VMULPS          Z17, Z17, Z22
 	VMULPS          Z22, Z17, Z17
 	VFNMADD213PS    320(CX), Z22, Z18
 	VFMSUB213PS     64(CX), Z18, Z17
-	VMULPS.Z        896(CX), Z17, K1, Z17
+	VMULPS.Z        1152(CX), Z17, K1, Z17
 	VCMPPS          $0x11, (CX), Z19, K1
 	VRSQRT14PS      Z19, Z18
 	VMULPS          Z18, Z18, Z22
 	VMULPS          Z22, Z18, Z18
 	VFNMADD213PS    320(CX), Z22, Z19
 	VFMSUB213PS     64(CX), Z19, Z18
-	VMULPS.Z        1024(CX), Z18, K1, Z18
+	VMULPS.Z        1280(CX), Z18, K1, Z18
 	VCMPPS          $0x11, (CX), Z20, K1
 	VRSQRT14PS      Z20, Z19
 	VMULPS          Z19, Z19, Z22
 	VMULPS          Z22, Z19, Z19
 	VFNMADD213PS    320(CX), Z22, Z20
 	VFMSUB213PS     64(CX), Z20, Z19
-	VMULPS.Z        1152(CX), Z19, K1, Z19
-	VMOVUPS         2176(CX), Z20
-	VMOVUPS         2368(CX), Z22
-	VMOVUPS         2560(CX), Z23
+	VMULPS.Z        1408(CX), Z19, K1, Z19
+	VMOVUPS         2432(CX), Z20
+	VMOVUPS         2624(CX), Z22
+	VMOVUPS         2816(CX), Z23
 	VMULPS          Z8, Z21, Z24
 	VADDPS          Z24, Z20, Z20
-	VSUBPS          1280(CX), Z8, Z25
+	VSUBPS          1536(CX), Z8, Z25
 	VFMADD231PS     Z25, Z11, Z24
 	VFMADD231PS     Z25, Z11, Z22
-	VSUBPS          1728(CX), Z8, Z8
+	VSUBPS          1984(CX), Z8, Z8
 	VFMADD231PS     Z8, Z13, Z24
 	VFMADD231PS     Z8, Z13, Z23
 	VMULPS          Z12, Z14, Z8
 	VADDPS          Z8, Z20, Z20
-	VSUBPS          1280(CX), Z12, Z25
+	VSUBPS          1536(CX), Z12, Z25
 	VFMADD231PS     Z25, Z15, Z8
 	VFMADD231PS     Z25, Z15, Z22
-	VSUBPS          1728(CX), Z12, Z12
+	VSUBPS          1984(CX), Z12, Z12
 	VFMADD231PS     Z12, Z16, Z8
 	VFMADD231PS     Z12, Z16, Z23
 	VMULPS          Z10, Z17, Z12
 	VADDPS          Z12, Z20, Z20
-	VSUBPS          1280(CX), Z10, Z25
+	VSUBPS          1536(CX), Z10, Z25
 	VFMADD231PS     Z25, Z18, Z12
 	VFMADD231PS     Z25, Z18, Z22
-	VSUBPS          1728(CX), Z10, Z10
+	VSUBPS          1984(CX), Z10, Z10
 	VFMADD231PS     Z10, Z19, Z12
 	VFMADD231PS     Z10, Z19, Z23
-	VMOVUPS         Z20, 2176(CX)
-	VMOVUPS         Z22, 2368(CX)
-	VMOVUPS         Z23, 2560(CX)
-	VMOVUPS         2240(CX), Z10
-	VMOVUPS         2432(CX), Z20
-	VMOVUPS         2624(CX), Z22
+	VMOVUPS         Z20, 2432(CX)
+	VMOVUPS         Z22, 2624(CX)
+	VMOVUPS         Z23, 2816(CX)
+	VMOVUPS         2496(CX), Z10
+	VMOVUPS         2688(CX), Z20
+	VMOVUPS         2880(CX), Z22
 	VMULPS          Z9, Z21, Z23
 	VADDPS          Z23, Z10, Z10
-	VSUBPS          1408(CX), Z9, Z25
+	VSUBPS          1664(CX), Z9, Z25
 	VFMADD231PS     Z25, Z11, Z23
 	VFMADD231PS     Z25, Z11, Z20
-	VSUBPS          1856(CX), Z9, Z9
+	VSUBPS          2112(CX), Z9, Z9
 	VFMADD231PS     Z9, Z13, Z23
 	VFMADD231PS     Z9, Z13, Z22
 	VMULPS          Z6, Z14, Z9
 	VADDPS          Z9, Z10, Z10
-	VSUBPS          1408(CX), Z6, Z25
+	VSUBPS          1664(CX), Z6, Z25
 	VFMADD231PS     Z25, Z15, Z9
 	VFMADD231PS     Z25, Z15, Z20
-	VSUBPS          1856(CX), Z6, Z6
+	VSUBPS          2112(CX), Z6, Z6
 	VFMADD231PS     Z6, Z16, Z9
 	VFMADD231PS     Z6, Z16, Z22
 	VMULPS          Z7, Z17, Z6
 	VADDPS          Z6, Z10, Z10
-	VSUBPS          1408(CX), Z7, Z25
+	VSUBPS          1664(CX), Z7, Z25
 	VFMADD231PS     Z25, Z18, Z6
 	VFMADD231PS     Z25, Z18, Z20
-	VSUBPS          1856(CX), Z7, Z7
+	VSUBPS          2112(CX), Z7, Z7
 	VFMADD231PS     Z7, Z19, Z6
 	VFMADD231PS     Z7, Z19, Z22
-	VMOVUPS         Z10, 2240(CX)
-	VMOVUPS         Z20, 2432(CX)
-	VMOVUPS         Z22, 2624(CX)
-	VMOVUPS         2304(CX), Z7
-	VMOVUPS         2496(CX), Z10
-	VMOVUPS         2688(CX), Z20
+	VMOVUPS         Z10, 2496(CX)
+	VMOVUPS         Z20, 2688(CX)
+	VMOVUPS         Z22, 2880(CX)
+	VMOVUPS         2560(CX), Z7
+	VMOVUPS         2752(CX), Z10
+	VMOVUPS         2944(CX), Z20
 	VMULPS          Z3, Z21, Z21
 	VADDPS          Z21, Z7, Z7
-	VSUBPS          1536(CX), Z3, Z22
+	VSUBPS          1792(CX), Z3, Z22
 	VFMADD231PS     Z22, Z11, Z21
 	VFMADD231PS     Z22, Z11, Z10
-	VSUBPS          1984(CX), Z3, Z3
+	VSUBPS          2240(CX), Z3, Z3
 	VFMADD231PS     Z3, Z13, Z21
 	VFMADD231PS     Z3, Z13, Z20
 	VMULPS          Z4, Z14, Z3
 	VADDPS          Z3, Z7, Z7
-	VSUBPS          1536(CX), Z4, Z11
+	VSUBPS          1792(CX), Z4, Z11
 	VFMADD231PS     Z11, Z15, Z3
 	VFMADD231PS     Z11, Z15, Z10
-	VSUBPS          1984(CX), Z4, Z4
+	VSUBPS          2240(CX), Z4, Z4
 	VFMADD231PS     Z4, Z16, Z3
 	VFMADD231PS     Z4, Z16, Z20
 	VMULPS          Z5, Z17, Z4
 	VADDPS          Z4, Z7, Z7
-	VSUBPS          1536(CX), Z5, Z11
+	VSUBPS          1792(CX), Z5, Z11
 	VFMADD231PS     Z11, Z18, Z4
 	VFMADD231PS     Z11, Z18, Z10
-	VSUBPS          1984(CX), Z5, Z5
+	VSUBPS          2240(CX), Z5, Z5
 	VFMADD231PS     Z5, Z19, Z4
 	VFMADD231PS     Z5, Z19, Z20
-	VMOVUPS         Z7, 2304(CX)
-	VMOVUPS         Z10, 2496(CX)
-	VMOVUPS         Z20, 2688(CX)
+	VMOVUPS         Z7, 2560(CX)
+	VMOVUPS         Z10, 2752(CX)
+	VMOVUPS         Z20, 2944(CX)
 	VUNPCKLPS       Z23, Z24, Z5
 	VUNPCKHPS       Z23, Z24, Z7
 	VSHUFPS         $0x04, Z21, Z5, Z10
@@ -463,1457 +472,91 @@ partners:
 	VSHUFPS         $0x5e, Z4, Z8, Z8
 	VSHUFPS         $0xa4, Z4, Z6, Z15
 	VSHUFPS         $0xfe, Z4, Z6, Z4
-	LEAQ            ·lineOrders+0(SB), R8
-	MOVLQZX         (DI), R9
-	VMOVUPS         (R8), Z6
+	MOVLQZX         (DI), R8
+	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z9, Z10, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         16(DI), R9
-	VMOVUPS         64(R8), Z6
+	VADDPS          (BX)(R8*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R8*4)
+	MOVLQZX         16(DI), R8
+	VMOVUPS         768(CX), Z6
 	VPERMI2PS       Z9, Z10, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         32(DI), R9
-	VMOVUPS         128(R8), Z6
+	VADDPS          (BX)(R8*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R8*4)
+	MOVLQZX         32(DI), R8
+	VMOVUPS         832(CX), Z6
 	VPERMI2PS       Z12, Z10, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         48(DI), R9
-	VMOVUPS         192(R8), Z6
+	VADDPS          (BX)(R8*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R8*4)
+	MOVLQZX         48(DI), R8
+	VMOVUPS         896(CX), Z6
 	VPERMI2PS       Z12, Z10, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         4(DI), R9
-	VMOVUPS         (R8), Z6
+	VADDPS          (BX)(R8*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R8*4)
+	MOVLQZX         4(DI), R8
+	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z13, Z5, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         20(DI), R9
-	VMOVUPS         64(R8), Z6
+	VADDPS          (BX)(R8*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R8*4)
+	MOVLQZX         20(DI), R8
+	VMOVUPS         768(CX), Z6
 	VPERMI2PS       Z13, Z5, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         36(DI), R9
-	VMOVUPS         128(R8), Z6
+	VADDPS          (BX)(R8*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R8*4)
+	MOVLQZX         36(DI), R8
+	VMOVUPS         832(CX), Z6
 	VPERMI2PS       Z8, Z5, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         52(DI), R9
-	VMOVUPS         192(R8), Z6
+	VADDPS          (BX)(R8*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R8*4)
+	MOVLQZX         52(DI), R8
+	VMOVUPS         896(CX), Z6
 	VPERMI2PS       Z8, Z5, Z6
-	VADDPS          (BX)(R9*4), Z6, Z5
-	VMOVUPS         Z5, (BX)(R9*4)
-	MOVLQZX         8(DI), R9
-	VMOVUPS         (R8), Z5
+	VADDPS          (BX)(R8*4), Z6, Z5
+	VMOVUPS         Z5, (BX)(R8*4)
+	MOVLQZX         8(DI), R8
+	VMOVUPS         704(CX), Z5
 	VPERMI2PS       Z14, Z11, Z5
-	VADDPS          (BX)(R9*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R9*4)
-	MOVLQZX         24(DI), R9
-	VMOVUPS         64(R8), Z5
+	VADDPS          (BX)(R8*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R8*4)
+	MOVLQZX         24(DI), R8
+	VMOVUPS         768(CX), Z5
 	VPERMI2PS       Z14, Z11, Z5
-	VADDPS          (BX)(R9*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R9*4)
-	MOVLQZX         40(DI), R9
-	VMOVUPS         128(R8), Z5
+	VADDPS          (BX)(R8*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R8*4)
+	MOVLQZX         40(DI), R8
+	VMOVUPS         832(CX), Z5
 	VPERMI2PS       Z15, Z11, Z5
-	VADDPS          (BX)(R9*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R9*4)
-	MOVLQZX         56(DI), R9
-	VMOVUPS         192(R8), Z5
+	VADDPS          (BX)(R8*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R8*4)
+	MOVLQZX         56(DI), R8
+	VMOVUPS         896(CX), Z5
 	VPERMI2PS       Z15, Z11, Z5
-	VADDPS          (BX)(R9*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R9*4)
-	MOVLQZX         12(DI), R9
-	VMOVUPS         (R8), Z5
+	VADDPS          (BX)(R8*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R8*4)
+	MOVLQZX         12(DI), R8
+	VMOVUPS         704(CX), Z5
 	VPERMI2PS       Z3, Z7, Z5
-	VADDPS          (BX)(R9*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R9*4)
-	MOVLQZX         28(DI), R9
-	VMOVUPS         64(R8), Z5
+	VADDPS          (BX)(R8*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R8*4)
+	MOVLQZX         28(DI), R8
+	VMOVUPS         768(CX), Z5
 	VPERMI2PS       Z3, Z7, Z5
-	VADDPS          (BX)(R9*4), Z5, Z3
-	VMOVUPS         Z3, (BX)(R9*4)
-	MOVLQZX         44(DI), R9
-	VMOVUPS         128(R8), Z3
+	VADDPS          (BX)(R8*4), Z5, Z3
+	VMOVUPS         Z3, (BX)(R8*4)
+	MOVLQZX         44(DI), R8
+	VMOVUPS         832(CX), Z3
 	VPERMI2PS       Z4, Z7, Z3
-	VADDPS          (BX)(R9*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R9*4)
-	MOVLQZX         60(DI), R9
-	VMOVUPS         192(R8), Z3
+	VADDPS          (BX)(R8*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R8*4)
+	MOVLQZX         60(DI), R8
+	VMOVUPS         896(CX), Z3
 	VPERMI2PS       Z4, Z7, Z3
-	VADDPS          (BX)(R9*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R9*4)
+	VADDPS          (BX)(R8*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R8*4)
 	ADDQ            $0x40, DI
 	DECQ            AX
 	JNZ             partners
 	MOVLQZX         (SI), AX
 	VMOVUPS         (BX)(AX*4), X0
-	VMOVUPS         2176(CX), Z1
-	VMOVUPS         2304(CX), Z2
-	VUNPCKLPS       2240(CX), Z1, Z3
-	VUNPCKHPS       2240(CX), Z1, Z1
-	VSHUFPS         $0x04, Z2, Z3, Z4
-	VSHUFPS         $0x5e, Z2, Z3, Z3
-	VSHUFPS         $0xa4, Z2, Z1, Z5
-	VSHUFPS         $0xfe, Z2, Z1, Z1
-	VADDPS          Z3, Z4, Z2
-	VADDPS          Z1, Z5, Z1
-	VADDPS          Z1, Z2, Z1
-	VSHUFF32X4      $0x4e, Z1, Z1, Z2
-	VADDPS          Z2, Z1, Z1
-	VEXTRACTF32X4   $0x01, Z1, X2
-	VADDPS          X2, X1, X1
-	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, (BX)(AX*4)
-	VMOVUPS         16(BX)(AX*4), X0
-	VMOVUPS         2368(CX), Z1
-	VMOVUPS         2496(CX), Z2
-	VUNPCKLPS       2432(CX), Z1, Z3
-	VUNPCKHPS       2432(CX), Z1, Z1
-	VSHUFPS         $0x04, Z2, Z3, Z4
-	VSHUFPS         $0x5e, Z2, Z3, Z3
-	VSHUFPS         $0xa4, Z2, Z1, Z5
-	VSHUFPS         $0xfe, Z2, Z1, Z1
-	VADDPS          Z3, Z4, Z2
-	VADDPS          Z1, Z5, Z1
-	VADDPS          Z1, Z2, Z1
-	VSHUFF32X4      $0x4e, Z1, Z1, Z2
-	VADDPS          Z2, Z1, Z1
-	VEXTRACTF32X4   $0x01, Z1, X2
-	VADDPS          X2, X1, X1
-	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, 16(BX)(AX*4)
-	VMOVUPS         32(BX)(AX*4), X0
-	VMOVUPS         2560(CX), Z1
-	VMOVUPS         2688(CX), Z2
-	VUNPCKLPS       2624(CX), Z1, Z3
-	VUNPCKHPS       2624(CX), Z1, Z1
-	VSHUFPS         $0x04, Z2, Z3, Z4
-	VSHUFPS         $0x5e, Z2, Z3, Z3
-	VSHUFPS         $0xa4, Z2, Z1, Z5
-	VSHUFPS         $0xfe, Z2, Z1, Z1
-	VADDPS          Z3, Z4, Z2
-	VADDPS          Z1, Z5, Z1
-	VADDPS          Z1, Z2, Z1
-	VSHUFF32X4      $0x4e, Z1, Z1, Z2
-	VADDPS          Z2, Z1, Z1
-	VEXTRACTF32X4   $0x01, Z1, X2
-	VADDPS          X2, X1, X1
-	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, 32(BX)(AX*4)
-	MOVLQZX         4(SI), AX
-	SUBL            8(SI), AX
-	IMUL3Q          $0x40, AX, AX
-	ADDQ            AX, DI
-	PREFETCHT0      960(DI)
-	PREFETCHT0      896(DI)
-	ADDQ            $0x0c, SI
-	SUBQ            $0x01, 1216(CX)
-	JNZ             row
-	VZEROUPPER
-	RET
-
-// func waterEnergiesAVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·waterEnergiesAVX512(SB), $3520-8
-	MOVQ         args+0(FP), AX
-	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
-	LEAQ         63(SP), CX
-	ANDQ         $-64, CX
-	VMOVAPS      Z0, (CX)
-	VBROADCASTSS pairArgs_field+0(AX), Z0
-	VMOVAPS      Z0, 64(CX)
-	VBROADCASTSS pairArgs_fieldEnergy+0(AX), Z0
-	VMOVAPS      Z0, 128(CX)
-	VBROADCASTSS pairArgs_fieldShift+0(AX), Z0
-	VMOVAPS      Z0, 192(CX)
-	VBROADCASTSS pairArgs_ljShift+0(AX), Z0
-	VMOVAPS      Z0, 256(CX)
-	MOVL         $0x3fd55555, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVAPS      Z0, 320(CX)
-	MOVL         $0x3eaaaaab, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVAPS      Z0, 384(CX)
-	MOVL         $0x3f800000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVAPS      Z0, 448(CX)
-	MOVL         $0xc0000000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVAPS      Z0, 512(CX)
-	MOVL         $0x3e2aaaab, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVAPS      Z0, 576(CX)
-	MOVL         $0x3daaaaab, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVAPS      Z0, 640(CX)
-	MOVQ         pairArgs_x+0(AX), DX
-	MOVQ         pairArgs_f+0(AX), BX
-	MOVQ         pairArgs_rows+0(AX), SI
-	MOVQ         pairArgs_entries+0(AX), DI
-	VBROADCASTSS pairArgs_charge+4(AX), Z0
-	VBROADCASTSS pairArgs_charge+8(AX), Z1
-	VSHUFF32X4   $0x88, Z1, Z0, Z0
-	VSHUFF32X4   $0x88, Z0, Z0, Z0
-	VBROADCASTSS pairArgs_charge+0(AX), Z1
-	VBROADCASTSS pairArgs_c6+4(AX), Z2
-	VBROADCASTSS pairArgs_c6+8(AX), Z3
-	VSHUFF32X4   $0x88, Z3, Z2, Z2
-	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c6+0(AX), Z2
-	VBROADCASTSS pairArgs_c12+4(AX), Z3
-	VBROADCASTSS pairArgs_c12+8(AX), Z4
-	VSHUFF32X4   $0x88, Z4, Z3, Z3
-	VSHUFF32X4   $0x88, Z3, Z3, Z3
-	VBROADCASTSS pairArgs_c12+0(AX), Z3
-	VMOVAPS      Z1, 704(CX)
-	VMOVAPS      Z2, 768(CX)
-	VMOVAPS      Z3, 832(CX)
-	VMOVAPS      Z0, 896(CX)
-	VBROADCASTSS pairArgs_charge+16(AX), Z0
-	VBROADCASTSS pairArgs_charge+20(AX), Z1
-	VSHUFF32X4   $0x88, Z1, Z0, Z0
-	VSHUFF32X4   $0x88, Z0, Z0, Z0
-	VBROADCASTSS pairArgs_charge+12(AX), Z1
-	VBROADCASTSS pairArgs_c6+16(AX), Z2
-	VBROADCASTSS pairArgs_c6+20(AX), Z3
-	VSHUFF32X4   $0x88, Z3, Z2, Z2
-	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c6+12(AX), Z2
-	VBROADCASTSS pairArgs_c12+16(AX), Z2
-	VBROADCASTSS pairArgs_c12+20(AX), Z3
-	VSHUFF32X4   $0x88, Z3, Z2, Z2
-	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c12+12(AX), Z2
-	VMOVAPS      Z1, 960(CX)
-	VMOVAPS      Z0, 1024(CX)
-	VBROADCASTSS pairArgs_charge+28(AX), Z0
-	VBROADCASTSS pairArgs_charge+32(AX), Z1
-	VSHUFF32X4   $0x88, Z1, Z0, Z0
-	VSHUFF32X4   $0x88, Z0, Z0, Z0
-	VBROADCASTSS pairArgs_charge+24(AX), Z1
-	VBROADCASTSS pairArgs_c6+28(AX), Z2
-	VBROADCASTSS pairArgs_c6+32(AX), Z3
-	VSHUFF32X4   $0x88, Z3, Z2, Z2
-	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c6+24(AX), Z2
-	VBROADCASTSS pairArgs_c12+28(AX), Z2
-	VBROADCASTSS pairArgs_c12+32(AX), Z3
-	VSHUFF32X4   $0x88, Z3, Z2, Z2
-	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c12+24(AX), Z2
-	VMOVAPS      Z1, 1088(CX)
-	VMOVAPS      Z0, 1152(CX)
-	MOVQ         pairArgs_rows+8(AX), R8
-	MOVQ         R8, 1216(CX)
-
-row:
-	MOVLQZX      (SI), R8
-	VBROADCASTSS (DX)(R8*4), Z0
-	VBROADCASTSS 4(DX)(R8*4), Z1
-	VBROADCASTSS 8(DX)(R8*4), Z2
-	VBROADCASTSS 16(DX)(R8*4), Z3
-	VSUBPS       Z0, Z3, Z3
-	VMOVAPS      Z3, 1280(CX)
-	VMULPS       512(CX), Z3, Z4
-	VMOVAPS      Z4, 1344(CX)
-	VBROADCASTSS 20(DX)(R8*4), Z4
-	VSUBPS       Z1, Z4, Z4
-	VMOVAPS      Z4, 1408(CX)
-	VMULPS       512(CX), Z4, Z5
-	VMOVAPS      Z5, 1472(CX)
-	VBROADCASTSS 24(DX)(R8*4), Z5
-	VSUBPS       Z2, Z5, Z5
-	VMOVAPS      Z5, 1536(CX)
-	VMULPS       512(CX), Z5, Z6
-	VMOVAPS      Z6, 1600(CX)
-	VMULPS       Z3, Z3, Z3
-	VFMADD231PS  Z4, Z4, Z3
-	VFMADD231PS  Z5, Z5, Z3
-	VMOVAPS      Z3, 1664(CX)
-	VBROADCASTSS 32(DX)(R8*4), Z3
-	VSUBPS       Z0, Z3, Z3
-	VMOVAPS      Z3, 1728(CX)
-	VMULPS       512(CX), Z3, Z4
-	VMOVAPS      Z4, 1792(CX)
-	VBROADCASTSS 36(DX)(R8*4), Z4
-	VSUBPS       Z1, Z4, Z4
-	VMOVAPS      Z4, 1856(CX)
-	VMULPS       512(CX), Z4, Z5
-	VMOVAPS      Z5, 1920(CX)
-	VBROADCASTSS 40(DX)(R8*4), Z5
-	VSUBPS       Z2, Z5, Z5
-	VMOVAPS      Z5, 1984(CX)
-	VMULPS       512(CX), Z5, Z6
-	VMOVAPS      Z6, 2048(CX)
-	VMULPS       Z3, Z3, Z3
-	VFMADD231PS  Z4, Z4, Z3
-	VFMADD231PS  Z5, Z5, Z3
-	VMOVAPS      Z3, 2112(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2176(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2240(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2304(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2368(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2432(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2496(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2560(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2624(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2688(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2752(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2816(CX)
-	MOVLQZX      8(SI), R8
-
-partners:
-	PREFETCHT0      1024(DI)
-	MOVLQZX         (DI), R9
-	VBROADCASTF32X4 (DX)(R9*4), Z3
-	VBROADCASTF32X8 16(DX)(R9*4), Z4
-	MOVLQZX         16(DI), R9
-	VINSERTF32X4    $0x01, (DX)(R9*4), Z3, Z3
-	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z4, Z4
-	MOVLQZX         32(DI), R9
-	VINSERTF32X4    $0x02, (DX)(R9*4), Z3, Z3
-	VBROADCASTF32X8 16(DX)(R9*4), Z5
-	MOVLQZX         48(DI), R9
-	VINSERTF32X4    $0x03, (DX)(R9*4), Z3, Z3
-	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z5, Z5
-	MOVLQZX         4(DI), R9
-	VBROADCASTF32X4 (DX)(R9*4), Z6
-	VBROADCASTF32X8 16(DX)(R9*4), Z7
-	MOVLQZX         20(DI), R9
-	VINSERTF32X4    $0x01, (DX)(R9*4), Z6, Z6
-	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z7, Z7
-	MOVLQZX         36(DI), R9
-	VINSERTF32X4    $0x02, (DX)(R9*4), Z6, Z6
-	VBROADCASTF32X8 16(DX)(R9*4), Z8
-	MOVLQZX         52(DI), R9
-	VINSERTF32X4    $0x03, (DX)(R9*4), Z6, Z6
-	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z8, Z8
-	MOVLQZX         8(DI), R9
-	VBROADCASTF32X4 (DX)(R9*4), Z9
-	VBROADCASTF32X8 16(DX)(R9*4), Z10
-	MOVLQZX         24(DI), R9
-	VINSERTF32X4    $0x01, (DX)(R9*4), Z9, Z9
-	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z10, Z10
-	MOVLQZX         40(DI), R9
-	VINSERTF32X4    $0x02, (DX)(R9*4), Z9, Z9
-	VBROADCASTF32X8 16(DX)(R9*4), Z11
-	MOVLQZX         56(DI), R9
-	VINSERTF32X4    $0x03, (DX)(R9*4), Z9, Z9
-	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z11, Z11
-	MOVLQZX         12(DI), R9
-	VBROADCASTF32X4 (DX)(R9*4), Z12
-	VBROADCASTF32X8 16(DX)(R9*4), Z13
-	MOVLQZX         28(DI), R9
-	VINSERTF32X4    $0x01, (DX)(R9*4), Z12, Z12
-	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z13, Z13
-	MOVLQZX         44(DI), R9
-	VINSERTF32X4    $0x02, (DX)(R9*4), Z12, Z12
-	VBROADCASTF32X8 16(DX)(R9*4), Z14
-	MOVLQZX         60(DI), R9
-	VINSERTF32X4    $0x03, (DX)(R9*4), Z12, Z12
-	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z14, Z14
-	VUNPCKLPS       Z6, Z3, Z15
-	VUNPCKLPS       Z12, Z9, Z16
-	VSHUFPS         $0x44, Z16, Z15, Z17
-	VSHUFPS         $0xee, Z16, Z15, Z15
-	VUNPCKHPS       Z6, Z3, Z3
-	VUNPCKHPS       Z12, Z9, Z6
-	VSHUFPS         $0x44, Z6, Z3, Z3
-	VUNPCKLPS       Z7, Z4, Z6
-	VUNPCKLPS       Z13, Z10, Z9
-	VSHUFPS         $0x44, Z9, Z6, Z12
-	VSHUFPS         $0xee, Z9, Z6, Z6
-	VUNPCKHPS       Z7, Z4, Z4
-	VUNPCKHPS       Z13, Z10, Z7
-	VSHUFPS         $0x44, Z7, Z4, Z4
-	VUNPCKLPS       Z8, Z5, Z7
-	VUNPCKLPS       Z14, Z11, Z9
-	VSHUFPS         $0x44, Z9, Z7, Z10
-	VSHUFPS         $0xee, Z9, Z7, Z7
-	VUNPCKHPS       Z8, Z5, Z5
-	VUNPCKHPS       Z14, Z11, Z8
-	VSHUFPS         $0x44, Z8, Z5, Z5
-	VSUBPS          Z0, Z17, Z8
-	VSUBPS          Z1, Z15, Z9
-	VSUBPS          Z2, Z3, Z3
-	VMULPS          Z8, Z8, Z11
-	VFMADD231PS     Z9, Z9, Z11
-	VFMADD231PS     Z3, Z3, Z11
-	VMOVUPS         1664(CX), Z13
-	VFMADD231PS     1344(CX), Z8, Z13
-	VFMADD231PS     1472(CX), Z9, Z13
-	VFMADD231PS     1600(CX), Z3, Z13
-	VADDPS          Z11, Z13, Z13
-	VMOVUPS         2112(CX), Z14
-	VFMADD231PS     1792(CX), Z8, Z14
-	VFMADD231PS     1920(CX), Z9, Z14
-	VFMADD231PS     2048(CX), Z3, Z14
-	VADDPS          Z11, Z14, Z14
-	VSUBPS          Z0, Z12, Z12
-	VSUBPS          Z1, Z6, Z6
-	VSUBPS          Z2, Z4, Z4
-	VMULPS          Z12, Z12, Z15
-	VFMADD231PS     Z6, Z6, Z15
-	VFMADD231PS     Z4, Z4, Z15
-	VMOVUPS         1664(CX), Z16
-	VFMADD231PS     1344(CX), Z12, Z16
-	VFMADD231PS     1472(CX), Z6, Z16
-	VFMADD231PS     1600(CX), Z4, Z16
-	VADDPS          Z15, Z16, Z16
-	VMOVUPS         2112(CX), Z17
-	VFMADD231PS     1792(CX), Z12, Z17
-	VFMADD231PS     1920(CX), Z6, Z17
-	VFMADD231PS     2048(CX), Z4, Z17
-	VADDPS          Z15, Z17, Z17
-	VSUBPS          Z0, Z10, Z10
-	VSUBPS          Z1, Z7, Z7
-	VSUBPS          Z2, Z5, Z5
-	VMULPS          Z10, Z10, Z18
-	VFMADD231PS     Z7, Z7, Z18
-	VFMADD231PS     Z5, Z5, Z18
-	VMOVUPS         1664(CX), Z19
-	VFMADD231PS     1344(CX), Z10, Z19
-	VFMADD231PS     1472(CX), Z7, Z19
-	VFMADD231PS     1600(CX), Z5, Z19
-	VADDPS          Z18, Z19, Z19
-	VMOVUPS         2112(CX), Z20
-	VFMADD231PS     1792(CX), Z10, Z20
-	VFMADD231PS     1920(CX), Z7, Z20
-	VFMADD231PS     2048(CX), Z5, Z20
-	VADDPS          Z18, Z20, Z20
-	VCMPPS          $0x11, (CX), Z11, K1
-	VRSQRT14PS      Z11, Z21
-	VMULPS          Z21, Z21, Z22
-	VMULPS          Z22, Z21, Z21
-	VMOVAPS         Z11, 2880(CX)
-	VFNMADD213PS    320(CX), Z22, Z11
-	VFMSUB213PS     64(CX), Z11, Z21
-	VADDPS          128(CX), Z21, Z23
-	VMULPS          2880(CX), Z23, Z23
-	VSUBPS          192(CX), Z23, Z23
-	VMULPS.Z        704(CX), Z23, K1, Z23
-	VADDPS          2816(CX), Z23, Z23
-	VMOVUPS         Z23, 2816(CX)
-	VMULPS.Z        704(CX), Z21, K1, Z21
-	VADDPS          384(CX), Z11, Z11
-	VMULPS.Z        Z22, Z11, K1, Z11
-	VMULPS          Z11, Z11, Z22
-	VMULPS          Z11, Z22, Z22
-	VADDPS          256(CX), Z22, Z23
-	VMULPS          832(CX), Z23, Z23
-	VMULPS          640(CX), Z23, Z23
-	VMOVUPS         768(CX), Z24
-	VFNMADD231PS    576(CX), Z24, Z23
-	VSUBPS          256(CX), Z22, Z24
-	VMULPS.Z        Z23, Z24, K1, Z23
-	VADDPS          2752(CX), Z23, Z23
-	VMOVUPS         Z23, 2752(CX)
-	VMULPS          Z11, Z22, Z11
-	VMOVUPS         832(CX), Z23
-	VFMSUB213PS     768(CX), Z23, Z22
-	VFMADD231PS     Z11, Z22, Z21
-	VCMPPS          $0x11, (CX), Z13, K1
-	VRSQRT14PS      Z13, Z11
-	VMULPS          Z11, Z11, Z22
-	VMULPS          Z22, Z11, Z11
-	VMOVAPS         Z13, 2944(CX)
-	VFNMADD213PS    320(CX), Z22, Z13
-	VFMSUB213PS     64(CX), Z13, Z11
-	VADDPS          128(CX), Z11, Z13
-	VMULPS          2944(CX), Z13, Z13
-	VSUBPS          192(CX), Z13, Z13
-	VMULPS.Z        960(CX), Z13, K1, Z13
-	VADDPS          2816(CX), Z13, Z13
-	VMOVUPS         Z13, 2816(CX)
-	VMULPS.Z        960(CX), Z11, K1, Z11
-	VCMPPS          $0x11, (CX), Z14, K1
-	VRSQRT14PS      Z14, Z13
-	VMULPS          Z13, Z13, Z22
-	VMULPS          Z22, Z13, Z13
-	VMOVAPS         Z14, 3008(CX)
-	VFNMADD213PS    320(CX), Z22, Z14
-	VFMSUB213PS     64(CX), Z14, Z13
-	VADDPS          128(CX), Z13, Z14
-	VMULPS          3008(CX), Z14, Z14
-	VSUBPS          192(CX), Z14, Z14
-	VMULPS.Z        1088(CX), Z14, K1, Z14
-	VADDPS          2816(CX), Z14, Z14
-	VMOVUPS         Z14, 2816(CX)
-	VMULPS.Z        1088(CX), Z13, K1, Z13
-	VCMPPS          $0x11, (CX), Z15, K1
-	VRSQRT14PS      Z15, Z14
-	VMULPS          Z14, Z14, Z22
-	VMULPS          Z22, Z14, Z14
-	VMOVAPS         Z15, 3072(CX)
-	VFNMADD213PS    320(CX), Z22, Z15
-	VFMSUB213PS     64(CX), Z15, Z14
-	VADDPS          128(CX), Z14, Z15
-	VMULPS          3072(CX), Z15, Z15
-	VSUBPS          192(CX), Z15, Z15
-	VMULPS.Z        896(CX), Z15, K1, Z15
-	VADDPS          2816(CX), Z15, Z15
-	VMOVUPS         Z15, 2816(CX)
-	VMULPS.Z        896(CX), Z14, K1, Z14
-	VCMPPS          $0x11, (CX), Z16, K1
-	VRSQRT14PS      Z16, Z15
-	VMULPS          Z15, Z15, Z22
-	VMULPS          Z22, Z15, Z15
-	VMOVAPS         Z16, 3136(CX)
-	VFNMADD213PS    320(CX), Z22, Z16
-	VFMSUB213PS     64(CX), Z16, Z15
-	VADDPS          128(CX), Z15, Z16
-	VMULPS          3136(CX), Z16, Z16
-	VSUBPS          192(CX), Z16, Z16
-	VMULPS.Z        1024(CX), Z16, K1, Z16
-	VADDPS          2816(CX), Z16, Z16
-	VMOVUPS         Z16, 2816(CX)
-	VMULPS.Z        1024(CX), Z15, K1, Z15
-	VCMPPS          $0x11, (CX), Z17, K1
-	VRSQRT14PS      Z17, Z16
-	VMULPS          Z16, Z16, Z22
-	VMULPS          Z22, Z16, Z16
-	VMOVAPS         Z17, 3200(CX)
-	VFNMADD213PS    320(CX), Z22, Z17
-	VFMSUB213PS     64(CX), Z17, Z16
-	VADDPS          128(CX), Z16, Z17
-	VMULPS          3200(CX), Z17, Z17
-	VSUBPS          192(CX), Z17, Z17
-	VMULPS.Z        1152(CX), Z17, K1, Z17
-	VADDPS          2816(CX), Z17, Z17
-	VMOVUPS         Z17, 2816(CX)
-	VMULPS.Z        1152(CX), Z16, K1, Z16
-	VCMPPS          $0x11, (CX), Z18, K1
-	VRSQRT14PS      Z18, Z17
-	VMULPS          Z17, Z17, Z22
-	VMULPS          Z22, Z17, Z17
-	VMOVAPS         Z18, 3264(CX)
-	VFNMADD213PS    320(CX), Z22, Z18
-	VFMSUB213PS     64(CX), Z18, Z17
-	VADDPS          128(CX), Z17, Z18
-	VMULPS          3264(CX), Z18, Z18
-	VSUBPS          192(CX), Z18, Z18
-	VMULPS.Z        896(CX), Z18, K1, Z18
-	VADDPS          2816(CX), Z18, Z18
-	VMOVUPS         Z18, 2816(CX)
-	VMULPS.Z        896(CX), Z17, K1, Z17
-	VCMPPS          $0x11, (CX), Z19, K1
-	VRSQRT14PS      Z19, Z18
-	VMULPS          Z18, Z18, Z22
-	VMULPS          Z22, Z18, Z18
-	VMOVAPS         Z19, 3328(CX)
-	VFNMADD213PS    320(CX), Z22, Z19
-	VFMSUB213PS     64(CX), Z19, Z18
-	VADDPS          128(CX), Z18, Z19
-	VMULPS          3328(CX), Z19, Z19
-	VSUBPS          192(CX), Z19, Z19
-	VMULPS.Z        1024(CX), Z19, K1, Z19
-	VADDPS          2816(CX), Z19, Z19
-	VMOVUPS         Z19, 2816(CX)
-	VMULPS.Z        1024(CX), Z18, K1, Z18
-	VCMPPS          $0x11, (CX), Z20, K1
-	VRSQRT14PS      Z20, Z19
-	VMULPS          Z19, Z19, Z22
-	VMULPS          Z22, Z19, Z19
-	VMOVAPS         Z20, 3392(CX)
-	VFNMADD213PS    320(CX), Z22, Z20
-	VFMSUB213PS     64(CX), Z20, Z19
-	VADDPS          128(CX), Z19, Z20
-	VMULPS          3392(CX), Z20, Z20
-	VSUBPS          192(CX), Z20, Z20
-	VMULPS.Z        1152(CX), Z20, K1, Z20
-	VADDPS          2816(CX), Z20, Z20
-	VMOVUPS         Z20, 2816(CX)
-	VMULPS.Z        1152(CX), Z19, K1, Z19
-	VMOVUPS         2176(CX), Z20
-	VMOVUPS         2368(CX), Z22
-	VMOVUPS         2560(CX), Z23
-	VMULPS          Z8, Z21, Z24
-	VADDPS          Z24, Z20, Z20
-	VSUBPS          1280(CX), Z8, Z25
-	VFMADD231PS     Z25, Z11, Z24
-	VFMADD231PS     Z25, Z11, Z22
-	VSUBPS          1728(CX), Z8, Z8
-	VFMADD231PS     Z8, Z13, Z24
-	VFMADD231PS     Z8, Z13, Z23
-	VMULPS          Z12, Z14, Z8
-	VADDPS          Z8, Z20, Z20
-	VSUBPS          1280(CX), Z12, Z25
-	VFMADD231PS     Z25, Z15, Z8
-	VFMADD231PS     Z25, Z15, Z22
-	VSUBPS          1728(CX), Z12, Z12
-	VFMADD231PS     Z12, Z16, Z8
-	VFMADD231PS     Z12, Z16, Z23
-	VMULPS          Z10, Z17, Z12
-	VADDPS          Z12, Z20, Z20
-	VSUBPS          1280(CX), Z10, Z25
-	VFMADD231PS     Z25, Z18, Z12
-	VFMADD231PS     Z25, Z18, Z22
-	VSUBPS          1728(CX), Z10, Z10
-	VFMADD231PS     Z10, Z19, Z12
-	VFMADD231PS     Z10, Z19, Z23
-	VMOVUPS         Z20, 2176(CX)
-	VMOVUPS         Z22, 2368(CX)
-	VMOVUPS         Z23, 2560(CX)
-	VMOVUPS         2240(CX), Z10
-	VMOVUPS         2432(CX), Z20
-	VMOVUPS         2624(CX), Z22
-	VMULPS          Z9, Z21, Z23
-	VADDPS          Z23, Z10, Z10
-	VSUBPS          1408(CX), Z9, Z25
-	VFMADD231PS     Z25, Z11, Z23
-	VFMADD231PS     Z25, Z11, Z20
-	VSUBPS          1856(CX), Z9, Z9
-	VFMADD231PS     Z9, Z13, Z23
-	VFMADD231PS     Z9, Z13, Z22
-	VMULPS          Z6, Z14, Z9
-	VADDPS          Z9, Z10, Z10
-	VSUBPS          1408(CX), Z6, Z25
-	VFMADD231PS     Z25, Z15, Z9
-	VFMADD231PS     Z25, Z15, Z20
-	VSUBPS          1856(CX), Z6, Z6
-	VFMADD231PS     Z6, Z16, Z9
-	VFMADD231PS     Z6, Z16, Z22
-	VMULPS          Z7, Z17, Z6
-	VADDPS          Z6, Z10, Z10
-	VSUBPS          1408(CX), Z7, Z25
-	VFMADD231PS     Z25, Z18, Z6
-	VFMADD231PS     Z25, Z18, Z20
-	VSUBPS          1856(CX), Z7, Z7
-	VFMADD231PS     Z7, Z19, Z6
-	VFMADD231PS     Z7, Z19, Z22
-	VMOVUPS         Z10, 2240(CX)
-	VMOVUPS         Z20, 2432(CX)
-	VMOVUPS         Z22, 2624(CX)
-	VMOVUPS         2304(CX), Z7
-	VMOVUPS         2496(CX), Z10
-	VMOVUPS         2688(CX), Z20
-	VMULPS          Z3, Z21, Z21
-	VADDPS          Z21, Z7, Z7
-	VSUBPS          1536(CX), Z3, Z22
-	VFMADD231PS     Z22, Z11, Z21
-	VFMADD231PS     Z22, Z11, Z10
-	VSUBPS          1984(CX), Z3, Z3
-	VFMADD231PS     Z3, Z13, Z21
-	VFMADD231PS     Z3, Z13, Z20
-	VMULPS          Z4, Z14, Z3
-	VADDPS          Z3, Z7, Z7
-	VSUBPS          1536(CX), Z4, Z11
-	VFMADD231PS     Z11, Z15, Z3
-	VFMADD231PS     Z11, Z15, Z10
-	VSUBPS          1984(CX), Z4, Z4
-	VFMADD231PS     Z4, Z16, Z3
-	VFMADD231PS     Z4, Z16, Z20
-	VMULPS          Z5, Z17, Z4
-	VADDPS          Z4, Z7, Z7
-	VSUBPS          1536(CX), Z5, Z11
-	VFMADD231PS     Z11, Z18, Z4
-	VFMADD231PS     Z11, Z18, Z10
-	VSUBPS          1984(CX), Z5, Z5
-	VFMADD231PS     Z5, Z19, Z4
-	VFMADD231PS     Z5, Z19, Z20
-	VMOVUPS         Z7, 2304(CX)
-	VMOVUPS         Z10, 2496(CX)
-	VMOVUPS         Z20, 2688(CX)
-	VUNPCKLPS       Z23, Z24, Z5
-	VUNPCKHPS       Z23, Z24, Z7
-	VSHUFPS         $0x04, Z21, Z5, Z10
-	VSHUFPS         $0x5e, Z21, Z5, Z5
-	VSHUFPS         $0xa4, Z21, Z7, Z11
-	VSHUFPS         $0xfe, Z21, Z7, Z7
-	VUNPCKLPS       Z9, Z8, Z13
-	VUNPCKHPS       Z9, Z8, Z8
-	VSHUFPS         $0x04, Z3, Z13, Z9
-	VSHUFPS         $0x5e, Z3, Z13, Z13
-	VSHUFPS         $0xa4, Z3, Z8, Z14
-	VSHUFPS         $0xfe, Z3, Z8, Z3
-	VUNPCKLPS       Z6, Z12, Z8
-	VUNPCKHPS       Z6, Z12, Z6
-	VSHUFPS         $0x04, Z4, Z8, Z12
-	VSHUFPS         $0x5e, Z4, Z8, Z8
-	VSHUFPS         $0xa4, Z4, Z6, Z15
-	VSHUFPS         $0xfe, Z4, Z6, Z4
-	LEAQ            ·lineOrders+0(SB), R9
-	MOVLQZX         (DI), R10
-	VMOVUPS         (R9), Z6
-	VPERMI2PS       Z9, Z10, Z6
-	VADDPS          (BX)(R10*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         16(DI), R10
-	VMOVUPS         64(R9), Z6
-	VPERMI2PS       Z9, Z10, Z6
-	VADDPS          (BX)(R10*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         32(DI), R10
-	VMOVUPS         128(R9), Z6
-	VPERMI2PS       Z12, Z10, Z6
-	VADDPS          (BX)(R10*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         48(DI), R10
-	VMOVUPS         192(R9), Z6
-	VPERMI2PS       Z12, Z10, Z6
-	VADDPS          (BX)(R10*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         4(DI), R10
-	VMOVUPS         (R9), Z6
-	VPERMI2PS       Z13, Z5, Z6
-	VADDPS          (BX)(R10*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         20(DI), R10
-	VMOVUPS         64(R9), Z6
-	VPERMI2PS       Z13, Z5, Z6
-	VADDPS          (BX)(R10*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         36(DI), R10
-	VMOVUPS         128(R9), Z6
-	VPERMI2PS       Z8, Z5, Z6
-	VADDPS          (BX)(R10*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         52(DI), R10
-	VMOVUPS         192(R9), Z6
-	VPERMI2PS       Z8, Z5, Z6
-	VADDPS          (BX)(R10*4), Z6, Z5
-	VMOVUPS         Z5, (BX)(R10*4)
-	MOVLQZX         8(DI), R10
-	VMOVUPS         (R9), Z5
-	VPERMI2PS       Z14, Z11, Z5
-	VADDPS          (BX)(R10*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R10*4)
-	MOVLQZX         24(DI), R10
-	VMOVUPS         64(R9), Z5
-	VPERMI2PS       Z14, Z11, Z5
-	VADDPS          (BX)(R10*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R10*4)
-	MOVLQZX         40(DI), R10
-	VMOVUPS         128(R9), Z5
-	VPERMI2PS       Z15, Z11, Z5
-	VADDPS          (BX)(R10*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R10*4)
-	MOVLQZX         56(DI), R10
-	VMOVUPS         192(R9), Z5
-	VPERMI2PS       Z15, Z11, Z5
-	VADDPS          (BX)(R10*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R10*4)
-	MOVLQZX         12(DI), R10
-	VMOVUPS         (R9), Z5
-	VPERMI2PS       Z3, Z7, Z5
-	VADDPS          (BX)(R10*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R10*4)
-	MOVLQZX         28(DI), R10
-	VMOVUPS         64(R9), Z5
-	VPERMI2PS       Z3, Z7, Z5
-	VADDPS          (BX)(R10*4), Z5, Z3
-	VMOVUPS         Z3, (BX)(R10*4)
-	MOVLQZX         44(DI), R10
-	VMOVUPS         128(R9), Z3
-	VPERMI2PS       Z4, Z7, Z3
-	VADDPS          (BX)(R10*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R10*4)
-	MOVLQZX         60(DI), R10
-	VMOVUPS         192(R9), Z3
-	VPERMI2PS       Z4, Z7, Z3
-	VADDPS          (BX)(R10*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R10*4)
-	ADDQ            $0x40, DI
-	DECQ            R8
-	JNZ             partners
-	MOVLQZX         (SI), R8
-	VMOVUPS         (BX)(R8*4), X0
-	VMOVUPS         2176(CX), Z1
-	VMOVUPS         2304(CX), Z2
-	VUNPCKLPS       2240(CX), Z1, Z3
-	VUNPCKHPS       2240(CX), Z1, Z1
-	VSHUFPS         $0x04, Z2, Z3, Z4
-	VSHUFPS         $0x5e, Z2, Z3, Z3
-	VSHUFPS         $0xa4, Z2, Z1, Z5
-	VSHUFPS         $0xfe, Z2, Z1, Z1
-	VADDPS          Z3, Z4, Z2
-	VADDPS          Z1, Z5, Z1
-	VADDPS          Z1, Z2, Z1
-	VSHUFF32X4      $0x4e, Z1, Z1, Z2
-	VADDPS          Z2, Z1, Z1
-	VEXTRACTF32X4   $0x01, Z1, X2
-	VADDPS          X2, X1, X1
-	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, (BX)(R8*4)
-	VMOVUPS         16(BX)(R8*4), X0
-	VMOVUPS         2368(CX), Z1
-	VMOVUPS         2496(CX), Z2
-	VUNPCKLPS       2432(CX), Z1, Z3
-	VUNPCKHPS       2432(CX), Z1, Z1
-	VSHUFPS         $0x04, Z2, Z3, Z4
-	VSHUFPS         $0x5e, Z2, Z3, Z3
-	VSHUFPS         $0xa4, Z2, Z1, Z5
-	VSHUFPS         $0xfe, Z2, Z1, Z1
-	VADDPS          Z3, Z4, Z2
-	VADDPS          Z1, Z5, Z1
-	VADDPS          Z1, Z2, Z1
-	VSHUFF32X4      $0x4e, Z1, Z1, Z2
-	VADDPS          Z2, Z1, Z1
-	VEXTRACTF32X4   $0x01, Z1, X2
-	VADDPS          X2, X1, X1
-	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, 16(BX)(R8*4)
-	VMOVUPS         32(BX)(R8*4), X0
-	VMOVUPS         2560(CX), Z1
-	VMOVUPS         2688(CX), Z2
-	VUNPCKLPS       2624(CX), Z1, Z3
-	VUNPCKHPS       2624(CX), Z1, Z1
-	VSHUFPS         $0x04, Z2, Z3, Z4
-	VSHUFPS         $0x5e, Z2, Z3, Z3
-	VSHUFPS         $0xa4, Z2, Z1, Z5
-	VSHUFPS         $0xfe, Z2, Z1, Z1
-	VADDPS          Z3, Z4, Z2
-	VADDPS          Z1, Z5, Z1
-	VADDPS          Z1, Z2, Z1
-	VSHUFF32X4      $0x4e, Z1, Z1, Z2
-	VADDPS          Z2, Z1, Z1
-	VEXTRACTF32X4   $0x01, Z1, X2
-	VADDPS          X2, X1, X1
-	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, 32(BX)(R8*4)
-	MOVLQZX         4(SI), R8
-	SUBL            8(SI), R8
-	IMUL3Q          $0x40, R8, R8
-	ADDQ            R8, DI
-	PREFETCHT0      960(DI)
-	PREFETCHT0      896(DI)
-	VMOVUPS         2752(CX), Z0
-	VMOVUPS         2816(CX), Z1
-	VUNPCKLPS       2816(CX), Z0, Z2
-	VUNPCKHPS       2816(CX), Z0, Z0
-	VSHUFPS         $0x04, Z1, Z2, Z3
-	VSHUFPS         $0x5e, Z1, Z2, Z2
-	VSHUFPS         $0xa4, Z1, Z0, Z4
-	VSHUFPS         $0xfe, Z1, Z0, Z0
-	VADDPS          Z2, Z3, Z1
-	VADDPS          Z0, Z4, Z0
-	VADDPS          Z0, Z1, Z0
-	VSHUFF32X4      $0x4e, Z0, Z0, Z1
-	VADDPS          Z1, Z0, Z0
-	VEXTRACTF32X4   $0x01, Z0, X1
-	VADDPS          X1, X0, X0
-	VCVTPS2PD       X0, X0
-	VADDPD          pairArgs_energies+0(AX), X0, X0
-	VMOVUPS         X0, pairArgs_energies+0(AX)
-	ADDQ            $0x0c, SI
-	SUBQ            $0x01, 1216(CX)
-	JNZ             row
-	VZEROUPPER
-	RET
-
-// func waterPruningAVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+, POPCNT
-TEXT ·waterPruningAVX512(SB), $2944-8
-	MOVQ         args+0(FP), AX
-	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
-	LEAQ         63(SP), CX
-	ANDQ         $-64, CX
-	VMOVAPS      Z0, (CX)
-	VBROADCASTSS pairArgs_field+0(AX), Z0
-	VMOVAPS      Z0, 64(CX)
-	VBROADCASTSS pairArgs_fieldEnergy+0(AX), Z0
-	VMOVAPS      Z0, 128(CX)
-	VBROADCASTSS pairArgs_fieldShift+0(AX), Z0
-	VMOVAPS      Z0, 192(CX)
-	VBROADCASTSS pairArgs_ljShift+0(AX), Z0
-	VMOVAPS      Z0, 256(CX)
-	MOVL         $0x3fd55555, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVAPS      Z0, 320(CX)
-	MOVL         $0x3eaaaaab, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVAPS      Z0, 384(CX)
-	MOVL         $0x3f800000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVAPS      Z0, 448(CX)
-	MOVL         $0xc0000000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVAPS      Z0, 512(CX)
-	MOVL         $0x3e2aaaab, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVAPS      Z0, 576(CX)
-	MOVL         $0x3daaaaab, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVAPS      Z0, 640(CX)
-	MOVQ         pairArgs_x+0(AX), DX
-	MOVQ         pairArgs_f+0(AX), BX
-	MOVQ         pairArgs_rows+0(AX), SI
-	MOVQ         pairArgs_entries+0(AX), DI
-	VBROADCASTSS pairArgs_near2+0(AX), Z0
-	VMOVAPS      Z0, 704(CX)
-	VBROADCASTSS pairArgs_charge+4(AX), Z0
-	VBROADCASTSS pairArgs_charge+8(AX), Z1
-	VSHUFF32X4   $0x88, Z1, Z0, Z0
-	VSHUFF32X4   $0x88, Z0, Z0, Z0
-	VBROADCASTSS pairArgs_charge+0(AX), Z1
-	VBROADCASTSS pairArgs_c6+4(AX), Z2
-	VBROADCASTSS pairArgs_c6+8(AX), Z3
-	VSHUFF32X4   $0x88, Z3, Z2, Z2
-	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c6+0(AX), Z2
-	VBROADCASTSS pairArgs_c12+4(AX), Z3
-	VBROADCASTSS pairArgs_c12+8(AX), Z4
-	VSHUFF32X4   $0x88, Z4, Z3, Z3
-	VSHUFF32X4   $0x88, Z3, Z3, Z3
-	VBROADCASTSS pairArgs_c12+0(AX), Z3
-	VMOVAPS      Z1, 768(CX)
-	VMOVAPS      Z2, 832(CX)
-	VMOVAPS      Z3, 896(CX)
-	VMOVAPS      Z0, 960(CX)
-	VBROADCASTSS pairArgs_charge+16(AX), Z0
-	VBROADCASTSS pairArgs_charge+20(AX), Z1
-	VSHUFF32X4   $0x88, Z1, Z0, Z0
-	VSHUFF32X4   $0x88, Z0, Z0, Z0
-	VBROADCASTSS pairArgs_charge+12(AX), Z1
-	VBROADCASTSS pairArgs_c6+16(AX), Z2
-	VBROADCASTSS pairArgs_c6+20(AX), Z3
-	VSHUFF32X4   $0x88, Z3, Z2, Z2
-	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c6+12(AX), Z2
-	VBROADCASTSS pairArgs_c12+16(AX), Z2
-	VBROADCASTSS pairArgs_c12+20(AX), Z3
-	VSHUFF32X4   $0x88, Z3, Z2, Z2
-	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c12+12(AX), Z2
-	VMOVAPS      Z1, 1024(CX)
-	VMOVAPS      Z0, 1088(CX)
-	VBROADCASTSS pairArgs_charge+28(AX), Z0
-	VBROADCASTSS pairArgs_charge+32(AX), Z1
-	VSHUFF32X4   $0x88, Z1, Z0, Z0
-	VSHUFF32X4   $0x88, Z0, Z0, Z0
-	VBROADCASTSS pairArgs_charge+24(AX), Z1
-	VBROADCASTSS pairArgs_c6+28(AX), Z2
-	VBROADCASTSS pairArgs_c6+32(AX), Z3
-	VSHUFF32X4   $0x88, Z3, Z2, Z2
-	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c6+24(AX), Z2
-	VBROADCASTSS pairArgs_c12+28(AX), Z2
-	VBROADCASTSS pairArgs_c12+32(AX), Z3
-	VSHUFF32X4   $0x88, Z3, Z2, Z2
-	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c12+24(AX), Z2
-	VMOVAPS      Z1, 1152(CX)
-	VMOVAPS      Z0, 1216(CX)
-	MOVQ         pairArgs_rows+8(AX), R8
-	MOVQ         R8, 1280(CX)
-
-row:
-	MOVQ         DI, R8
-	MOVQ         pairArgs_far+0(AX), R9
-	MOVLQZX      (SI), R10
-	VBROADCASTSS (DX)(R10*4), Z0
-	VBROADCASTSS 4(DX)(R10*4), Z1
-	VBROADCASTSS 8(DX)(R10*4), Z2
-	VBROADCASTSS 16(DX)(R10*4), Z3
-	VSUBPS       Z0, Z3, Z3
-	VMOVAPS      Z3, 1344(CX)
-	VMULPS       512(CX), Z3, Z4
-	VMOVAPS      Z4, 1408(CX)
-	VBROADCASTSS 20(DX)(R10*4), Z4
-	VSUBPS       Z1, Z4, Z4
-	VMOVAPS      Z4, 1472(CX)
-	VMULPS       512(CX), Z4, Z5
-	VMOVAPS      Z5, 1536(CX)
-	VBROADCASTSS 24(DX)(R10*4), Z5
-	VSUBPS       Z2, Z5, Z5
-	VMOVAPS      Z5, 1600(CX)
-	VMULPS       512(CX), Z5, Z6
-	VMOVAPS      Z6, 1664(CX)
-	VMULPS       Z3, Z3, Z3
-	VFMADD231PS  Z4, Z4, Z3
-	VFMADD231PS  Z5, Z5, Z3
-	VMOVAPS      Z3, 1728(CX)
-	VBROADCASTSS 32(DX)(R10*4), Z3
-	VSUBPS       Z0, Z3, Z3
-	VMOVAPS      Z3, 1792(CX)
-	VMULPS       512(CX), Z3, Z4
-	VMOVAPS      Z4, 1856(CX)
-	VBROADCASTSS 36(DX)(R10*4), Z4
-	VSUBPS       Z1, Z4, Z4
-	VMOVAPS      Z4, 1920(CX)
-	VMULPS       512(CX), Z4, Z5
-	VMOVAPS      Z5, 1984(CX)
-	VBROADCASTSS 40(DX)(R10*4), Z5
-	VSUBPS       Z2, Z5, Z5
-	VMOVAPS      Z5, 2048(CX)
-	VMULPS       512(CX), Z5, Z6
-	VMOVAPS      Z6, 2112(CX)
-	VMULPS       Z3, Z3, Z3
-	VFMADD231PS  Z4, Z4, Z3
-	VFMADD231PS  Z5, Z5, Z3
-	VMOVAPS      Z3, 2176(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2240(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2304(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2368(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2432(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2496(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2560(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2624(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2688(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2752(CX)
-	MOVLQZX      8(SI), R10
-
-partners:
-	PREFETCHT0      1024(DI)
-	MOVLQZX         (DI), R11
-	VBROADCASTF32X4 (DX)(R11*4), Z3
-	VBROADCASTF32X8 16(DX)(R11*4), Z4
-	MOVLQZX         16(DI), R11
-	VINSERTF32X4    $0x01, (DX)(R11*4), Z3, Z3
-	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z4, Z4
-	MOVLQZX         32(DI), R11
-	VINSERTF32X4    $0x02, (DX)(R11*4), Z3, Z3
-	VBROADCASTF32X8 16(DX)(R11*4), Z5
-	MOVLQZX         48(DI), R11
-	VINSERTF32X4    $0x03, (DX)(R11*4), Z3, Z3
-	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z5, Z5
-	MOVLQZX         4(DI), R11
-	VBROADCASTF32X4 (DX)(R11*4), Z6
-	VBROADCASTF32X8 16(DX)(R11*4), Z7
-	MOVLQZX         20(DI), R11
-	VINSERTF32X4    $0x01, (DX)(R11*4), Z6, Z6
-	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z7, Z7
-	MOVLQZX         36(DI), R11
-	VINSERTF32X4    $0x02, (DX)(R11*4), Z6, Z6
-	VBROADCASTF32X8 16(DX)(R11*4), Z8
-	MOVLQZX         52(DI), R11
-	VINSERTF32X4    $0x03, (DX)(R11*4), Z6, Z6
-	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z8, Z8
-	MOVLQZX         8(DI), R11
-	VBROADCASTF32X4 (DX)(R11*4), Z9
-	VBROADCASTF32X8 16(DX)(R11*4), Z10
-	MOVLQZX         24(DI), R11
-	VINSERTF32X4    $0x01, (DX)(R11*4), Z9, Z9
-	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z10, Z10
-	MOVLQZX         40(DI), R11
-	VINSERTF32X4    $0x02, (DX)(R11*4), Z9, Z9
-	VBROADCASTF32X8 16(DX)(R11*4), Z11
-	MOVLQZX         56(DI), R11
-	VINSERTF32X4    $0x03, (DX)(R11*4), Z9, Z9
-	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z11, Z11
-	MOVLQZX         12(DI), R11
-	VBROADCASTF32X4 (DX)(R11*4), Z12
-	VBROADCASTF32X8 16(DX)(R11*4), Z13
-	MOVLQZX         28(DI), R11
-	VINSERTF32X4    $0x01, (DX)(R11*4), Z12, Z12
-	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z13, Z13
-	MOVLQZX         44(DI), R11
-	VINSERTF32X4    $0x02, (DX)(R11*4), Z12, Z12
-	VBROADCASTF32X8 16(DX)(R11*4), Z14
-	MOVLQZX         60(DI), R11
-	VINSERTF32X4    $0x03, (DX)(R11*4), Z12, Z12
-	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z14, Z14
-	VUNPCKLPS       Z6, Z3, Z15
-	VUNPCKLPS       Z12, Z9, Z16
-	VSHUFPS         $0x44, Z16, Z15, Z17
-	VSHUFPS         $0xee, Z16, Z15, Z15
-	VUNPCKHPS       Z6, Z3, Z3
-	VUNPCKHPS       Z12, Z9, Z6
-	VSHUFPS         $0x44, Z6, Z3, Z3
-	VUNPCKLPS       Z7, Z4, Z6
-	VUNPCKLPS       Z13, Z10, Z9
-	VSHUFPS         $0x44, Z9, Z6, Z12
-	VSHUFPS         $0xee, Z9, Z6, Z6
-	VUNPCKHPS       Z7, Z4, Z4
-	VUNPCKHPS       Z13, Z10, Z7
-	VSHUFPS         $0x44, Z7, Z4, Z4
-	VUNPCKLPS       Z8, Z5, Z7
-	VUNPCKLPS       Z14, Z11, Z9
-	VSHUFPS         $0x44, Z9, Z7, Z10
-	VSHUFPS         $0xee, Z9, Z7, Z7
-	VUNPCKHPS       Z8, Z5, Z5
-	VUNPCKHPS       Z14, Z11, Z8
-	VSHUFPS         $0x44, Z8, Z5, Z5
-	VSUBPS          Z0, Z17, Z8
-	VSUBPS          Z1, Z15, Z9
-	VSUBPS          Z2, Z3, Z3
-	VMULPS          Z8, Z8, Z11
-	VFMADD231PS     Z9, Z9, Z11
-	VFMADD231PS     Z3, Z3, Z11
-	VMOVUPS         1728(CX), Z13
-	VFMADD231PS     1408(CX), Z8, Z13
-	VFMADD231PS     1536(CX), Z9, Z13
-	VFMADD231PS     1664(CX), Z3, Z13
-	VADDPS          Z11, Z13, Z13
-	VMOVUPS         2176(CX), Z14
-	VFMADD231PS     1856(CX), Z8, Z14
-	VFMADD231PS     1984(CX), Z9, Z14
-	VFMADD231PS     2112(CX), Z3, Z14
-	VADDPS          Z11, Z14, Z14
-	VSUBPS          Z0, Z12, Z12
-	VSUBPS          Z1, Z6, Z6
-	VSUBPS          Z2, Z4, Z4
-	VMULPS          Z12, Z12, Z15
-	VFMADD231PS     Z6, Z6, Z15
-	VFMADD231PS     Z4, Z4, Z15
-	VMOVUPS         1728(CX), Z16
-	VFMADD231PS     1408(CX), Z12, Z16
-	VFMADD231PS     1536(CX), Z6, Z16
-	VFMADD231PS     1664(CX), Z4, Z16
-	VADDPS          Z15, Z16, Z16
-	VMOVUPS         2176(CX), Z17
-	VFMADD231PS     1856(CX), Z12, Z17
-	VFMADD231PS     1984(CX), Z6, Z17
-	VFMADD231PS     2112(CX), Z4, Z17
-	VADDPS          Z15, Z17, Z17
-	VSUBPS          Z0, Z10, Z10
-	VSUBPS          Z1, Z7, Z7
-	VSUBPS          Z2, Z5, Z5
-	VMULPS          Z10, Z10, Z18
-	VFMADD231PS     Z7, Z7, Z18
-	VFMADD231PS     Z5, Z5, Z18
-	VMOVUPS         1728(CX), Z19
-	VFMADD231PS     1408(CX), Z10, Z19
-	VFMADD231PS     1536(CX), Z7, Z19
-	VFMADD231PS     1664(CX), Z5, Z19
-	VADDPS          Z18, Z19, Z19
-	VMOVUPS         2176(CX), Z20
-	VFMADD231PS     1856(CX), Z10, Z20
-	VFMADD231PS     1984(CX), Z7, Z20
-	VFMADD231PS     2112(CX), Z5, Z20
-	VADDPS          Z18, Z20, Z20
-	VMINPS          Z13, Z11, Z21
-	VMINPS          Z14, Z21, Z21
-	VMINPS          Z16, Z15, Z22
-	VMINPS          Z17, Z22, Z22
-	VMINPS          Z19, Z18, Z23
-	VMINPS          Z20, Z23, Z23
-	VSHUFF32X4      $0x88, Z23, Z22, Z24
-	VSHUFF32X4      $0xdd, Z23, Z22, Z22
-	VMINPS          Z22, Z24, Z22
-	VMINPS          Z22, Z21, Z21
-	VMOVAPS         Z21, 2816(CX)
-	VCMPPS          $0x11, (CX), Z11, K1
-	VRSQRT14PS      Z11, Z21
-	VMULPS          Z21, Z21, Z22
-	VMULPS          Z22, Z21, Z21
-	VFNMADD213PS    320(CX), Z22, Z11
-	VFMSUB213PS     64(CX), Z11, Z21
-	VMULPS.Z        768(CX), Z21, K1, Z21
-	VADDPS          384(CX), Z11, Z11
-	VMULPS.Z        Z22, Z11, K1, Z11
-	VMULPS          Z11, Z11, Z22
-	VMULPS          Z11, Z22, Z22
-	VMULPS          Z11, Z22, Z11
-	VMOVUPS         896(CX), Z23
-	VFMSUB213PS     832(CX), Z23, Z22
-	VFMADD231PS     Z11, Z22, Z21
-	VCMPPS          $0x11, (CX), Z13, K1
-	VRSQRT14PS      Z13, Z11
-	VMULPS          Z11, Z11, Z22
-	VMULPS          Z22, Z11, Z11
-	VFNMADD213PS    320(CX), Z22, Z13
-	VFMSUB213PS     64(CX), Z13, Z11
-	VMULPS.Z        1024(CX), Z11, K1, Z11
-	VCMPPS          $0x11, (CX), Z14, K1
-	VRSQRT14PS      Z14, Z13
-	VMULPS          Z13, Z13, Z22
-	VMULPS          Z22, Z13, Z13
-	VFNMADD213PS    320(CX), Z22, Z14
-	VFMSUB213PS     64(CX), Z14, Z13
-	VMULPS.Z        1152(CX), Z13, K1, Z13
-	VCMPPS          $0x11, (CX), Z15, K1
-	VRSQRT14PS      Z15, Z14
-	VMULPS          Z14, Z14, Z22
-	VMULPS          Z22, Z14, Z14
-	VFNMADD213PS    320(CX), Z22, Z15
-	VFMSUB213PS     64(CX), Z15, Z14
-	VMULPS.Z        960(CX), Z14, K1, Z14
-	VCMPPS          $0x11, (CX), Z16, K1
-	VRSQRT14PS      Z16, Z15
-	VMULPS          Z15, Z15, Z22
-	VMULPS          Z22, Z15, Z15
-	VFNMADD213PS    320(CX), Z22, Z16
-	VFMSUB213PS     64(CX), Z16, Z15
-	VMULPS.Z        1088(CX), Z15, K1, Z15
-	VCMPPS          $0x11, (CX), Z17, K1
-	VRSQRT14PS      Z17, Z16
-	VMULPS          Z16, Z16, Z22
-	VMULPS          Z22, Z16, Z16
-	VFNMADD213PS    320(CX), Z22, Z17
-	VFMSUB213PS     64(CX), Z17, Z16
-	VMULPS.Z        1216(CX), Z16, K1, Z16
-	VCMPPS          $0x11, (CX), Z18, K1
-	VRSQRT14PS      Z18, Z17
-	VMULPS          Z17, Z17, Z22
-	VMULPS          Z22, Z17, Z17
-	VFNMADD213PS    320(CX), Z22, Z18
-	VFMSUB213PS     64(CX), Z18, Z17
-	VMULPS.Z        960(CX), Z17, K1, Z17
-	VCMPPS          $0x11, (CX), Z19, K1
-	VRSQRT14PS      Z19, Z18
-	VMULPS          Z18, Z18, Z22
-	VMULPS          Z22, Z18, Z18
-	VFNMADD213PS    320(CX), Z22, Z19
-	VFMSUB213PS     64(CX), Z19, Z18
-	VMULPS.Z        1088(CX), Z18, K1, Z18
-	VCMPPS          $0x11, (CX), Z20, K1
-	VRSQRT14PS      Z20, Z19
-	VMULPS          Z19, Z19, Z22
-	VMULPS          Z22, Z19, Z19
-	VFNMADD213PS    320(CX), Z22, Z20
-	VFMSUB213PS     64(CX), Z20, Z19
-	VMULPS.Z        1216(CX), Z19, K1, Z19
-	VMOVUPS         2240(CX), Z20
-	VMOVUPS         2432(CX), Z22
-	VMOVUPS         2624(CX), Z23
-	VMULPS          Z8, Z21, Z24
-	VADDPS          Z24, Z20, Z20
-	VSUBPS          1344(CX), Z8, Z25
-	VFMADD231PS     Z25, Z11, Z24
-	VFMADD231PS     Z25, Z11, Z22
-	VSUBPS          1792(CX), Z8, Z8
-	VFMADD231PS     Z8, Z13, Z24
-	VFMADD231PS     Z8, Z13, Z23
-	VMULPS          Z12, Z14, Z8
-	VADDPS          Z8, Z20, Z20
-	VSUBPS          1344(CX), Z12, Z25
-	VFMADD231PS     Z25, Z15, Z8
-	VFMADD231PS     Z25, Z15, Z22
-	VSUBPS          1792(CX), Z12, Z12
-	VFMADD231PS     Z12, Z16, Z8
-	VFMADD231PS     Z12, Z16, Z23
-	VMULPS          Z10, Z17, Z12
-	VADDPS          Z12, Z20, Z20
-	VSUBPS          1344(CX), Z10, Z25
-	VFMADD231PS     Z25, Z18, Z12
-	VFMADD231PS     Z25, Z18, Z22
-	VSUBPS          1792(CX), Z10, Z10
-	VFMADD231PS     Z10, Z19, Z12
-	VFMADD231PS     Z10, Z19, Z23
-	VMOVUPS         Z20, 2240(CX)
-	VMOVUPS         Z22, 2432(CX)
-	VMOVUPS         Z23, 2624(CX)
-	VMOVUPS         2304(CX), Z10
-	VMOVUPS         2496(CX), Z20
-	VMOVUPS         2688(CX), Z22
-	VMULPS          Z9, Z21, Z23
-	VADDPS          Z23, Z10, Z10
-	VSUBPS          1472(CX), Z9, Z25
-	VFMADD231PS     Z25, Z11, Z23
-	VFMADD231PS     Z25, Z11, Z20
-	VSUBPS          1920(CX), Z9, Z9
-	VFMADD231PS     Z9, Z13, Z23
-	VFMADD231PS     Z9, Z13, Z22
-	VMULPS          Z6, Z14, Z9
-	VADDPS          Z9, Z10, Z10
-	VSUBPS          1472(CX), Z6, Z25
-	VFMADD231PS     Z25, Z15, Z9
-	VFMADD231PS     Z25, Z15, Z20
-	VSUBPS          1920(CX), Z6, Z6
-	VFMADD231PS     Z6, Z16, Z9
-	VFMADD231PS     Z6, Z16, Z22
-	VMULPS          Z7, Z17, Z6
-	VADDPS          Z6, Z10, Z10
-	VSUBPS          1472(CX), Z7, Z25
-	VFMADD231PS     Z25, Z18, Z6
-	VFMADD231PS     Z25, Z18, Z20
-	VSUBPS          1920(CX), Z7, Z7
-	VFMADD231PS     Z7, Z19, Z6
-	VFMADD231PS     Z7, Z19, Z22
-	VMOVUPS         Z10, 2304(CX)
-	VMOVUPS         Z20, 2496(CX)
-	VMOVUPS         Z22, 2688(CX)
-	VMOVUPS         2368(CX), Z7
-	VMOVUPS         2560(CX), Z10
-	VMOVUPS         2752(CX), Z20
-	VMULPS          Z3, Z21, Z21
-	VADDPS          Z21, Z7, Z7
-	VSUBPS          1600(CX), Z3, Z22
-	VFMADD231PS     Z22, Z11, Z21
-	VFMADD231PS     Z22, Z11, Z10
-	VSUBPS          2048(CX), Z3, Z3
-	VFMADD231PS     Z3, Z13, Z21
-	VFMADD231PS     Z3, Z13, Z20
-	VMULPS          Z4, Z14, Z3
-	VADDPS          Z3, Z7, Z7
-	VSUBPS          1600(CX), Z4, Z11
-	VFMADD231PS     Z11, Z15, Z3
-	VFMADD231PS     Z11, Z15, Z10
-	VSUBPS          2048(CX), Z4, Z4
-	VFMADD231PS     Z4, Z16, Z3
-	VFMADD231PS     Z4, Z16, Z20
-	VMULPS          Z5, Z17, Z4
-	VADDPS          Z4, Z7, Z7
-	VSUBPS          1600(CX), Z5, Z11
-	VFMADD231PS     Z11, Z18, Z4
-	VFMADD231PS     Z11, Z18, Z10
-	VSUBPS          2048(CX), Z5, Z5
-	VFMADD231PS     Z5, Z19, Z4
-	VFMADD231PS     Z5, Z19, Z20
-	VMOVUPS         Z7, 2368(CX)
-	VMOVUPS         Z10, 2560(CX)
-	VMOVUPS         Z20, 2752(CX)
-	VUNPCKLPS       Z23, Z24, Z5
-	VUNPCKHPS       Z23, Z24, Z7
-	VSHUFPS         $0x04, Z21, Z5, Z10
-	VSHUFPS         $0x5e, Z21, Z5, Z5
-	VSHUFPS         $0xa4, Z21, Z7, Z11
-	VSHUFPS         $0xfe, Z21, Z7, Z7
-	VUNPCKLPS       Z9, Z8, Z13
-	VUNPCKHPS       Z9, Z8, Z8
-	VSHUFPS         $0x04, Z3, Z13, Z9
-	VSHUFPS         $0x5e, Z3, Z13, Z13
-	VSHUFPS         $0xa4, Z3, Z8, Z14
-	VSHUFPS         $0xfe, Z3, Z8, Z3
-	VUNPCKLPS       Z6, Z12, Z8
-	VUNPCKHPS       Z6, Z12, Z6
-	VSHUFPS         $0x04, Z4, Z8, Z12
-	VSHUFPS         $0x5e, Z4, Z8, Z8
-	VSHUFPS         $0xa4, Z4, Z6, Z15
-	VSHUFPS         $0xfe, Z4, Z6, Z4
-	LEAQ            ·lineOrders+0(SB), R11
-	MOVLQZX         (DI), R12
-	VMOVUPS         (R11), Z6
-	VPERMI2PS       Z9, Z10, Z6
-	VADDPS          (BX)(R12*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R12*4)
-	MOVLQZX         16(DI), R12
-	VMOVUPS         64(R11), Z6
-	VPERMI2PS       Z9, Z10, Z6
-	VADDPS          (BX)(R12*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R12*4)
-	MOVLQZX         32(DI), R12
-	VMOVUPS         128(R11), Z6
-	VPERMI2PS       Z12, Z10, Z6
-	VADDPS          (BX)(R12*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R12*4)
-	MOVLQZX         48(DI), R12
-	VMOVUPS         192(R11), Z6
-	VPERMI2PS       Z12, Z10, Z6
-	VADDPS          (BX)(R12*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R12*4)
-	MOVLQZX         4(DI), R12
-	VMOVUPS         (R11), Z6
-	VPERMI2PS       Z13, Z5, Z6
-	VADDPS          (BX)(R12*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R12*4)
-	MOVLQZX         20(DI), R12
-	VMOVUPS         64(R11), Z6
-	VPERMI2PS       Z13, Z5, Z6
-	VADDPS          (BX)(R12*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R12*4)
-	MOVLQZX         36(DI), R12
-	VMOVUPS         128(R11), Z6
-	VPERMI2PS       Z8, Z5, Z6
-	VADDPS          (BX)(R12*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R12*4)
-	MOVLQZX         52(DI), R12
-	VMOVUPS         192(R11), Z6
-	VPERMI2PS       Z8, Z5, Z6
-	VADDPS          (BX)(R12*4), Z6, Z5
-	VMOVUPS         Z5, (BX)(R12*4)
-	MOVLQZX         8(DI), R12
-	VMOVUPS         (R11), Z5
-	VPERMI2PS       Z14, Z11, Z5
-	VADDPS          (BX)(R12*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R12*4)
-	MOVLQZX         24(DI), R12
-	VMOVUPS         64(R11), Z5
-	VPERMI2PS       Z14, Z11, Z5
-	VADDPS          (BX)(R12*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R12*4)
-	MOVLQZX         40(DI), R12
-	VMOVUPS         128(R11), Z5
-	VPERMI2PS       Z15, Z11, Z5
-	VADDPS          (BX)(R12*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R12*4)
-	MOVLQZX         56(DI), R12
-	VMOVUPS         192(R11), Z5
-	VPERMI2PS       Z15, Z11, Z5
-	VADDPS          (BX)(R12*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R12*4)
-	MOVLQZX         12(DI), R12
-	VMOVUPS         (R11), Z5
-	VPERMI2PS       Z3, Z7, Z5
-	VADDPS          (BX)(R12*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R12*4)
-	MOVLQZX         28(DI), R12
-	VMOVUPS         64(R11), Z5
-	VPERMI2PS       Z3, Z7, Z5
-	VADDPS          (BX)(R12*4), Z5, Z3
-	VMOVUPS         Z3, (BX)(R12*4)
-	MOVLQZX         44(DI), R12
-	VMOVUPS         128(R11), Z3
-	VPERMI2PS       Z4, Z7, Z3
-	VADDPS          (BX)(R12*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R12*4)
-	MOVLQZX         60(DI), R12
-	VMOVUPS         192(R11), Z3
-	VPERMI2PS       Z4, Z7, Z3
-	VADDPS          (BX)(R12*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R12*4)
-	VMOVUPS         (DI), Z3
-	VMOVUPS         2816(CX), Z4
-	VCMPPS          $0x11, 704(CX), Z4, K1
-	KMOVW           K1, R11
-	VPCOMPRESSD.Z   Z3, K1, Z5
-	VMOVUPS         Z5, (R8)
-	POPCNTQ         R11, R11
-	LEAQ            (R8)(R11*4), R8
-	VCMPPS          $0x15, 704(CX), Z4, K1
-	KMOVW           K1, R11
-	VPCOMPRESSD.Z   Z3, K1, Z3
-	VMOVUPS         Z3, (R9)
-	POPCNTQ         R11, R11
-	LEAQ            (R9)(R11*4), R9
-	ADDQ            $0x40, DI
-	DECQ            R10
-	JNZ             partners
-	MOVLQZX         (SI), R9
-	VMOVUPS         (BX)(R9*4), X0
-	VMOVUPS         2240(CX), Z1
-	VMOVUPS         2368(CX), Z2
-	VUNPCKLPS       2304(CX), Z1, Z3
-	VUNPCKHPS       2304(CX), Z1, Z1
-	VSHUFPS         $0x04, Z2, Z3, Z4
-	VSHUFPS         $0x5e, Z2, Z3, Z3
-	VSHUFPS         $0xa4, Z2, Z1, Z5
-	VSHUFPS         $0xfe, Z2, Z1, Z1
-	VADDPS          Z3, Z4, Z2
-	VADDPS          Z1, Z5, Z1
-	VADDPS          Z1, Z2, Z1
-	VSHUFF32X4      $0x4e, Z1, Z1, Z2
-	VADDPS          Z2, Z1, Z1
-	VEXTRACTF32X4   $0x01, Z1, X2
-	VADDPS          X2, X1, X1
-	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, (BX)(R9*4)
-	VMOVUPS         16(BX)(R9*4), X0
 	VMOVUPS         2432(CX), Z1
 	VMOVUPS         2560(CX), Z2
 	VUNPCKLPS       2496(CX), Z1, Z3
@@ -1930,8 +573,8 @@ partners:
 	VEXTRACTF32X4   $0x01, Z1, X2
 	VADDPS          X2, X1, X1
 	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, 16(BX)(R9*4)
-	VMOVUPS         32(BX)(R9*4), X0
+	VMOVUPS         X0, (BX)(AX*4)
+	VMOVUPS         16(BX)(AX*4), X0
 	VMOVUPS         2624(CX), Z1
 	VMOVUPS         2752(CX), Z2
 	VUNPCKLPS       2688(CX), Z1, Z3
@@ -1948,693 +591,12 @@ partners:
 	VEXTRACTF32X4   $0x01, Z1, X2
 	VADDPS          X2, X1, X1
 	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, 32(BX)(R9*4)
-	MOVLQZX         4(SI), R10
-	MOVQ            DI, R9
-	SUBQ            R8, R9
-	SHRQ            $0x06, R9
-	SUBQ            R9, R10
-	CMPQ            R10, $0x01
-	ADCQ            $0x00, R10
-	MOVL            R10, 8(SI)
-	VMOVUPS         (DI), Z0
-	MOVQ            pairArgs_far+0(AX), R9
-
-far:
-	VMOVUPS (R9), Z1
-	VMOVUPS Z1, (R8)
-	ADDQ    $0x40, R9
-	ADDQ    $0x40, R8
-	CMPQ    R8, DI
-	JCS     far
-	VMOVUPS Z0, (DI)
-	ADDQ    $0x0c, SI
-	SUBQ    $0x01, 1280(CX)
-	JNZ     row
-	VZEROUPPER
-	RET
-
-// func rigidForcesAVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·rigidForcesAVX512(SB), $3456-8
-	MOVQ         args+0(FP), AX
-	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
-	LEAQ         63(SP), CX
-	ANDQ         $-64, CX
-	VMOVAPS      Z0, (CX)
-	VBROADCASTSS pairArgs_field+0(AX), Z0
-	VMOVAPS      Z0, 64(CX)
-	VBROADCASTSS pairArgs_fieldEnergy+0(AX), Z0
-	VMOVAPS      Z0, 128(CX)
-	VBROADCASTSS pairArgs_fieldShift+0(AX), Z0
-	VMOVAPS      Z0, 192(CX)
-	VBROADCASTSS pairArgs_ljShift+0(AX), Z0
-	VMOVAPS      Z0, 256(CX)
-	MOVL         $0x3fd55555, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVAPS      Z0, 320(CX)
-	MOVL         $0x3eaaaaab, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVAPS      Z0, 384(CX)
-	MOVL         $0x3f800000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVAPS      Z0, 448(CX)
-	MOVL         $0xc0000000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVAPS      Z0, 512(CX)
-	MOVL         $0x3e2aaaab, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVAPS      Z0, 576(CX)
-	MOVL         $0x3daaaaab, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVAPS      Z0, 640(CX)
-	MOVQ         pairArgs_x+0(AX), DX
-	MOVQ         pairArgs_f+0(AX), BX
-	MOVQ         pairArgs_rows+0(AX), SI
-	MOVQ         pairArgs_entries+0(AX), DI
-	VBROADCASTSS pairArgs_charge+4(AX), Z0
-	VBROADCASTSS pairArgs_charge+8(AX), Z1
-	VSHUFF32X4   $0x88, Z1, Z0, Z0
-	VSHUFF32X4   $0x88, Z0, Z0, Z0
-	VBROADCASTSS pairArgs_charge+0(AX), Z1
-	VBROADCASTSS pairArgs_c6+4(AX), Z2
-	VBROADCASTSS pairArgs_c6+8(AX), Z3
-	VSHUFF32X4   $0x88, Z3, Z2, Z2
-	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c6+0(AX), Z3
-	VBROADCASTSS pairArgs_c12+4(AX), Z4
-	VBROADCASTSS pairArgs_c12+8(AX), Z5
-	VSHUFF32X4   $0x88, Z5, Z4, Z4
-	VSHUFF32X4   $0x88, Z4, Z4, Z4
-	VBROADCASTSS pairArgs_c12+0(AX), Z5
-	VMOVAPS      Z1, 704(CX)
-	VMOVAPS      Z3, 768(CX)
-	VMOVAPS      Z5, 832(CX)
-	VMOVAPS      Z0, 896(CX)
-	VMOVAPS      Z2, 960(CX)
-	VMOVAPS      Z4, 1024(CX)
-	VBROADCASTSS pairArgs_charge+16(AX), Z0
-	VBROADCASTSS pairArgs_charge+20(AX), Z1
-	VSHUFF32X4   $0x88, Z1, Z0, Z0
-	VSHUFF32X4   $0x88, Z0, Z0, Z0
-	VBROADCASTSS pairArgs_charge+12(AX), Z1
-	VBROADCASTSS pairArgs_c6+16(AX), Z2
-	VBROADCASTSS pairArgs_c6+20(AX), Z3
-	VSHUFF32X4   $0x88, Z3, Z2, Z2
-	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c6+12(AX), Z3
-	VBROADCASTSS pairArgs_c12+16(AX), Z4
-	VBROADCASTSS pairArgs_c12+20(AX), Z5
-	VSHUFF32X4   $0x88, Z5, Z4, Z4
-	VSHUFF32X4   $0x88, Z4, Z4, Z4
-	VBROADCASTSS pairArgs_c12+12(AX), Z5
-	VMOVAPS      Z1, 1088(CX)
-	VMOVAPS      Z3, 1152(CX)
-	VMOVAPS      Z5, 1216(CX)
-	VMOVAPS      Z0, 1280(CX)
-	VMOVAPS      Z2, 1344(CX)
-	VMOVAPS      Z4, 1408(CX)
-	VBROADCASTSS pairArgs_charge+28(AX), Z0
-	VBROADCASTSS pairArgs_charge+32(AX), Z1
-	VSHUFF32X4   $0x88, Z1, Z0, Z0
-	VSHUFF32X4   $0x88, Z0, Z0, Z0
-	VBROADCASTSS pairArgs_charge+24(AX), Z1
-	VBROADCASTSS pairArgs_c6+28(AX), Z2
-	VBROADCASTSS pairArgs_c6+32(AX), Z3
-	VSHUFF32X4   $0x88, Z3, Z2, Z2
-	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c6+24(AX), Z3
-	VBROADCASTSS pairArgs_c12+28(AX), Z4
-	VBROADCASTSS pairArgs_c12+32(AX), Z5
-	VSHUFF32X4   $0x88, Z5, Z4, Z4
-	VSHUFF32X4   $0x88, Z4, Z4, Z4
-	VBROADCASTSS pairArgs_c12+24(AX), Z5
-	VMOVAPS      Z1, 1472(CX)
-	VMOVAPS      Z3, 1536(CX)
-	VMOVAPS      Z5, 1600(CX)
-	VMOVAPS      Z0, 1664(CX)
-	VMOVAPS      Z2, 1728(CX)
-	VMOVAPS      Z4, 1792(CX)
-	MOVQ         pairArgs_rows+8(AX), AX
-	MOVQ         AX, 1856(CX)
-
-row:
-	MOVLQZX      (SI), AX
-	VBROADCASTSS (DX)(AX*4), Z0
-	VBROADCASTSS 4(DX)(AX*4), Z1
-	VBROADCASTSS 8(DX)(AX*4), Z2
-	VBROADCASTSS 16(DX)(AX*4), Z3
-	VSUBPS       Z0, Z3, Z3
-	VMOVAPS      Z3, 1920(CX)
-	VMULPS       512(CX), Z3, Z4
-	VMOVAPS      Z4, 1984(CX)
-	VBROADCASTSS 20(DX)(AX*4), Z4
-	VSUBPS       Z1, Z4, Z4
-	VMOVAPS      Z4, 2048(CX)
-	VMULPS       512(CX), Z4, Z5
-	VMOVAPS      Z5, 2112(CX)
-	VBROADCASTSS 24(DX)(AX*4), Z5
-	VSUBPS       Z2, Z5, Z5
-	VMOVAPS      Z5, 2176(CX)
-	VMULPS       512(CX), Z5, Z6
-	VMOVAPS      Z6, 2240(CX)
-	VMULPS       Z3, Z3, Z3
-	VFMADD231PS  Z4, Z4, Z3
-	VFMADD231PS  Z5, Z5, Z3
-	VMOVAPS      Z3, 2304(CX)
-	VBROADCASTSS 32(DX)(AX*4), Z3
-	VSUBPS       Z0, Z3, Z3
-	VMOVAPS      Z3, 2368(CX)
-	VMULPS       512(CX), Z3, Z4
-	VMOVAPS      Z4, 2432(CX)
-	VBROADCASTSS 36(DX)(AX*4), Z4
-	VSUBPS       Z1, Z4, Z4
-	VMOVAPS      Z4, 2496(CX)
-	VMULPS       512(CX), Z4, Z5
-	VMOVAPS      Z5, 2560(CX)
-	VBROADCASTSS 40(DX)(AX*4), Z5
-	VSUBPS       Z2, Z5, Z5
-	VMOVAPS      Z5, 2624(CX)
-	VMULPS       512(CX), Z5, Z6
-	VMOVAPS      Z6, 2688(CX)
-	VMULPS       Z3, Z3, Z3
-	VFMADD231PS  Z4, Z4, Z3
-	VFMADD231PS  Z5, Z5, Z3
-	VMOVAPS      Z3, 2752(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2816(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2880(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 2944(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 3008(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 3072(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 3136(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 3200(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 3264(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 3328(CX)
-	MOVLQZX      8(SI), AX
-
-partners:
-	PREFETCHT0      1024(DI)
-	MOVLQZX         (DI), R8
-	VBROADCASTF32X4 (DX)(R8*4), Z3
-	VBROADCASTF32X8 16(DX)(R8*4), Z4
-	MOVLQZX         16(DI), R8
-	VINSERTF32X4    $0x01, (DX)(R8*4), Z3, Z3
-	VINSERTF32X8    $0x01, 16(DX)(R8*4), Z4, Z4
-	MOVLQZX         32(DI), R8
-	VINSERTF32X4    $0x02, (DX)(R8*4), Z3, Z3
-	VBROADCASTF32X8 16(DX)(R8*4), Z5
-	MOVLQZX         48(DI), R8
-	VINSERTF32X4    $0x03, (DX)(R8*4), Z3, Z3
-	VINSERTF32X8    $0x01, 16(DX)(R8*4), Z5, Z5
-	MOVLQZX         4(DI), R8
-	VBROADCASTF32X4 (DX)(R8*4), Z6
-	VBROADCASTF32X8 16(DX)(R8*4), Z7
-	MOVLQZX         20(DI), R8
-	VINSERTF32X4    $0x01, (DX)(R8*4), Z6, Z6
-	VINSERTF32X8    $0x01, 16(DX)(R8*4), Z7, Z7
-	MOVLQZX         36(DI), R8
-	VINSERTF32X4    $0x02, (DX)(R8*4), Z6, Z6
-	VBROADCASTF32X8 16(DX)(R8*4), Z8
-	MOVLQZX         52(DI), R8
-	VINSERTF32X4    $0x03, (DX)(R8*4), Z6, Z6
-	VINSERTF32X8    $0x01, 16(DX)(R8*4), Z8, Z8
-	MOVLQZX         8(DI), R8
-	VBROADCASTF32X4 (DX)(R8*4), Z9
-	VBROADCASTF32X8 16(DX)(R8*4), Z10
-	MOVLQZX         24(DI), R8
-	VINSERTF32X4    $0x01, (DX)(R8*4), Z9, Z9
-	VINSERTF32X8    $0x01, 16(DX)(R8*4), Z10, Z10
-	MOVLQZX         40(DI), R8
-	VINSERTF32X4    $0x02, (DX)(R8*4), Z9, Z9
-	VBROADCASTF32X8 16(DX)(R8*4), Z11
-	MOVLQZX         56(DI), R8
-	VINSERTF32X4    $0x03, (DX)(R8*4), Z9, Z9
-	VINSERTF32X8    $0x01, 16(DX)(R8*4), Z11, Z11
-	MOVLQZX         12(DI), R8
-	VBROADCASTF32X4 (DX)(R8*4), Z12
-	VBROADCASTF32X8 16(DX)(R8*4), Z13
-	MOVLQZX         28(DI), R8
-	VINSERTF32X4    $0x01, (DX)(R8*4), Z12, Z12
-	VINSERTF32X8    $0x01, 16(DX)(R8*4), Z13, Z13
-	MOVLQZX         44(DI), R8
-	VINSERTF32X4    $0x02, (DX)(R8*4), Z12, Z12
-	VBROADCASTF32X8 16(DX)(R8*4), Z14
-	MOVLQZX         60(DI), R8
-	VINSERTF32X4    $0x03, (DX)(R8*4), Z12, Z12
-	VINSERTF32X8    $0x01, 16(DX)(R8*4), Z14, Z14
-	VUNPCKLPS       Z6, Z3, Z15
-	VUNPCKLPS       Z12, Z9, Z16
-	VSHUFPS         $0x44, Z16, Z15, Z17
-	VSHUFPS         $0xee, Z16, Z15, Z15
-	VUNPCKHPS       Z6, Z3, Z3
-	VUNPCKHPS       Z12, Z9, Z6
-	VSHUFPS         $0x44, Z6, Z3, Z3
-	VUNPCKLPS       Z7, Z4, Z6
-	VUNPCKLPS       Z13, Z10, Z9
-	VSHUFPS         $0x44, Z9, Z6, Z12
-	VSHUFPS         $0xee, Z9, Z6, Z6
-	VUNPCKHPS       Z7, Z4, Z4
-	VUNPCKHPS       Z13, Z10, Z7
-	VSHUFPS         $0x44, Z7, Z4, Z4
-	VUNPCKLPS       Z8, Z5, Z7
-	VUNPCKLPS       Z14, Z11, Z9
-	VSHUFPS         $0x44, Z9, Z7, Z10
-	VSHUFPS         $0xee, Z9, Z7, Z7
-	VUNPCKHPS       Z8, Z5, Z5
-	VUNPCKHPS       Z14, Z11, Z8
-	VSHUFPS         $0x44, Z8, Z5, Z5
-	VSUBPS          Z0, Z17, Z8
-	VSUBPS          Z1, Z15, Z9
-	VSUBPS          Z2, Z3, Z3
-	VMULPS          Z8, Z8, Z11
-	VFMADD231PS     Z9, Z9, Z11
-	VFMADD231PS     Z3, Z3, Z11
-	VMOVUPS         2304(CX), Z13
-	VFMADD231PS     1984(CX), Z8, Z13
-	VFMADD231PS     2112(CX), Z9, Z13
-	VFMADD231PS     2240(CX), Z3, Z13
-	VADDPS          Z11, Z13, Z13
-	VMOVUPS         2752(CX), Z14
-	VFMADD231PS     2432(CX), Z8, Z14
-	VFMADD231PS     2560(CX), Z9, Z14
-	VFMADD231PS     2688(CX), Z3, Z14
-	VADDPS          Z11, Z14, Z14
-	VSUBPS          Z0, Z12, Z12
-	VSUBPS          Z1, Z6, Z6
-	VSUBPS          Z2, Z4, Z4
-	VMULPS          Z12, Z12, Z15
-	VFMADD231PS     Z6, Z6, Z15
-	VFMADD231PS     Z4, Z4, Z15
-	VMOVUPS         2304(CX), Z16
-	VFMADD231PS     1984(CX), Z12, Z16
-	VFMADD231PS     2112(CX), Z6, Z16
-	VFMADD231PS     2240(CX), Z4, Z16
-	VADDPS          Z15, Z16, Z16
-	VMOVUPS         2752(CX), Z17
-	VFMADD231PS     2432(CX), Z12, Z17
-	VFMADD231PS     2560(CX), Z6, Z17
-	VFMADD231PS     2688(CX), Z4, Z17
-	VADDPS          Z15, Z17, Z17
-	VSUBPS          Z0, Z10, Z10
-	VSUBPS          Z1, Z7, Z7
-	VSUBPS          Z2, Z5, Z5
-	VMULPS          Z10, Z10, Z18
-	VFMADD231PS     Z7, Z7, Z18
-	VFMADD231PS     Z5, Z5, Z18
-	VMOVUPS         2304(CX), Z19
-	VFMADD231PS     1984(CX), Z10, Z19
-	VFMADD231PS     2112(CX), Z7, Z19
-	VFMADD231PS     2240(CX), Z5, Z19
-	VADDPS          Z18, Z19, Z19
-	VMOVUPS         2752(CX), Z20
-	VFMADD231PS     2432(CX), Z10, Z20
-	VFMADD231PS     2560(CX), Z7, Z20
-	VFMADD231PS     2688(CX), Z5, Z20
-	VADDPS          Z18, Z20, Z20
-	VCMPPS          $0x11, (CX), Z11, K1
-	VRSQRT14PS      Z11, Z21
-	VMULPS          Z21, Z21, Z22
-	VMULPS          Z22, Z21, Z21
-	VFNMADD213PS    320(CX), Z22, Z11
-	VFMSUB213PS     64(CX), Z11, Z21
-	VMULPS.Z        704(CX), Z21, K1, Z21
-	VADDPS          384(CX), Z11, Z11
-	VMULPS.Z        Z22, Z11, K1, Z11
-	VMULPS          Z11, Z11, Z22
-	VMULPS          Z11, Z22, Z22
-	VMULPS          Z11, Z22, Z11
-	VMOVUPS         832(CX), Z23
-	VFMSUB213PS     768(CX), Z23, Z22
-	VFMADD231PS     Z11, Z22, Z21
-	VCMPPS          $0x11, (CX), Z13, K1
-	VRSQRT14PS      Z13, Z11
-	VMULPS          Z11, Z11, Z22
-	VMULPS          Z22, Z11, Z11
-	VFNMADD213PS    320(CX), Z22, Z13
-	VFMSUB213PS     64(CX), Z13, Z11
-	VMULPS.Z        1088(CX), Z11, K1, Z11
-	VADDPS          384(CX), Z13, Z13
-	VMULPS.Z        Z22, Z13, K1, Z13
-	VMULPS          Z13, Z13, Z22
-	VMULPS          Z13, Z22, Z22
-	VMULPS          Z13, Z22, Z13
-	VMOVUPS         1216(CX), Z23
-	VFMSUB213PS     1152(CX), Z23, Z22
-	VFMADD231PS     Z13, Z22, Z11
-	VCMPPS          $0x11, (CX), Z14, K1
-	VRSQRT14PS      Z14, Z13
-	VMULPS          Z13, Z13, Z22
-	VMULPS          Z22, Z13, Z13
-	VFNMADD213PS    320(CX), Z22, Z14
-	VFMSUB213PS     64(CX), Z14, Z13
-	VMULPS.Z        1472(CX), Z13, K1, Z13
-	VADDPS          384(CX), Z14, Z14
-	VMULPS.Z        Z22, Z14, K1, Z14
-	VMULPS          Z14, Z14, Z22
-	VMULPS          Z14, Z22, Z22
-	VMULPS          Z14, Z22, Z14
-	VMOVUPS         1600(CX), Z23
-	VFMSUB213PS     1536(CX), Z23, Z22
-	VFMADD231PS     Z14, Z22, Z13
-	VCMPPS          $0x11, (CX), Z15, K1
-	VRSQRT14PS      Z15, Z14
-	VMULPS          Z14, Z14, Z22
-	VMULPS          Z22, Z14, Z14
-	VFNMADD213PS    320(CX), Z22, Z15
-	VFMSUB213PS     64(CX), Z15, Z14
-	VMULPS.Z        896(CX), Z14, K1, Z14
-	VADDPS          384(CX), Z15, Z15
-	VMULPS.Z        Z22, Z15, K1, Z15
-	VMULPS          Z15, Z15, Z22
-	VMULPS          Z15, Z22, Z22
-	VMULPS          Z15, Z22, Z15
-	VMOVUPS         1024(CX), Z23
-	VFMSUB213PS     960(CX), Z23, Z22
-	VFMADD231PS     Z15, Z22, Z14
-	VCMPPS          $0x11, (CX), Z16, K1
-	VRSQRT14PS      Z16, Z15
-	VMULPS          Z15, Z15, Z22
-	VMULPS          Z22, Z15, Z15
-	VFNMADD213PS    320(CX), Z22, Z16
-	VFMSUB213PS     64(CX), Z16, Z15
-	VMULPS.Z        1280(CX), Z15, K1, Z15
-	VADDPS          384(CX), Z16, Z16
-	VMULPS.Z        Z22, Z16, K1, Z16
-	VMULPS          Z16, Z16, Z22
-	VMULPS          Z16, Z22, Z22
-	VMULPS          Z16, Z22, Z16
-	VMOVUPS         1408(CX), Z23
-	VFMSUB213PS     1344(CX), Z23, Z22
-	VFMADD231PS     Z16, Z22, Z15
-	VCMPPS          $0x11, (CX), Z17, K1
-	VRSQRT14PS      Z17, Z16
-	VMULPS          Z16, Z16, Z22
-	VMULPS          Z22, Z16, Z16
-	VFNMADD213PS    320(CX), Z22, Z17
-	VFMSUB213PS     64(CX), Z17, Z16
-	VMULPS.Z        1664(CX), Z16, K1, Z16
-	VADDPS          384(CX), Z17, Z17
-	VMULPS.Z        Z22, Z17, K1, Z17
-	VMULPS          Z17, Z17, Z22
-	VMULPS          Z17, Z22, Z22
-	VMULPS          Z17, Z22, Z17
-	VMOVUPS         1792(CX), Z23
-	VFMSUB213PS     1728(CX), Z23, Z22
-	VFMADD231PS     Z17, Z22, Z16
-	VCMPPS          $0x11, (CX), Z18, K1
-	VRSQRT14PS      Z18, Z17
-	VMULPS          Z17, Z17, Z22
-	VMULPS          Z22, Z17, Z17
-	VFNMADD213PS    320(CX), Z22, Z18
-	VFMSUB213PS     64(CX), Z18, Z17
-	VMULPS.Z        896(CX), Z17, K1, Z17
-	VADDPS          384(CX), Z18, Z18
-	VMULPS.Z        Z22, Z18, K1, Z18
-	VMULPS          Z18, Z18, Z22
-	VMULPS          Z18, Z22, Z22
-	VMULPS          Z18, Z22, Z18
-	VMOVUPS         1024(CX), Z23
-	VFMSUB213PS     960(CX), Z23, Z22
-	VFMADD231PS     Z18, Z22, Z17
-	VCMPPS          $0x11, (CX), Z19, K1
-	VRSQRT14PS      Z19, Z18
-	VMULPS          Z18, Z18, Z22
-	VMULPS          Z22, Z18, Z18
-	VFNMADD213PS    320(CX), Z22, Z19
-	VFMSUB213PS     64(CX), Z19, Z18
-	VMULPS.Z        1280(CX), Z18, K1, Z18
-	VADDPS          384(CX), Z19, Z19
-	VMULPS.Z        Z22, Z19, K1, Z19
-	VMULPS          Z19, Z19, Z22
-	VMULPS          Z19, Z22, Z22
-	VMULPS          Z19, Z22, Z19
-	VMOVUPS         1408(CX), Z23
-	VFMSUB213PS     1344(CX), Z23, Z22
-	VFMADD231PS     Z19, Z22, Z18
-	VCMPPS          $0x11, (CX), Z20, K1
-	VRSQRT14PS      Z20, Z19
-	VMULPS          Z19, Z19, Z22
-	VMULPS          Z22, Z19, Z19
-	VFNMADD213PS    320(CX), Z22, Z20
-	VFMSUB213PS     64(CX), Z20, Z19
-	VMULPS.Z        1664(CX), Z19, K1, Z19
-	VADDPS          384(CX), Z20, Z20
-	VMULPS.Z        Z22, Z20, K1, Z20
-	VMULPS          Z20, Z20, Z22
-	VMULPS          Z20, Z22, Z22
-	VMULPS          Z20, Z22, Z20
-	VMOVUPS         1792(CX), Z23
-	VFMSUB213PS     1728(CX), Z23, Z22
-	VFMADD231PS     Z20, Z22, Z19
-	VMOVUPS         2816(CX), Z20
-	VMOVUPS         3008(CX), Z22
-	VMOVUPS         3200(CX), Z23
-	VMULPS          Z8, Z21, Z24
-	VADDPS          Z24, Z20, Z20
-	VSUBPS          1920(CX), Z8, Z25
-	VFMADD231PS     Z25, Z11, Z24
-	VFMADD231PS     Z25, Z11, Z22
-	VSUBPS          2368(CX), Z8, Z8
-	VFMADD231PS     Z8, Z13, Z24
-	VFMADD231PS     Z8, Z13, Z23
-	VMULPS          Z12, Z14, Z8
-	VADDPS          Z8, Z20, Z20
-	VSUBPS          1920(CX), Z12, Z25
-	VFMADD231PS     Z25, Z15, Z8
-	VFMADD231PS     Z25, Z15, Z22
-	VSUBPS          2368(CX), Z12, Z12
-	VFMADD231PS     Z12, Z16, Z8
-	VFMADD231PS     Z12, Z16, Z23
-	VMULPS          Z10, Z17, Z12
-	VADDPS          Z12, Z20, Z20
-	VSUBPS          1920(CX), Z10, Z25
-	VFMADD231PS     Z25, Z18, Z12
-	VFMADD231PS     Z25, Z18, Z22
-	VSUBPS          2368(CX), Z10, Z10
-	VFMADD231PS     Z10, Z19, Z12
-	VFMADD231PS     Z10, Z19, Z23
-	VMOVUPS         Z20, 2816(CX)
-	VMOVUPS         Z22, 3008(CX)
-	VMOVUPS         Z23, 3200(CX)
-	VMOVUPS         2880(CX), Z10
-	VMOVUPS         3072(CX), Z20
-	VMOVUPS         3264(CX), Z22
-	VMULPS          Z9, Z21, Z23
-	VADDPS          Z23, Z10, Z10
-	VSUBPS          2048(CX), Z9, Z25
-	VFMADD231PS     Z25, Z11, Z23
-	VFMADD231PS     Z25, Z11, Z20
-	VSUBPS          2496(CX), Z9, Z9
-	VFMADD231PS     Z9, Z13, Z23
-	VFMADD231PS     Z9, Z13, Z22
-	VMULPS          Z6, Z14, Z9
-	VADDPS          Z9, Z10, Z10
-	VSUBPS          2048(CX), Z6, Z25
-	VFMADD231PS     Z25, Z15, Z9
-	VFMADD231PS     Z25, Z15, Z20
-	VSUBPS          2496(CX), Z6, Z6
-	VFMADD231PS     Z6, Z16, Z9
-	VFMADD231PS     Z6, Z16, Z22
-	VMULPS          Z7, Z17, Z6
-	VADDPS          Z6, Z10, Z10
-	VSUBPS          2048(CX), Z7, Z25
-	VFMADD231PS     Z25, Z18, Z6
-	VFMADD231PS     Z25, Z18, Z20
-	VSUBPS          2496(CX), Z7, Z7
-	VFMADD231PS     Z7, Z19, Z6
-	VFMADD231PS     Z7, Z19, Z22
-	VMOVUPS         Z10, 2880(CX)
-	VMOVUPS         Z20, 3072(CX)
-	VMOVUPS         Z22, 3264(CX)
-	VMOVUPS         2944(CX), Z7
-	VMOVUPS         3136(CX), Z10
-	VMOVUPS         3328(CX), Z20
-	VMULPS          Z3, Z21, Z21
-	VADDPS          Z21, Z7, Z7
-	VSUBPS          2176(CX), Z3, Z22
-	VFMADD231PS     Z22, Z11, Z21
-	VFMADD231PS     Z22, Z11, Z10
-	VSUBPS          2624(CX), Z3, Z3
-	VFMADD231PS     Z3, Z13, Z21
-	VFMADD231PS     Z3, Z13, Z20
-	VMULPS          Z4, Z14, Z3
-	VADDPS          Z3, Z7, Z7
-	VSUBPS          2176(CX), Z4, Z11
-	VFMADD231PS     Z11, Z15, Z3
-	VFMADD231PS     Z11, Z15, Z10
-	VSUBPS          2624(CX), Z4, Z4
-	VFMADD231PS     Z4, Z16, Z3
-	VFMADD231PS     Z4, Z16, Z20
-	VMULPS          Z5, Z17, Z4
-	VADDPS          Z4, Z7, Z7
-	VSUBPS          2176(CX), Z5, Z11
-	VFMADD231PS     Z11, Z18, Z4
-	VFMADD231PS     Z11, Z18, Z10
-	VSUBPS          2624(CX), Z5, Z5
-	VFMADD231PS     Z5, Z19, Z4
-	VFMADD231PS     Z5, Z19, Z20
-	VMOVUPS         Z7, 2944(CX)
-	VMOVUPS         Z10, 3136(CX)
-	VMOVUPS         Z20, 3328(CX)
-	VUNPCKLPS       Z23, Z24, Z5
-	VUNPCKHPS       Z23, Z24, Z7
-	VSHUFPS         $0x04, Z21, Z5, Z10
-	VSHUFPS         $0x5e, Z21, Z5, Z5
-	VSHUFPS         $0xa4, Z21, Z7, Z11
-	VSHUFPS         $0xfe, Z21, Z7, Z7
-	VUNPCKLPS       Z9, Z8, Z13
-	VUNPCKHPS       Z9, Z8, Z8
-	VSHUFPS         $0x04, Z3, Z13, Z9
-	VSHUFPS         $0x5e, Z3, Z13, Z13
-	VSHUFPS         $0xa4, Z3, Z8, Z14
-	VSHUFPS         $0xfe, Z3, Z8, Z3
-	VUNPCKLPS       Z6, Z12, Z8
-	VUNPCKHPS       Z6, Z12, Z6
-	VSHUFPS         $0x04, Z4, Z8, Z12
-	VSHUFPS         $0x5e, Z4, Z8, Z8
-	VSHUFPS         $0xa4, Z4, Z6, Z15
-	VSHUFPS         $0xfe, Z4, Z6, Z4
-	LEAQ            ·lineOrders+0(SB), R8
-	MOVLQZX         (DI), R9
-	VMOVUPS         (R8), Z6
-	VPERMI2PS       Z9, Z10, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         16(DI), R9
-	VMOVUPS         64(R8), Z6
-	VPERMI2PS       Z9, Z10, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         32(DI), R9
-	VMOVUPS         128(R8), Z6
-	VPERMI2PS       Z12, Z10, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         48(DI), R9
-	VMOVUPS         192(R8), Z6
-	VPERMI2PS       Z12, Z10, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         4(DI), R9
-	VMOVUPS         (R8), Z6
-	VPERMI2PS       Z13, Z5, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         20(DI), R9
-	VMOVUPS         64(R8), Z6
-	VPERMI2PS       Z13, Z5, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         36(DI), R9
-	VMOVUPS         128(R8), Z6
-	VPERMI2PS       Z8, Z5, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         52(DI), R9
-	VMOVUPS         192(R8), Z6
-	VPERMI2PS       Z8, Z5, Z6
-	VADDPS          (BX)(R9*4), Z6, Z5
-	VMOVUPS         Z5, (BX)(R9*4)
-	MOVLQZX         8(DI), R9
-	VMOVUPS         (R8), Z5
-	VPERMI2PS       Z14, Z11, Z5
-	VADDPS          (BX)(R9*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R9*4)
-	MOVLQZX         24(DI), R9
-	VMOVUPS         64(R8), Z5
-	VPERMI2PS       Z14, Z11, Z5
-	VADDPS          (BX)(R9*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R9*4)
-	MOVLQZX         40(DI), R9
-	VMOVUPS         128(R8), Z5
-	VPERMI2PS       Z15, Z11, Z5
-	VADDPS          (BX)(R9*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R9*4)
-	MOVLQZX         56(DI), R9
-	VMOVUPS         192(R8), Z5
-	VPERMI2PS       Z15, Z11, Z5
-	VADDPS          (BX)(R9*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R9*4)
-	MOVLQZX         12(DI), R9
-	VMOVUPS         (R8), Z5
-	VPERMI2PS       Z3, Z7, Z5
-	VADDPS          (BX)(R9*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R9*4)
-	MOVLQZX         28(DI), R9
-	VMOVUPS         64(R8), Z5
-	VPERMI2PS       Z3, Z7, Z5
-	VADDPS          (BX)(R9*4), Z5, Z3
-	VMOVUPS         Z3, (BX)(R9*4)
-	MOVLQZX         44(DI), R9
-	VMOVUPS         128(R8), Z3
-	VPERMI2PS       Z4, Z7, Z3
-	VADDPS          (BX)(R9*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R9*4)
-	MOVLQZX         60(DI), R9
-	VMOVUPS         192(R8), Z3
-	VPERMI2PS       Z4, Z7, Z3
-	VADDPS          (BX)(R9*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R9*4)
-	ADDQ            $0x40, DI
-	DECQ            AX
-	JNZ             partners
-	MOVLQZX         (SI), AX
-	VMOVUPS         (BX)(AX*4), X0
+	VMOVUPS         X0, 16(BX)(AX*4)
+	VMOVUPS         32(BX)(AX*4), X0
 	VMOVUPS         2816(CX), Z1
 	VMOVUPS         2944(CX), Z2
 	VUNPCKLPS       2880(CX), Z1, Z3
 	VUNPCKHPS       2880(CX), Z1, Z1
-	VSHUFPS         $0x04, Z2, Z3, Z4
-	VSHUFPS         $0x5e, Z2, Z3, Z3
-	VSHUFPS         $0xa4, Z2, Z1, Z5
-	VSHUFPS         $0xfe, Z2, Z1, Z1
-	VADDPS          Z3, Z4, Z2
-	VADDPS          Z1, Z5, Z1
-	VADDPS          Z1, Z2, Z1
-	VSHUFF32X4      $0x4e, Z1, Z1, Z2
-	VADDPS          Z2, Z1, Z1
-	VEXTRACTF32X4   $0x01, Z1, X2
-	VADDPS          X2, X1, X1
-	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, (BX)(AX*4)
-	VMOVUPS         16(BX)(AX*4), X0
-	VMOVUPS         3008(CX), Z1
-	VMOVUPS         3136(CX), Z2
-	VUNPCKLPS       3072(CX), Z1, Z3
-	VUNPCKHPS       3072(CX), Z1, Z1
-	VSHUFPS         $0x04, Z2, Z3, Z4
-	VSHUFPS         $0x5e, Z2, Z3, Z3
-	VSHUFPS         $0xa4, Z2, Z1, Z5
-	VSHUFPS         $0xfe, Z2, Z1, Z1
-	VADDPS          Z3, Z4, Z2
-	VADDPS          Z1, Z5, Z1
-	VADDPS          Z1, Z2, Z1
-	VSHUFF32X4      $0x4e, Z1, Z1, Z2
-	VADDPS          Z2, Z1, Z1
-	VEXTRACTF32X4   $0x01, Z1, X2
-	VADDPS          X2, X1, X1
-	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, 16(BX)(AX*4)
-	VMOVUPS         32(BX)(AX*4), X0
-	VMOVUPS         3200(CX), Z1
-	VMOVUPS         3328(CX), Z2
-	VUNPCKLPS       3264(CX), Z1, Z3
-	VUNPCKHPS       3264(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -2655,14 +617,14 @@ partners:
 	PREFETCHT0      960(DI)
 	PREFETCHT0      896(DI)
 	ADDQ            $0x0c, SI
-	SUBQ            $0x01, 1856(CX)
+	SUBQ            $0x01, 1472(CX)
 	JNZ             row
 	VZEROUPPER
 	RET
 
-// func rigidEnergiesAVX512(args *byte)
+// func waterEnergiesAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·rigidEnergiesAVX512(SB), $4160-8
+TEXT ·waterEnergiesAVX512(SB), $3776-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
 	LEAQ         63(SP), CX
@@ -2704,6 +666,15 @@ TEXT ·rigidEnergiesAVX512(SB), $4160-8
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_rows+0(AX), SI
 	MOVQ         pairArgs_entries+0(AX), DI
+	LEAQ         ·lineOrders+0(SB), R8
+	VMOVUPS      (R8), Z0
+	VMOVAPS      Z0, 704(CX)
+	VMOVUPS      64(R8), Z0
+	VMOVAPS      Z0, 768(CX)
+	VMOVUPS      128(R8), Z0
+	VMOVAPS      Z0, 832(CX)
+	VMOVUPS      192(R8), Z0
+	VMOVAPS      Z0, 896(CX)
 	VBROADCASTSS pairArgs_charge+4(AX), Z0
 	VBROADCASTSS pairArgs_charge+8(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -2713,18 +684,16 @@ TEXT ·rigidEnergiesAVX512(SB), $4160-8
 	VBROADCASTSS pairArgs_c6+8(AX), Z3
 	VSHUFF32X4   $0x88, Z3, Z2, Z2
 	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c6+0(AX), Z3
-	VBROADCASTSS pairArgs_c12+4(AX), Z4
-	VBROADCASTSS pairArgs_c12+8(AX), Z5
-	VSHUFF32X4   $0x88, Z5, Z4, Z4
-	VSHUFF32X4   $0x88, Z4, Z4, Z4
-	VBROADCASTSS pairArgs_c12+0(AX), Z5
-	VMOVAPS      Z1, 704(CX)
-	VMOVAPS      Z3, 768(CX)
-	VMOVAPS      Z5, 832(CX)
-	VMOVAPS      Z0, 896(CX)
-	VMOVAPS      Z2, 960(CX)
-	VMOVAPS      Z4, 1024(CX)
+	VBROADCASTSS pairArgs_c6+0(AX), Z2
+	VBROADCASTSS pairArgs_c12+4(AX), Z3
+	VBROADCASTSS pairArgs_c12+8(AX), Z4
+	VSHUFF32X4   $0x88, Z4, Z3, Z3
+	VSHUFF32X4   $0x88, Z3, Z3, Z3
+	VBROADCASTSS pairArgs_c12+0(AX), Z3
+	VMOVAPS      Z1, 960(CX)
+	VMOVAPS      Z2, 1024(CX)
+	VMOVAPS      Z3, 1088(CX)
+	VMOVAPS      Z0, 1152(CX)
 	VBROADCASTSS pairArgs_charge+16(AX), Z0
 	VBROADCASTSS pairArgs_charge+20(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -2734,18 +703,14 @@ TEXT ·rigidEnergiesAVX512(SB), $4160-8
 	VBROADCASTSS pairArgs_c6+20(AX), Z3
 	VSHUFF32X4   $0x88, Z3, Z2, Z2
 	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c6+12(AX), Z3
-	VBROADCASTSS pairArgs_c12+16(AX), Z4
-	VBROADCASTSS pairArgs_c12+20(AX), Z5
-	VSHUFF32X4   $0x88, Z5, Z4, Z4
-	VSHUFF32X4   $0x88, Z4, Z4, Z4
-	VBROADCASTSS pairArgs_c12+12(AX), Z5
-	VMOVAPS      Z1, 1088(CX)
-	VMOVAPS      Z3, 1152(CX)
-	VMOVAPS      Z5, 1216(CX)
+	VBROADCASTSS pairArgs_c6+12(AX), Z2
+	VBROADCASTSS pairArgs_c12+16(AX), Z2
+	VBROADCASTSS pairArgs_c12+20(AX), Z3
+	VSHUFF32X4   $0x88, Z3, Z2, Z2
+	VSHUFF32X4   $0x88, Z2, Z2, Z2
+	VBROADCASTSS pairArgs_c12+12(AX), Z2
+	VMOVAPS      Z1, 1216(CX)
 	VMOVAPS      Z0, 1280(CX)
-	VMOVAPS      Z2, 1344(CX)
-	VMOVAPS      Z4, 1408(CX)
 	VBROADCASTSS pairArgs_charge+28(AX), Z0
 	VBROADCASTSS pairArgs_charge+32(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -2755,20 +720,16 @@ TEXT ·rigidEnergiesAVX512(SB), $4160-8
 	VBROADCASTSS pairArgs_c6+32(AX), Z3
 	VSHUFF32X4   $0x88, Z3, Z2, Z2
 	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c6+24(AX), Z3
-	VBROADCASTSS pairArgs_c12+28(AX), Z4
-	VBROADCASTSS pairArgs_c12+32(AX), Z5
-	VSHUFF32X4   $0x88, Z5, Z4, Z4
-	VSHUFF32X4   $0x88, Z4, Z4, Z4
-	VBROADCASTSS pairArgs_c12+24(AX), Z5
-	VMOVAPS      Z1, 1472(CX)
-	VMOVAPS      Z3, 1536(CX)
-	VMOVAPS      Z5, 1600(CX)
-	VMOVAPS      Z0, 1664(CX)
-	VMOVAPS      Z2, 1728(CX)
-	VMOVAPS      Z4, 1792(CX)
+	VBROADCASTSS pairArgs_c6+24(AX), Z2
+	VBROADCASTSS pairArgs_c12+28(AX), Z2
+	VBROADCASTSS pairArgs_c12+32(AX), Z3
+	VSHUFF32X4   $0x88, Z3, Z2, Z2
+	VSHUFF32X4   $0x88, Z2, Z2, Z2
+	VBROADCASTSS pairArgs_c12+24(AX), Z2
+	VMOVAPS      Z1, 1344(CX)
+	VMOVAPS      Z0, 1408(CX)
 	MOVQ         pairArgs_rows+8(AX), R8
-	MOVQ         R8, 1856(CX)
+	MOVQ         R8, 1472(CX)
 
 row:
 	MOVLQZX      (SI), R8
@@ -2777,41 +738,53 @@ row:
 	VBROADCASTSS 8(DX)(R8*4), Z2
 	VBROADCASTSS 16(DX)(R8*4), Z3
 	VSUBPS       Z0, Z3, Z3
-	VMOVAPS      Z3, 1920(CX)
+	VMOVAPS      Z3, 1536(CX)
 	VMULPS       512(CX), Z3, Z4
-	VMOVAPS      Z4, 1984(CX)
+	VMOVAPS      Z4, 1600(CX)
 	VBROADCASTSS 20(DX)(R8*4), Z4
 	VSUBPS       Z1, Z4, Z4
-	VMOVAPS      Z4, 2048(CX)
+	VMOVAPS      Z4, 1664(CX)
 	VMULPS       512(CX), Z4, Z5
-	VMOVAPS      Z5, 2112(CX)
+	VMOVAPS      Z5, 1728(CX)
 	VBROADCASTSS 24(DX)(R8*4), Z5
 	VSUBPS       Z2, Z5, Z5
-	VMOVAPS      Z5, 2176(CX)
+	VMOVAPS      Z5, 1792(CX)
 	VMULPS       512(CX), Z5, Z6
-	VMOVAPS      Z6, 2240(CX)
+	VMOVAPS      Z6, 1856(CX)
 	VMULPS       Z3, Z3, Z3
 	VFMADD231PS  Z4, Z4, Z3
 	VFMADD231PS  Z5, Z5, Z3
-	VMOVAPS      Z3, 2304(CX)
+	VMOVAPS      Z3, 1920(CX)
 	VBROADCASTSS 32(DX)(R8*4), Z3
 	VSUBPS       Z0, Z3, Z3
-	VMOVAPS      Z3, 2368(CX)
+	VMOVAPS      Z3, 1984(CX)
 	VMULPS       512(CX), Z3, Z4
-	VMOVAPS      Z4, 2432(CX)
+	VMOVAPS      Z4, 2048(CX)
 	VBROADCASTSS 36(DX)(R8*4), Z4
 	VSUBPS       Z1, Z4, Z4
-	VMOVAPS      Z4, 2496(CX)
+	VMOVAPS      Z4, 2112(CX)
 	VMULPS       512(CX), Z4, Z5
-	VMOVAPS      Z5, 2560(CX)
+	VMOVAPS      Z5, 2176(CX)
 	VBROADCASTSS 40(DX)(R8*4), Z5
 	VSUBPS       Z2, Z5, Z5
-	VMOVAPS      Z5, 2624(CX)
+	VMOVAPS      Z5, 2240(CX)
 	VMULPS       512(CX), Z5, Z6
-	VMOVAPS      Z6, 2688(CX)
+	VMOVAPS      Z6, 2304(CX)
 	VMULPS       Z3, Z3, Z3
 	VFMADD231PS  Z4, Z4, Z3
 	VFMADD231PS  Z5, Z5, Z3
+	VMOVAPS      Z3, 2368(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 2432(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 2496(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 2560(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 2624(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 2688(CX)
+	VXORPS       Z3, Z3, Z3
 	VMOVAPS      Z3, 2752(CX)
 	VXORPS       Z3, Z3, Z3
 	VMOVAPS      Z3, 2816(CX)
@@ -2823,18 +796,6 @@ row:
 	VMOVAPS      Z3, 3008(CX)
 	VXORPS       Z3, Z3, Z3
 	VMOVAPS      Z3, 3072(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 3136(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 3200(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 3264(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 3328(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 3392(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 3456(CX)
 	MOVLQZX      8(SI), R8
 
 partners:
@@ -2914,15 +875,15 @@ partners:
 	VMULPS          Z8, Z8, Z11
 	VFMADD231PS     Z9, Z9, Z11
 	VFMADD231PS     Z3, Z3, Z11
-	VMOVUPS         2304(CX), Z13
-	VFMADD231PS     1984(CX), Z8, Z13
-	VFMADD231PS     2112(CX), Z9, Z13
-	VFMADD231PS     2240(CX), Z3, Z13
+	VMOVUPS         1920(CX), Z13
+	VFMADD231PS     1600(CX), Z8, Z13
+	VFMADD231PS     1728(CX), Z9, Z13
+	VFMADD231PS     1856(CX), Z3, Z13
 	VADDPS          Z11, Z13, Z13
-	VMOVUPS         2752(CX), Z14
-	VFMADD231PS     2432(CX), Z8, Z14
-	VFMADD231PS     2560(CX), Z9, Z14
-	VFMADD231PS     2688(CX), Z3, Z14
+	VMOVUPS         2368(CX), Z14
+	VFMADD231PS     2048(CX), Z8, Z14
+	VFMADD231PS     2176(CX), Z9, Z14
+	VFMADD231PS     2304(CX), Z3, Z14
 	VADDPS          Z11, Z14, Z14
 	VSUBPS          Z0, Z12, Z12
 	VSUBPS          Z1, Z6, Z6
@@ -2930,15 +891,15 @@ partners:
 	VMULPS          Z12, Z12, Z15
 	VFMADD231PS     Z6, Z6, Z15
 	VFMADD231PS     Z4, Z4, Z15
-	VMOVUPS         2304(CX), Z16
-	VFMADD231PS     1984(CX), Z12, Z16
-	VFMADD231PS     2112(CX), Z6, Z16
-	VFMADD231PS     2240(CX), Z4, Z16
+	VMOVUPS         1920(CX), Z16
+	VFMADD231PS     1600(CX), Z12, Z16
+	VFMADD231PS     1728(CX), Z6, Z16
+	VFMADD231PS     1856(CX), Z4, Z16
 	VADDPS          Z15, Z16, Z16
-	VMOVUPS         2752(CX), Z17
-	VFMADD231PS     2432(CX), Z12, Z17
-	VFMADD231PS     2560(CX), Z6, Z17
-	VFMADD231PS     2688(CX), Z4, Z17
+	VMOVUPS         2368(CX), Z17
+	VFMADD231PS     2048(CX), Z12, Z17
+	VFMADD231PS     2176(CX), Z6, Z17
+	VFMADD231PS     2304(CX), Z4, Z17
 	VADDPS          Z15, Z17, Z17
 	VSUBPS          Z0, Z10, Z10
 	VSUBPS          Z1, Z7, Z7
@@ -2946,385 +907,249 @@ partners:
 	VMULPS          Z10, Z10, Z18
 	VFMADD231PS     Z7, Z7, Z18
 	VFMADD231PS     Z5, Z5, Z18
-	VMOVUPS         2304(CX), Z19
-	VFMADD231PS     1984(CX), Z10, Z19
-	VFMADD231PS     2112(CX), Z7, Z19
-	VFMADD231PS     2240(CX), Z5, Z19
+	VMOVUPS         1920(CX), Z19
+	VFMADD231PS     1600(CX), Z10, Z19
+	VFMADD231PS     1728(CX), Z7, Z19
+	VFMADD231PS     1856(CX), Z5, Z19
 	VADDPS          Z18, Z19, Z19
-	VMOVUPS         2752(CX), Z20
-	VFMADD231PS     2432(CX), Z10, Z20
-	VFMADD231PS     2560(CX), Z7, Z20
-	VFMADD231PS     2688(CX), Z5, Z20
+	VMOVUPS         2368(CX), Z20
+	VFMADD231PS     2048(CX), Z10, Z20
+	VFMADD231PS     2176(CX), Z7, Z20
+	VFMADD231PS     2304(CX), Z5, Z20
 	VADDPS          Z18, Z20, Z20
 	VCMPPS          $0x11, (CX), Z11, K1
 	VRSQRT14PS      Z11, Z21
 	VMULPS          Z21, Z21, Z22
 	VMULPS          Z22, Z21, Z21
-	VMOVAPS         Z11, 3520(CX)
+	VMOVAPS         Z11, 3136(CX)
 	VFNMADD213PS    320(CX), Z22, Z11
 	VFMSUB213PS     64(CX), Z11, Z21
 	VADDPS          128(CX), Z21, Z23
-	VMULPS          3520(CX), Z23, Z23
+	VMULPS          3136(CX), Z23, Z23
 	VSUBPS          192(CX), Z23, Z23
-	VMULPS.Z        704(CX), Z23, K1, Z23
-	VADDPS          3456(CX), Z23, Z23
-	VMOVUPS         Z23, 3456(CX)
-	VMULPS.Z        704(CX), Z21, K1, Z21
+	VMULPS.Z        960(CX), Z23, K1, Z23
+	VADDPS          3072(CX), Z23, Z23
+	VMOVUPS         Z23, 3072(CX)
+	VMULPS.Z        960(CX), Z21, K1, Z21
 	VADDPS          384(CX), Z11, Z11
 	VMULPS.Z        Z22, Z11, K1, Z11
 	VMULPS          Z11, Z11, Z22
 	VMULPS          Z11, Z22, Z22
 	VADDPS          256(CX), Z22, Z23
-	VMULPS          832(CX), Z23, Z23
+	VMULPS          1088(CX), Z23, Z23
 	VMULPS          640(CX), Z23, Z23
-	VMOVUPS         768(CX), Z24
+	VMOVUPS         1024(CX), Z24
 	VFNMADD231PS    576(CX), Z24, Z23
 	VSUBPS          256(CX), Z22, Z24
 	VMULPS.Z        Z23, Z24, K1, Z23
-	VADDPS          3392(CX), Z23, Z23
-	VMOVUPS         Z23, 3392(CX)
+	VADDPS          3008(CX), Z23, Z23
+	VMOVUPS         Z23, 3008(CX)
 	VMULPS          Z11, Z22, Z11
-	VMOVUPS         832(CX), Z23
-	VFMSUB213PS     768(CX), Z23, Z22
+	VMOVUPS         1088(CX), Z23
+	VFMSUB213PS     1024(CX), Z23, Z22
 	VFMADD231PS     Z11, Z22, Z21
 	VCMPPS          $0x11, (CX), Z13, K1
 	VRSQRT14PS      Z13, Z11
 	VMULPS          Z11, Z11, Z22
 	VMULPS          Z22, Z11, Z11
-	VMOVAPS         Z13, 3584(CX)
+	VMOVAPS         Z13, 3200(CX)
 	VFNMADD213PS    320(CX), Z22, Z13
 	VFMSUB213PS     64(CX), Z13, Z11
-	VADDPS          128(CX), Z11, Z23
-	VMULPS          3584(CX), Z23, Z23
-	VSUBPS          192(CX), Z23, Z23
-	VMULPS.Z        1088(CX), Z23, K1, Z23
-	VADDPS          3456(CX), Z23, Z23
-	VMOVUPS         Z23, 3456(CX)
-	VMULPS.Z        1088(CX), Z11, K1, Z11
-	VADDPS          384(CX), Z13, Z13
-	VMULPS.Z        Z22, Z13, K1, Z13
-	VMULPS          Z13, Z13, Z22
-	VMULPS          Z13, Z22, Z22
-	VADDPS          256(CX), Z22, Z23
-	VMULPS          1216(CX), Z23, Z23
-	VMULPS          640(CX), Z23, Z23
-	VMOVUPS         1152(CX), Z24
-	VFNMADD231PS    576(CX), Z24, Z23
-	VSUBPS          256(CX), Z22, Z24
-	VMULPS.Z        Z23, Z24, K1, Z23
-	VADDPS          3392(CX), Z23, Z23
-	VMOVUPS         Z23, 3392(CX)
-	VMULPS          Z13, Z22, Z13
-	VMOVUPS         1216(CX), Z23
-	VFMSUB213PS     1152(CX), Z23, Z22
-	VFMADD231PS     Z13, Z22, Z11
+	VADDPS          128(CX), Z11, Z13
+	VMULPS          3200(CX), Z13, Z13
+	VSUBPS          192(CX), Z13, Z13
+	VMULPS.Z        1216(CX), Z13, K1, Z13
+	VADDPS          3072(CX), Z13, Z13
+	VMOVUPS         Z13, 3072(CX)
+	VMULPS.Z        1216(CX), Z11, K1, Z11
 	VCMPPS          $0x11, (CX), Z14, K1
 	VRSQRT14PS      Z14, Z13
 	VMULPS          Z13, Z13, Z22
 	VMULPS          Z22, Z13, Z13
-	VMOVAPS         Z14, 3648(CX)
+	VMOVAPS         Z14, 3264(CX)
 	VFNMADD213PS    320(CX), Z22, Z14
 	VFMSUB213PS     64(CX), Z14, Z13
-	VADDPS          128(CX), Z13, Z23
-	VMULPS          3648(CX), Z23, Z23
-	VSUBPS          192(CX), Z23, Z23
-	VMULPS.Z        1472(CX), Z23, K1, Z23
-	VADDPS          3456(CX), Z23, Z23
-	VMOVUPS         Z23, 3456(CX)
-	VMULPS.Z        1472(CX), Z13, K1, Z13
-	VADDPS          384(CX), Z14, Z14
-	VMULPS.Z        Z22, Z14, K1, Z14
-	VMULPS          Z14, Z14, Z22
-	VMULPS          Z14, Z22, Z22
-	VADDPS          256(CX), Z22, Z23
-	VMULPS          1600(CX), Z23, Z23
-	VMULPS          640(CX), Z23, Z23
-	VMOVUPS         1536(CX), Z24
-	VFNMADD231PS    576(CX), Z24, Z23
-	VSUBPS          256(CX), Z22, Z24
-	VMULPS.Z        Z23, Z24, K1, Z23
-	VADDPS          3392(CX), Z23, Z23
-	VMOVUPS         Z23, 3392(CX)
-	VMULPS          Z14, Z22, Z14
-	VMOVUPS         1600(CX), Z23
-	VFMSUB213PS     1536(CX), Z23, Z22
-	VFMADD231PS     Z14, Z22, Z13
+	VADDPS          128(CX), Z13, Z14
+	VMULPS          3264(CX), Z14, Z14
+	VSUBPS          192(CX), Z14, Z14
+	VMULPS.Z        1344(CX), Z14, K1, Z14
+	VADDPS          3072(CX), Z14, Z14
+	VMOVUPS         Z14, 3072(CX)
+	VMULPS.Z        1344(CX), Z13, K1, Z13
 	VCMPPS          $0x11, (CX), Z15, K1
 	VRSQRT14PS      Z15, Z14
 	VMULPS          Z14, Z14, Z22
 	VMULPS          Z22, Z14, Z14
-	VMOVAPS         Z15, 3712(CX)
+	VMOVAPS         Z15, 3328(CX)
 	VFNMADD213PS    320(CX), Z22, Z15
 	VFMSUB213PS     64(CX), Z15, Z14
-	VADDPS          128(CX), Z14, Z23
-	VMULPS          3712(CX), Z23, Z23
-	VSUBPS          192(CX), Z23, Z23
-	VMULPS.Z        896(CX), Z23, K1, Z23
-	VADDPS          3456(CX), Z23, Z23
-	VMOVUPS         Z23, 3456(CX)
-	VMULPS.Z        896(CX), Z14, K1, Z14
-	VADDPS          384(CX), Z15, Z15
-	VMULPS.Z        Z22, Z15, K1, Z15
-	VMULPS          Z15, Z15, Z22
-	VMULPS          Z15, Z22, Z22
-	VADDPS          256(CX), Z22, Z23
-	VMULPS          1024(CX), Z23, Z23
-	VMULPS          640(CX), Z23, Z23
-	VMOVUPS         960(CX), Z24
-	VFNMADD231PS    576(CX), Z24, Z23
-	VSUBPS          256(CX), Z22, Z24
-	VMULPS.Z        Z23, Z24, K1, Z23
-	VADDPS          3392(CX), Z23, Z23
-	VMOVUPS         Z23, 3392(CX)
-	VMULPS          Z15, Z22, Z15
-	VMOVUPS         1024(CX), Z23
-	VFMSUB213PS     960(CX), Z23, Z22
-	VFMADD231PS     Z15, Z22, Z14
+	VADDPS          128(CX), Z14, Z15
+	VMULPS          3328(CX), Z15, Z15
+	VSUBPS          192(CX), Z15, Z15
+	VMULPS.Z        1152(CX), Z15, K1, Z15
+	VADDPS          3072(CX), Z15, Z15
+	VMOVUPS         Z15, 3072(CX)
+	VMULPS.Z        1152(CX), Z14, K1, Z14
 	VCMPPS          $0x11, (CX), Z16, K1
 	VRSQRT14PS      Z16, Z15
 	VMULPS          Z15, Z15, Z22
 	VMULPS          Z22, Z15, Z15
-	VMOVAPS         Z16, 3776(CX)
+	VMOVAPS         Z16, 3392(CX)
 	VFNMADD213PS    320(CX), Z22, Z16
 	VFMSUB213PS     64(CX), Z16, Z15
-	VADDPS          128(CX), Z15, Z23
-	VMULPS          3776(CX), Z23, Z23
-	VSUBPS          192(CX), Z23, Z23
-	VMULPS.Z        1280(CX), Z23, K1, Z23
-	VADDPS          3456(CX), Z23, Z23
-	VMOVUPS         Z23, 3456(CX)
+	VADDPS          128(CX), Z15, Z16
+	VMULPS          3392(CX), Z16, Z16
+	VSUBPS          192(CX), Z16, Z16
+	VMULPS.Z        1280(CX), Z16, K1, Z16
+	VADDPS          3072(CX), Z16, Z16
+	VMOVUPS         Z16, 3072(CX)
 	VMULPS.Z        1280(CX), Z15, K1, Z15
-	VADDPS          384(CX), Z16, Z16
-	VMULPS.Z        Z22, Z16, K1, Z16
-	VMULPS          Z16, Z16, Z22
-	VMULPS          Z16, Z22, Z22
-	VADDPS          256(CX), Z22, Z23
-	VMULPS          1408(CX), Z23, Z23
-	VMULPS          640(CX), Z23, Z23
-	VMOVUPS         1344(CX), Z24
-	VFNMADD231PS    576(CX), Z24, Z23
-	VSUBPS          256(CX), Z22, Z24
-	VMULPS.Z        Z23, Z24, K1, Z23
-	VADDPS          3392(CX), Z23, Z23
-	VMOVUPS         Z23, 3392(CX)
-	VMULPS          Z16, Z22, Z16
-	VMOVUPS         1408(CX), Z23
-	VFMSUB213PS     1344(CX), Z23, Z22
-	VFMADD231PS     Z16, Z22, Z15
 	VCMPPS          $0x11, (CX), Z17, K1
 	VRSQRT14PS      Z17, Z16
 	VMULPS          Z16, Z16, Z22
 	VMULPS          Z22, Z16, Z16
-	VMOVAPS         Z17, 3840(CX)
+	VMOVAPS         Z17, 3456(CX)
 	VFNMADD213PS    320(CX), Z22, Z17
 	VFMSUB213PS     64(CX), Z17, Z16
-	VADDPS          128(CX), Z16, Z23
-	VMULPS          3840(CX), Z23, Z23
-	VSUBPS          192(CX), Z23, Z23
-	VMULPS.Z        1664(CX), Z23, K1, Z23
-	VADDPS          3456(CX), Z23, Z23
-	VMOVUPS         Z23, 3456(CX)
-	VMULPS.Z        1664(CX), Z16, K1, Z16
-	VADDPS          384(CX), Z17, Z17
-	VMULPS.Z        Z22, Z17, K1, Z17
-	VMULPS          Z17, Z17, Z22
-	VMULPS          Z17, Z22, Z22
-	VADDPS          256(CX), Z22, Z23
-	VMULPS          1792(CX), Z23, Z23
-	VMULPS          640(CX), Z23, Z23
-	VMOVUPS         1728(CX), Z24
-	VFNMADD231PS    576(CX), Z24, Z23
-	VSUBPS          256(CX), Z22, Z24
-	VMULPS.Z        Z23, Z24, K1, Z23
-	VADDPS          3392(CX), Z23, Z23
-	VMOVUPS         Z23, 3392(CX)
-	VMULPS          Z17, Z22, Z17
-	VMOVUPS         1792(CX), Z23
-	VFMSUB213PS     1728(CX), Z23, Z22
-	VFMADD231PS     Z17, Z22, Z16
+	VADDPS          128(CX), Z16, Z17
+	VMULPS          3456(CX), Z17, Z17
+	VSUBPS          192(CX), Z17, Z17
+	VMULPS.Z        1408(CX), Z17, K1, Z17
+	VADDPS          3072(CX), Z17, Z17
+	VMOVUPS         Z17, 3072(CX)
+	VMULPS.Z        1408(CX), Z16, K1, Z16
 	VCMPPS          $0x11, (CX), Z18, K1
 	VRSQRT14PS      Z18, Z17
 	VMULPS          Z17, Z17, Z22
 	VMULPS          Z22, Z17, Z17
-	VMOVAPS         Z18, 3904(CX)
+	VMOVAPS         Z18, 3520(CX)
 	VFNMADD213PS    320(CX), Z22, Z18
 	VFMSUB213PS     64(CX), Z18, Z17
-	VADDPS          128(CX), Z17, Z23
-	VMULPS          3904(CX), Z23, Z23
-	VSUBPS          192(CX), Z23, Z23
-	VMULPS.Z        896(CX), Z23, K1, Z23
-	VADDPS          3456(CX), Z23, Z23
-	VMOVUPS         Z23, 3456(CX)
-	VMULPS.Z        896(CX), Z17, K1, Z17
-	VADDPS          384(CX), Z18, Z18
-	VMULPS.Z        Z22, Z18, K1, Z18
-	VMULPS          Z18, Z18, Z22
-	VMULPS          Z18, Z22, Z22
-	VADDPS          256(CX), Z22, Z23
-	VMULPS          1024(CX), Z23, Z23
-	VMULPS          640(CX), Z23, Z23
-	VMOVUPS         960(CX), Z24
-	VFNMADD231PS    576(CX), Z24, Z23
-	VSUBPS          256(CX), Z22, Z24
-	VMULPS.Z        Z23, Z24, K1, Z23
-	VADDPS          3392(CX), Z23, Z23
-	VMOVUPS         Z23, 3392(CX)
-	VMULPS          Z18, Z22, Z18
-	VMOVUPS         1024(CX), Z23
-	VFMSUB213PS     960(CX), Z23, Z22
-	VFMADD231PS     Z18, Z22, Z17
+	VADDPS          128(CX), Z17, Z18
+	VMULPS          3520(CX), Z18, Z18
+	VSUBPS          192(CX), Z18, Z18
+	VMULPS.Z        1152(CX), Z18, K1, Z18
+	VADDPS          3072(CX), Z18, Z18
+	VMOVUPS         Z18, 3072(CX)
+	VMULPS.Z        1152(CX), Z17, K1, Z17
 	VCMPPS          $0x11, (CX), Z19, K1
 	VRSQRT14PS      Z19, Z18
 	VMULPS          Z18, Z18, Z22
 	VMULPS          Z22, Z18, Z18
-	VMOVAPS         Z19, 3968(CX)
+	VMOVAPS         Z19, 3584(CX)
 	VFNMADD213PS    320(CX), Z22, Z19
 	VFMSUB213PS     64(CX), Z19, Z18
-	VADDPS          128(CX), Z18, Z23
-	VMULPS          3968(CX), Z23, Z23
-	VSUBPS          192(CX), Z23, Z23
-	VMULPS.Z        1280(CX), Z23, K1, Z23
-	VADDPS          3456(CX), Z23, Z23
-	VMOVUPS         Z23, 3456(CX)
+	VADDPS          128(CX), Z18, Z19
+	VMULPS          3584(CX), Z19, Z19
+	VSUBPS          192(CX), Z19, Z19
+	VMULPS.Z        1280(CX), Z19, K1, Z19
+	VADDPS          3072(CX), Z19, Z19
+	VMOVUPS         Z19, 3072(CX)
 	VMULPS.Z        1280(CX), Z18, K1, Z18
-	VADDPS          384(CX), Z19, Z19
-	VMULPS.Z        Z22, Z19, K1, Z19
-	VMULPS          Z19, Z19, Z22
-	VMULPS          Z19, Z22, Z22
-	VADDPS          256(CX), Z22, Z23
-	VMULPS          1408(CX), Z23, Z23
-	VMULPS          640(CX), Z23, Z23
-	VMOVUPS         1344(CX), Z24
-	VFNMADD231PS    576(CX), Z24, Z23
-	VSUBPS          256(CX), Z22, Z24
-	VMULPS.Z        Z23, Z24, K1, Z23
-	VADDPS          3392(CX), Z23, Z23
-	VMOVUPS         Z23, 3392(CX)
-	VMULPS          Z19, Z22, Z19
-	VMOVUPS         1408(CX), Z23
-	VFMSUB213PS     1344(CX), Z23, Z22
-	VFMADD231PS     Z19, Z22, Z18
 	VCMPPS          $0x11, (CX), Z20, K1
 	VRSQRT14PS      Z20, Z19
 	VMULPS          Z19, Z19, Z22
 	VMULPS          Z22, Z19, Z19
-	VMOVAPS         Z20, 4032(CX)
+	VMOVAPS         Z20, 3648(CX)
 	VFNMADD213PS    320(CX), Z22, Z20
 	VFMSUB213PS     64(CX), Z20, Z19
-	VADDPS          128(CX), Z19, Z23
-	VMULPS          4032(CX), Z23, Z23
-	VSUBPS          192(CX), Z23, Z23
-	VMULPS.Z        1664(CX), Z23, K1, Z23
-	VADDPS          3456(CX), Z23, Z23
-	VMOVUPS         Z23, 3456(CX)
-	VMULPS.Z        1664(CX), Z19, K1, Z19
-	VADDPS          384(CX), Z20, Z20
-	VMULPS.Z        Z22, Z20, K1, Z20
-	VMULPS          Z20, Z20, Z22
-	VMULPS          Z20, Z22, Z22
-	VADDPS          256(CX), Z22, Z23
-	VMULPS          1792(CX), Z23, Z23
-	VMULPS          640(CX), Z23, Z23
-	VMOVUPS         1728(CX), Z24
-	VFNMADD231PS    576(CX), Z24, Z23
-	VSUBPS          256(CX), Z22, Z24
-	VMULPS.Z        Z23, Z24, K1, Z23
-	VADDPS          3392(CX), Z23, Z23
-	VMOVUPS         Z23, 3392(CX)
-	VMULPS          Z20, Z22, Z20
-	VMOVUPS         1792(CX), Z23
-	VFMSUB213PS     1728(CX), Z23, Z22
-	VFMADD231PS     Z20, Z22, Z19
-	VMOVUPS         2816(CX), Z20
-	VMOVUPS         3008(CX), Z22
-	VMOVUPS         3200(CX), Z23
+	VADDPS          128(CX), Z19, Z20
+	VMULPS          3648(CX), Z20, Z20
+	VSUBPS          192(CX), Z20, Z20
+	VMULPS.Z        1408(CX), Z20, K1, Z20
+	VADDPS          3072(CX), Z20, Z20
+	VMOVUPS         Z20, 3072(CX)
+	VMULPS.Z        1408(CX), Z19, K1, Z19
+	VMOVUPS         2432(CX), Z20
+	VMOVUPS         2624(CX), Z22
+	VMOVUPS         2816(CX), Z23
 	VMULPS          Z8, Z21, Z24
 	VADDPS          Z24, Z20, Z20
-	VSUBPS          1920(CX), Z8, Z25
+	VSUBPS          1536(CX), Z8, Z25
 	VFMADD231PS     Z25, Z11, Z24
 	VFMADD231PS     Z25, Z11, Z22
-	VSUBPS          2368(CX), Z8, Z8
+	VSUBPS          1984(CX), Z8, Z8
 	VFMADD231PS     Z8, Z13, Z24
 	VFMADD231PS     Z8, Z13, Z23
 	VMULPS          Z12, Z14, Z8
 	VADDPS          Z8, Z20, Z20
-	VSUBPS          1920(CX), Z12, Z25
+	VSUBPS          1536(CX), Z12, Z25
 	VFMADD231PS     Z25, Z15, Z8
 	VFMADD231PS     Z25, Z15, Z22
-	VSUBPS          2368(CX), Z12, Z12
+	VSUBPS          1984(CX), Z12, Z12
 	VFMADD231PS     Z12, Z16, Z8
 	VFMADD231PS     Z12, Z16, Z23
 	VMULPS          Z10, Z17, Z12
 	VADDPS          Z12, Z20, Z20
-	VSUBPS          1920(CX), Z10, Z25
+	VSUBPS          1536(CX), Z10, Z25
 	VFMADD231PS     Z25, Z18, Z12
 	VFMADD231PS     Z25, Z18, Z22
-	VSUBPS          2368(CX), Z10, Z10
+	VSUBPS          1984(CX), Z10, Z10
 	VFMADD231PS     Z10, Z19, Z12
 	VFMADD231PS     Z10, Z19, Z23
-	VMOVUPS         Z20, 2816(CX)
-	VMOVUPS         Z22, 3008(CX)
-	VMOVUPS         Z23, 3200(CX)
-	VMOVUPS         2880(CX), Z10
-	VMOVUPS         3072(CX), Z20
-	VMOVUPS         3264(CX), Z22
+	VMOVUPS         Z20, 2432(CX)
+	VMOVUPS         Z22, 2624(CX)
+	VMOVUPS         Z23, 2816(CX)
+	VMOVUPS         2496(CX), Z10
+	VMOVUPS         2688(CX), Z20
+	VMOVUPS         2880(CX), Z22
 	VMULPS          Z9, Z21, Z23
 	VADDPS          Z23, Z10, Z10
-	VSUBPS          2048(CX), Z9, Z25
+	VSUBPS          1664(CX), Z9, Z25
 	VFMADD231PS     Z25, Z11, Z23
 	VFMADD231PS     Z25, Z11, Z20
-	VSUBPS          2496(CX), Z9, Z9
+	VSUBPS          2112(CX), Z9, Z9
 	VFMADD231PS     Z9, Z13, Z23
 	VFMADD231PS     Z9, Z13, Z22
 	VMULPS          Z6, Z14, Z9
 	VADDPS          Z9, Z10, Z10
-	VSUBPS          2048(CX), Z6, Z25
+	VSUBPS          1664(CX), Z6, Z25
 	VFMADD231PS     Z25, Z15, Z9
 	VFMADD231PS     Z25, Z15, Z20
-	VSUBPS          2496(CX), Z6, Z6
+	VSUBPS          2112(CX), Z6, Z6
 	VFMADD231PS     Z6, Z16, Z9
 	VFMADD231PS     Z6, Z16, Z22
 	VMULPS          Z7, Z17, Z6
 	VADDPS          Z6, Z10, Z10
-	VSUBPS          2048(CX), Z7, Z25
+	VSUBPS          1664(CX), Z7, Z25
 	VFMADD231PS     Z25, Z18, Z6
 	VFMADD231PS     Z25, Z18, Z20
-	VSUBPS          2496(CX), Z7, Z7
+	VSUBPS          2112(CX), Z7, Z7
 	VFMADD231PS     Z7, Z19, Z6
 	VFMADD231PS     Z7, Z19, Z22
-	VMOVUPS         Z10, 2880(CX)
-	VMOVUPS         Z20, 3072(CX)
-	VMOVUPS         Z22, 3264(CX)
-	VMOVUPS         2944(CX), Z7
-	VMOVUPS         3136(CX), Z10
-	VMOVUPS         3328(CX), Z20
+	VMOVUPS         Z10, 2496(CX)
+	VMOVUPS         Z20, 2688(CX)
+	VMOVUPS         Z22, 2880(CX)
+	VMOVUPS         2560(CX), Z7
+	VMOVUPS         2752(CX), Z10
+	VMOVUPS         2944(CX), Z20
 	VMULPS          Z3, Z21, Z21
 	VADDPS          Z21, Z7, Z7
-	VSUBPS          2176(CX), Z3, Z22
+	VSUBPS          1792(CX), Z3, Z22
 	VFMADD231PS     Z22, Z11, Z21
 	VFMADD231PS     Z22, Z11, Z10
-	VSUBPS          2624(CX), Z3, Z3
+	VSUBPS          2240(CX), Z3, Z3
 	VFMADD231PS     Z3, Z13, Z21
 	VFMADD231PS     Z3, Z13, Z20
 	VMULPS          Z4, Z14, Z3
 	VADDPS          Z3, Z7, Z7
-	VSUBPS          2176(CX), Z4, Z11
+	VSUBPS          1792(CX), Z4, Z11
 	VFMADD231PS     Z11, Z15, Z3
 	VFMADD231PS     Z11, Z15, Z10
-	VSUBPS          2624(CX), Z4, Z4
+	VSUBPS          2240(CX), Z4, Z4
 	VFMADD231PS     Z4, Z16, Z3
 	VFMADD231PS     Z4, Z16, Z20
 	VMULPS          Z5, Z17, Z4
 	VADDPS          Z4, Z7, Z7
-	VSUBPS          2176(CX), Z5, Z11
+	VSUBPS          1792(CX), Z5, Z11
 	VFMADD231PS     Z11, Z18, Z4
 	VFMADD231PS     Z11, Z18, Z10
-	VSUBPS          2624(CX), Z5, Z5
+	VSUBPS          2240(CX), Z5, Z5
 	VFMADD231PS     Z5, Z19, Z4
 	VFMADD231PS     Z5, Z19, Z20
-	VMOVUPS         Z7, 2944(CX)
-	VMOVUPS         Z10, 3136(CX)
-	VMOVUPS         Z20, 3328(CX)
+	VMOVUPS         Z7, 2560(CX)
+	VMOVUPS         Z10, 2752(CX)
+	VMOVUPS         Z20, 2944(CX)
 	VUNPCKLPS       Z23, Z24, Z5
 	VUNPCKHPS       Z23, Z24, Z7
 	VSHUFPS         $0x04, Z21, Z5, Z10
@@ -3343,96 +1168,95 @@ partners:
 	VSHUFPS         $0x5e, Z4, Z8, Z8
 	VSHUFPS         $0xa4, Z4, Z6, Z15
 	VSHUFPS         $0xfe, Z4, Z6, Z4
-	LEAQ            ·lineOrders+0(SB), R9
-	MOVLQZX         (DI), R10
-	VMOVUPS         (R9), Z6
+	MOVLQZX         (DI), R9
+	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z9, Z10, Z6
-	VADDPS          (BX)(R10*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         16(DI), R10
-	VMOVUPS         64(R9), Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         16(DI), R9
+	VMOVUPS         768(CX), Z6
 	VPERMI2PS       Z9, Z10, Z6
-	VADDPS          (BX)(R10*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         32(DI), R10
-	VMOVUPS         128(R9), Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         32(DI), R9
+	VMOVUPS         832(CX), Z6
 	VPERMI2PS       Z12, Z10, Z6
-	VADDPS          (BX)(R10*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         48(DI), R10
-	VMOVUPS         192(R9), Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         48(DI), R9
+	VMOVUPS         896(CX), Z6
 	VPERMI2PS       Z12, Z10, Z6
-	VADDPS          (BX)(R10*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         4(DI), R10
-	VMOVUPS         (R9), Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         4(DI), R9
+	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z13, Z5, Z6
-	VADDPS          (BX)(R10*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         20(DI), R10
-	VMOVUPS         64(R9), Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         20(DI), R9
+	VMOVUPS         768(CX), Z6
 	VPERMI2PS       Z13, Z5, Z6
-	VADDPS          (BX)(R10*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         36(DI), R10
-	VMOVUPS         128(R9), Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         36(DI), R9
+	VMOVUPS         832(CX), Z6
 	VPERMI2PS       Z8, Z5, Z6
-	VADDPS          (BX)(R10*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         52(DI), R10
-	VMOVUPS         192(R9), Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         52(DI), R9
+	VMOVUPS         896(CX), Z6
 	VPERMI2PS       Z8, Z5, Z6
-	VADDPS          (BX)(R10*4), Z6, Z5
-	VMOVUPS         Z5, (BX)(R10*4)
-	MOVLQZX         8(DI), R10
-	VMOVUPS         (R9), Z5
+	VADDPS          (BX)(R9*4), Z6, Z5
+	VMOVUPS         Z5, (BX)(R9*4)
+	MOVLQZX         8(DI), R9
+	VMOVUPS         704(CX), Z5
 	VPERMI2PS       Z14, Z11, Z5
-	VADDPS          (BX)(R10*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R10*4)
-	MOVLQZX         24(DI), R10
-	VMOVUPS         64(R9), Z5
+	VADDPS          (BX)(R9*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R9*4)
+	MOVLQZX         24(DI), R9
+	VMOVUPS         768(CX), Z5
 	VPERMI2PS       Z14, Z11, Z5
-	VADDPS          (BX)(R10*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R10*4)
-	MOVLQZX         40(DI), R10
-	VMOVUPS         128(R9), Z5
+	VADDPS          (BX)(R9*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R9*4)
+	MOVLQZX         40(DI), R9
+	VMOVUPS         832(CX), Z5
 	VPERMI2PS       Z15, Z11, Z5
-	VADDPS          (BX)(R10*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R10*4)
-	MOVLQZX         56(DI), R10
-	VMOVUPS         192(R9), Z5
+	VADDPS          (BX)(R9*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R9*4)
+	MOVLQZX         56(DI), R9
+	VMOVUPS         896(CX), Z5
 	VPERMI2PS       Z15, Z11, Z5
-	VADDPS          (BX)(R10*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R10*4)
-	MOVLQZX         12(DI), R10
-	VMOVUPS         (R9), Z5
+	VADDPS          (BX)(R9*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R9*4)
+	MOVLQZX         12(DI), R9
+	VMOVUPS         704(CX), Z5
 	VPERMI2PS       Z3, Z7, Z5
-	VADDPS          (BX)(R10*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R10*4)
-	MOVLQZX         28(DI), R10
-	VMOVUPS         64(R9), Z5
+	VADDPS          (BX)(R9*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R9*4)
+	MOVLQZX         28(DI), R9
+	VMOVUPS         768(CX), Z5
 	VPERMI2PS       Z3, Z7, Z5
-	VADDPS          (BX)(R10*4), Z5, Z3
-	VMOVUPS         Z3, (BX)(R10*4)
-	MOVLQZX         44(DI), R10
-	VMOVUPS         128(R9), Z3
+	VADDPS          (BX)(R9*4), Z5, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
+	MOVLQZX         44(DI), R9
+	VMOVUPS         832(CX), Z3
 	VPERMI2PS       Z4, Z7, Z3
-	VADDPS          (BX)(R10*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R10*4)
-	MOVLQZX         60(DI), R10
-	VMOVUPS         192(R9), Z3
+	VADDPS          (BX)(R9*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
+	MOVLQZX         60(DI), R9
+	VMOVUPS         896(CX), Z3
 	VPERMI2PS       Z4, Z7, Z3
-	VADDPS          (BX)(R10*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R10*4)
+	VADDPS          (BX)(R9*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
 	ADDQ            $0x40, DI
 	DECQ            R8
 	JNZ             partners
 	MOVLQZX         (SI), R8
 	VMOVUPS         (BX)(R8*4), X0
-	VMOVUPS         2816(CX), Z1
-	VMOVUPS         2944(CX), Z2
-	VUNPCKLPS       2880(CX), Z1, Z3
-	VUNPCKHPS       2880(CX), Z1, Z1
+	VMOVUPS         2432(CX), Z1
+	VMOVUPS         2560(CX), Z2
+	VUNPCKLPS       2496(CX), Z1, Z3
+	VUNPCKHPS       2496(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -3447,10 +1271,10 @@ partners:
 	VSUBPS          X1, X0, X0
 	VMOVUPS         X0, (BX)(R8*4)
 	VMOVUPS         16(BX)(R8*4), X0
-	VMOVUPS         3008(CX), Z1
-	VMOVUPS         3136(CX), Z2
-	VUNPCKLPS       3072(CX), Z1, Z3
-	VUNPCKHPS       3072(CX), Z1, Z1
+	VMOVUPS         2624(CX), Z1
+	VMOVUPS         2752(CX), Z2
+	VUNPCKLPS       2688(CX), Z1, Z3
+	VUNPCKHPS       2688(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -3465,10 +1289,10 @@ partners:
 	VSUBPS          X1, X0, X0
 	VMOVUPS         X0, 16(BX)(R8*4)
 	VMOVUPS         32(BX)(R8*4), X0
-	VMOVUPS         3200(CX), Z1
-	VMOVUPS         3328(CX), Z2
-	VUNPCKLPS       3264(CX), Z1, Z3
-	VUNPCKHPS       3264(CX), Z1, Z1
+	VMOVUPS         2816(CX), Z1
+	VMOVUPS         2944(CX), Z2
+	VUNPCKLPS       2880(CX), Z1, Z3
+	VUNPCKHPS       2880(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -3488,10 +1312,10 @@ partners:
 	ADDQ            R8, DI
 	PREFETCHT0      960(DI)
 	PREFETCHT0      896(DI)
-	VMOVUPS         3392(CX), Z0
-	VMOVUPS         3456(CX), Z1
-	VUNPCKLPS       3456(CX), Z0, Z2
-	VUNPCKHPS       3456(CX), Z0, Z0
+	VMOVUPS         3008(CX), Z0
+	VMOVUPS         3072(CX), Z1
+	VUNPCKLPS       3072(CX), Z0, Z2
+	VUNPCKHPS       3072(CX), Z0, Z0
 	VSHUFPS         $0x04, Z1, Z2, Z3
 	VSHUFPS         $0x5e, Z1, Z2, Z2
 	VSHUFPS         $0xa4, Z1, Z0, Z4
@@ -3507,14 +1331,14 @@ partners:
 	VADDPD          pairArgs_energies+0(AX), X0, X0
 	VMOVUPS         X0, pairArgs_energies+0(AX)
 	ADDQ            $0x0c, SI
-	SUBQ            $0x01, 1856(CX)
+	SUBQ            $0x01, 1472(CX)
 	JNZ             row
 	VZEROUPPER
 	RET
 
-// func rigidPruningAVX512(args *byte)
+// func waterPruningAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+, POPCNT
-TEXT ·rigidPruningAVX512(SB), $3584-8
+TEXT ·waterPruningAVX512(SB), $3200-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
 	LEAQ         63(SP), CX
@@ -3556,8 +1380,17 @@ TEXT ·rigidPruningAVX512(SB), $3584-8
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_rows+0(AX), SI
 	MOVQ         pairArgs_entries+0(AX), DI
-	VBROADCASTSS pairArgs_near2+0(AX), Z0
+	LEAQ         ·lineOrders+0(SB), R8
+	VMOVUPS      (R8), Z0
 	VMOVAPS      Z0, 704(CX)
+	VMOVUPS      64(R8), Z0
+	VMOVAPS      Z0, 768(CX)
+	VMOVUPS      128(R8), Z0
+	VMOVAPS      Z0, 832(CX)
+	VMOVUPS      192(R8), Z0
+	VMOVAPS      Z0, 896(CX)
+	VBROADCASTSS pairArgs_near2+0(AX), Z0
+	VMOVAPS      Z0, 960(CX)
 	VBROADCASTSS pairArgs_charge+4(AX), Z0
 	VBROADCASTSS pairArgs_charge+8(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -3567,18 +1400,16 @@ TEXT ·rigidPruningAVX512(SB), $3584-8
 	VBROADCASTSS pairArgs_c6+8(AX), Z3
 	VSHUFF32X4   $0x88, Z3, Z2, Z2
 	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c6+0(AX), Z3
-	VBROADCASTSS pairArgs_c12+4(AX), Z4
-	VBROADCASTSS pairArgs_c12+8(AX), Z5
-	VSHUFF32X4   $0x88, Z5, Z4, Z4
-	VSHUFF32X4   $0x88, Z4, Z4, Z4
-	VBROADCASTSS pairArgs_c12+0(AX), Z5
-	VMOVAPS      Z1, 768(CX)
-	VMOVAPS      Z3, 832(CX)
-	VMOVAPS      Z5, 896(CX)
-	VMOVAPS      Z0, 960(CX)
-	VMOVAPS      Z2, 1024(CX)
-	VMOVAPS      Z4, 1088(CX)
+	VBROADCASTSS pairArgs_c6+0(AX), Z2
+	VBROADCASTSS pairArgs_c12+4(AX), Z3
+	VBROADCASTSS pairArgs_c12+8(AX), Z4
+	VSHUFF32X4   $0x88, Z4, Z3, Z3
+	VSHUFF32X4   $0x88, Z3, Z3, Z3
+	VBROADCASTSS pairArgs_c12+0(AX), Z3
+	VMOVAPS      Z1, 1024(CX)
+	VMOVAPS      Z2, 1088(CX)
+	VMOVAPS      Z3, 1152(CX)
+	VMOVAPS      Z0, 1216(CX)
 	VBROADCASTSS pairArgs_charge+16(AX), Z0
 	VBROADCASTSS pairArgs_charge+20(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -3588,18 +1419,14 @@ TEXT ·rigidPruningAVX512(SB), $3584-8
 	VBROADCASTSS pairArgs_c6+20(AX), Z3
 	VSHUFF32X4   $0x88, Z3, Z2, Z2
 	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c6+12(AX), Z3
-	VBROADCASTSS pairArgs_c12+16(AX), Z4
-	VBROADCASTSS pairArgs_c12+20(AX), Z5
-	VSHUFF32X4   $0x88, Z5, Z4, Z4
-	VSHUFF32X4   $0x88, Z4, Z4, Z4
-	VBROADCASTSS pairArgs_c12+12(AX), Z5
-	VMOVAPS      Z1, 1152(CX)
-	VMOVAPS      Z3, 1216(CX)
-	VMOVAPS      Z5, 1280(CX)
+	VBROADCASTSS pairArgs_c6+12(AX), Z2
+	VBROADCASTSS pairArgs_c12+16(AX), Z2
+	VBROADCASTSS pairArgs_c12+20(AX), Z3
+	VSHUFF32X4   $0x88, Z3, Z2, Z2
+	VSHUFF32X4   $0x88, Z2, Z2, Z2
+	VBROADCASTSS pairArgs_c12+12(AX), Z2
+	VMOVAPS      Z1, 1280(CX)
 	VMOVAPS      Z0, 1344(CX)
-	VMOVAPS      Z2, 1408(CX)
-	VMOVAPS      Z4, 1472(CX)
 	VBROADCASTSS pairArgs_charge+28(AX), Z0
 	VBROADCASTSS pairArgs_charge+32(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -3609,20 +1436,16 @@ TEXT ·rigidPruningAVX512(SB), $3584-8
 	VBROADCASTSS pairArgs_c6+32(AX), Z3
 	VSHUFF32X4   $0x88, Z3, Z2, Z2
 	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c6+24(AX), Z3
-	VBROADCASTSS pairArgs_c12+28(AX), Z4
-	VBROADCASTSS pairArgs_c12+32(AX), Z5
-	VSHUFF32X4   $0x88, Z5, Z4, Z4
-	VSHUFF32X4   $0x88, Z4, Z4, Z4
-	VBROADCASTSS pairArgs_c12+24(AX), Z5
-	VMOVAPS      Z1, 1536(CX)
-	VMOVAPS      Z3, 1600(CX)
-	VMOVAPS      Z5, 1664(CX)
-	VMOVAPS      Z0, 1728(CX)
-	VMOVAPS      Z2, 1792(CX)
-	VMOVAPS      Z4, 1856(CX)
+	VBROADCASTSS pairArgs_c6+24(AX), Z2
+	VBROADCASTSS pairArgs_c12+28(AX), Z2
+	VBROADCASTSS pairArgs_c12+32(AX), Z3
+	VSHUFF32X4   $0x88, Z3, Z2, Z2
+	VSHUFF32X4   $0x88, Z2, Z2, Z2
+	VBROADCASTSS pairArgs_c12+24(AX), Z2
+	VMOVAPS      Z1, 1408(CX)
+	VMOVAPS      Z0, 1472(CX)
 	MOVQ         pairArgs_rows+8(AX), R8
-	MOVQ         R8, 1920(CX)
+	MOVQ         R8, 1536(CX)
 
 row:
 	MOVQ         DI, R8
@@ -3633,41 +1456,53 @@ row:
 	VBROADCASTSS 8(DX)(R10*4), Z2
 	VBROADCASTSS 16(DX)(R10*4), Z3
 	VSUBPS       Z0, Z3, Z3
-	VMOVAPS      Z3, 1984(CX)
+	VMOVAPS      Z3, 1600(CX)
 	VMULPS       512(CX), Z3, Z4
-	VMOVAPS      Z4, 2048(CX)
+	VMOVAPS      Z4, 1664(CX)
 	VBROADCASTSS 20(DX)(R10*4), Z4
 	VSUBPS       Z1, Z4, Z4
-	VMOVAPS      Z4, 2112(CX)
+	VMOVAPS      Z4, 1728(CX)
 	VMULPS       512(CX), Z4, Z5
-	VMOVAPS      Z5, 2176(CX)
+	VMOVAPS      Z5, 1792(CX)
 	VBROADCASTSS 24(DX)(R10*4), Z5
 	VSUBPS       Z2, Z5, Z5
-	VMOVAPS      Z5, 2240(CX)
+	VMOVAPS      Z5, 1856(CX)
 	VMULPS       512(CX), Z5, Z6
-	VMOVAPS      Z6, 2304(CX)
+	VMOVAPS      Z6, 1920(CX)
 	VMULPS       Z3, Z3, Z3
 	VFMADD231PS  Z4, Z4, Z3
 	VFMADD231PS  Z5, Z5, Z3
-	VMOVAPS      Z3, 2368(CX)
+	VMOVAPS      Z3, 1984(CX)
 	VBROADCASTSS 32(DX)(R10*4), Z3
 	VSUBPS       Z0, Z3, Z3
-	VMOVAPS      Z3, 2432(CX)
+	VMOVAPS      Z3, 2048(CX)
 	VMULPS       512(CX), Z3, Z4
-	VMOVAPS      Z4, 2496(CX)
+	VMOVAPS      Z4, 2112(CX)
 	VBROADCASTSS 36(DX)(R10*4), Z4
 	VSUBPS       Z1, Z4, Z4
-	VMOVAPS      Z4, 2560(CX)
+	VMOVAPS      Z4, 2176(CX)
 	VMULPS       512(CX), Z4, Z5
-	VMOVAPS      Z5, 2624(CX)
+	VMOVAPS      Z5, 2240(CX)
 	VBROADCASTSS 40(DX)(R10*4), Z5
 	VSUBPS       Z2, Z5, Z5
-	VMOVAPS      Z5, 2688(CX)
+	VMOVAPS      Z5, 2304(CX)
 	VMULPS       512(CX), Z5, Z6
-	VMOVAPS      Z6, 2752(CX)
+	VMOVAPS      Z6, 2368(CX)
 	VMULPS       Z3, Z3, Z3
 	VFMADD231PS  Z4, Z4, Z3
 	VFMADD231PS  Z5, Z5, Z3
+	VMOVAPS      Z3, 2432(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 2496(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 2560(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 2624(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 2688(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 2752(CX)
+	VXORPS       Z3, Z3, Z3
 	VMOVAPS      Z3, 2816(CX)
 	VXORPS       Z3, Z3, Z3
 	VMOVAPS      Z3, 2880(CX)
@@ -3675,18 +1510,6 @@ row:
 	VMOVAPS      Z3, 2944(CX)
 	VXORPS       Z3, Z3, Z3
 	VMOVAPS      Z3, 3008(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 3072(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 3136(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 3200(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 3264(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 3328(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 3392(CX)
 	MOVLQZX      8(SI), R10
 
 partners:
@@ -3766,15 +1589,15 @@ partners:
 	VMULPS          Z8, Z8, Z11
 	VFMADD231PS     Z9, Z9, Z11
 	VFMADD231PS     Z3, Z3, Z11
-	VMOVUPS         2368(CX), Z13
-	VFMADD231PS     2048(CX), Z8, Z13
-	VFMADD231PS     2176(CX), Z9, Z13
-	VFMADD231PS     2304(CX), Z3, Z13
+	VMOVUPS         1984(CX), Z13
+	VFMADD231PS     1664(CX), Z8, Z13
+	VFMADD231PS     1792(CX), Z9, Z13
+	VFMADD231PS     1920(CX), Z3, Z13
 	VADDPS          Z11, Z13, Z13
-	VMOVUPS         2816(CX), Z14
-	VFMADD231PS     2496(CX), Z8, Z14
-	VFMADD231PS     2624(CX), Z9, Z14
-	VFMADD231PS     2752(CX), Z3, Z14
+	VMOVUPS         2432(CX), Z14
+	VFMADD231PS     2112(CX), Z8, Z14
+	VFMADD231PS     2240(CX), Z9, Z14
+	VFMADD231PS     2368(CX), Z3, Z14
 	VADDPS          Z11, Z14, Z14
 	VSUBPS          Z0, Z12, Z12
 	VSUBPS          Z1, Z6, Z6
@@ -3782,15 +1605,15 @@ partners:
 	VMULPS          Z12, Z12, Z15
 	VFMADD231PS     Z6, Z6, Z15
 	VFMADD231PS     Z4, Z4, Z15
-	VMOVUPS         2368(CX), Z16
-	VFMADD231PS     2048(CX), Z12, Z16
-	VFMADD231PS     2176(CX), Z6, Z16
-	VFMADD231PS     2304(CX), Z4, Z16
+	VMOVUPS         1984(CX), Z16
+	VFMADD231PS     1664(CX), Z12, Z16
+	VFMADD231PS     1792(CX), Z6, Z16
+	VFMADD231PS     1920(CX), Z4, Z16
 	VADDPS          Z15, Z16, Z16
-	VMOVUPS         2816(CX), Z17
-	VFMADD231PS     2496(CX), Z12, Z17
-	VFMADD231PS     2624(CX), Z6, Z17
-	VFMADD231PS     2752(CX), Z4, Z17
+	VMOVUPS         2432(CX), Z17
+	VFMADD231PS     2112(CX), Z12, Z17
+	VFMADD231PS     2240(CX), Z6, Z17
+	VFMADD231PS     2368(CX), Z4, Z17
 	VADDPS          Z15, Z17, Z17
 	VSUBPS          Z0, Z10, Z10
 	VSUBPS          Z1, Z7, Z7
@@ -3798,15 +1621,15 @@ partners:
 	VMULPS          Z10, Z10, Z18
 	VFMADD231PS     Z7, Z7, Z18
 	VFMADD231PS     Z5, Z5, Z18
-	VMOVUPS         2368(CX), Z19
-	VFMADD231PS     2048(CX), Z10, Z19
-	VFMADD231PS     2176(CX), Z7, Z19
-	VFMADD231PS     2304(CX), Z5, Z19
+	VMOVUPS         1984(CX), Z19
+	VFMADD231PS     1664(CX), Z10, Z19
+	VFMADD231PS     1792(CX), Z7, Z19
+	VFMADD231PS     1920(CX), Z5, Z19
 	VADDPS          Z18, Z19, Z19
-	VMOVUPS         2816(CX), Z20
-	VFMADD231PS     2496(CX), Z10, Z20
-	VFMADD231PS     2624(CX), Z7, Z20
-	VFMADD231PS     2752(CX), Z5, Z20
+	VMOVUPS         2432(CX), Z20
+	VFMADD231PS     2112(CX), Z10, Z20
+	VFMADD231PS     2240(CX), Z7, Z20
+	VFMADD231PS     2368(CX), Z5, Z20
 	VADDPS          Z18, Z20, Z20
 	VMINPS          Z13, Z11, Z21
 	VMINPS          Z14, Z21, Z21
@@ -3818,21 +1641,21 @@ partners:
 	VSHUFF32X4      $0xdd, Z23, Z22, Z22
 	VMINPS          Z22, Z24, Z22
 	VMINPS          Z22, Z21, Z21
-	VMOVAPS         Z21, 3456(CX)
+	VMOVAPS         Z21, 3072(CX)
 	VCMPPS          $0x11, (CX), Z11, K1
 	VRSQRT14PS      Z11, Z21
 	VMULPS          Z21, Z21, Z22
 	VMULPS          Z22, Z21, Z21
 	VFNMADD213PS    320(CX), Z22, Z11
 	VFMSUB213PS     64(CX), Z11, Z21
-	VMULPS.Z        768(CX), Z21, K1, Z21
+	VMULPS.Z        1024(CX), Z21, K1, Z21
 	VADDPS          384(CX), Z11, Z11
 	VMULPS.Z        Z22, Z11, K1, Z11
 	VMULPS          Z11, Z11, Z22
 	VMULPS          Z11, Z22, Z22
 	VMULPS          Z11, Z22, Z11
-	VMOVUPS         896(CX), Z23
-	VFMSUB213PS     832(CX), Z23, Z22
+	VMOVUPS         1152(CX), Z23
+	VFMSUB213PS     1088(CX), Z23, Z22
 	VFMADD231PS     Z11, Z22, Z21
 	VCMPPS          $0x11, (CX), Z13, K1
 	VRSQRT14PS      Z13, Z11
@@ -3840,45 +1663,21 @@ partners:
 	VMULPS          Z22, Z11, Z11
 	VFNMADD213PS    320(CX), Z22, Z13
 	VFMSUB213PS     64(CX), Z13, Z11
-	VMULPS.Z        1152(CX), Z11, K1, Z11
-	VADDPS          384(CX), Z13, Z13
-	VMULPS.Z        Z22, Z13, K1, Z13
-	VMULPS          Z13, Z13, Z22
-	VMULPS          Z13, Z22, Z22
-	VMULPS          Z13, Z22, Z13
-	VMOVUPS         1280(CX), Z23
-	VFMSUB213PS     1216(CX), Z23, Z22
-	VFMADD231PS     Z13, Z22, Z11
+	VMULPS.Z        1280(CX), Z11, K1, Z11
 	VCMPPS          $0x11, (CX), Z14, K1
 	VRSQRT14PS      Z14, Z13
 	VMULPS          Z13, Z13, Z22
 	VMULPS          Z22, Z13, Z13
 	VFNMADD213PS    320(CX), Z22, Z14
 	VFMSUB213PS     64(CX), Z14, Z13
-	VMULPS.Z        1536(CX), Z13, K1, Z13
-	VADDPS          384(CX), Z14, Z14
-	VMULPS.Z        Z22, Z14, K1, Z14
-	VMULPS          Z14, Z14, Z22
-	VMULPS          Z14, Z22, Z22
-	VMULPS          Z14, Z22, Z14
-	VMOVUPS         1664(CX), Z23
-	VFMSUB213PS     1600(CX), Z23, Z22
-	VFMADD231PS     Z14, Z22, Z13
+	VMULPS.Z        1408(CX), Z13, K1, Z13
 	VCMPPS          $0x11, (CX), Z15, K1
 	VRSQRT14PS      Z15, Z14
 	VMULPS          Z14, Z14, Z22
 	VMULPS          Z22, Z14, Z14
 	VFNMADD213PS    320(CX), Z22, Z15
 	VFMSUB213PS     64(CX), Z15, Z14
-	VMULPS.Z        960(CX), Z14, K1, Z14
-	VADDPS          384(CX), Z15, Z15
-	VMULPS.Z        Z22, Z15, K1, Z15
-	VMULPS          Z15, Z15, Z22
-	VMULPS          Z15, Z22, Z22
-	VMULPS          Z15, Z22, Z15
-	VMOVUPS         1088(CX), Z23
-	VFMSUB213PS     1024(CX), Z23, Z22
-	VFMADD231PS     Z15, Z22, Z14
+	VMULPS.Z        1216(CX), Z14, K1, Z14
 	VCMPPS          $0x11, (CX), Z16, K1
 	VRSQRT14PS      Z16, Z15
 	VMULPS          Z15, Z15, Z22
@@ -3886,44 +1685,20 @@ partners:
 	VFNMADD213PS    320(CX), Z22, Z16
 	VFMSUB213PS     64(CX), Z16, Z15
 	VMULPS.Z        1344(CX), Z15, K1, Z15
-	VADDPS          384(CX), Z16, Z16
-	VMULPS.Z        Z22, Z16, K1, Z16
-	VMULPS          Z16, Z16, Z22
-	VMULPS          Z16, Z22, Z22
-	VMULPS          Z16, Z22, Z16
-	VMOVUPS         1472(CX), Z23
-	VFMSUB213PS     1408(CX), Z23, Z22
-	VFMADD231PS     Z16, Z22, Z15
 	VCMPPS          $0x11, (CX), Z17, K1
 	VRSQRT14PS      Z17, Z16
 	VMULPS          Z16, Z16, Z22
 	VMULPS          Z22, Z16, Z16
 	VFNMADD213PS    320(CX), Z22, Z17
 	VFMSUB213PS     64(CX), Z17, Z16
-	VMULPS.Z        1728(CX), Z16, K1, Z16
-	VADDPS          384(CX), Z17, Z17
-	VMULPS.Z        Z22, Z17, K1, Z17
-	VMULPS          Z17, Z17, Z22
-	VMULPS          Z17, Z22, Z22
-	VMULPS          Z17, Z22, Z17
-	VMOVUPS         1856(CX), Z23
-	VFMSUB213PS     1792(CX), Z23, Z22
-	VFMADD231PS     Z17, Z22, Z16
+	VMULPS.Z        1472(CX), Z16, K1, Z16
 	VCMPPS          $0x11, (CX), Z18, K1
 	VRSQRT14PS      Z18, Z17
 	VMULPS          Z17, Z17, Z22
 	VMULPS          Z22, Z17, Z17
 	VFNMADD213PS    320(CX), Z22, Z18
 	VFMSUB213PS     64(CX), Z18, Z17
-	VMULPS.Z        960(CX), Z17, K1, Z17
-	VADDPS          384(CX), Z18, Z18
-	VMULPS.Z        Z22, Z18, K1, Z18
-	VMULPS          Z18, Z18, Z22
-	VMULPS          Z18, Z22, Z22
-	VMULPS          Z18, Z22, Z18
-	VMOVUPS         1088(CX), Z23
-	VFMSUB213PS     1024(CX), Z23, Z22
-	VFMADD231PS     Z18, Z22, Z17
+	VMULPS.Z        1216(CX), Z17, K1, Z17
 	VCMPPS          $0x11, (CX), Z19, K1
 	VRSQRT14PS      Z19, Z18
 	VMULPS          Z18, Z18, Z22
@@ -3931,119 +1706,103 @@ partners:
 	VFNMADD213PS    320(CX), Z22, Z19
 	VFMSUB213PS     64(CX), Z19, Z18
 	VMULPS.Z        1344(CX), Z18, K1, Z18
-	VADDPS          384(CX), Z19, Z19
-	VMULPS.Z        Z22, Z19, K1, Z19
-	VMULPS          Z19, Z19, Z22
-	VMULPS          Z19, Z22, Z22
-	VMULPS          Z19, Z22, Z19
-	VMOVUPS         1472(CX), Z23
-	VFMSUB213PS     1408(CX), Z23, Z22
-	VFMADD231PS     Z19, Z22, Z18
 	VCMPPS          $0x11, (CX), Z20, K1
 	VRSQRT14PS      Z20, Z19
 	VMULPS          Z19, Z19, Z22
 	VMULPS          Z22, Z19, Z19
 	VFNMADD213PS    320(CX), Z22, Z20
 	VFMSUB213PS     64(CX), Z20, Z19
-	VMULPS.Z        1728(CX), Z19, K1, Z19
-	VADDPS          384(CX), Z20, Z20
-	VMULPS.Z        Z22, Z20, K1, Z20
-	VMULPS          Z20, Z20, Z22
-	VMULPS          Z20, Z22, Z22
-	VMULPS          Z20, Z22, Z20
-	VMOVUPS         1856(CX), Z23
-	VFMSUB213PS     1792(CX), Z23, Z22
-	VFMADD231PS     Z20, Z22, Z19
-	VMOVUPS         2880(CX), Z20
-	VMOVUPS         3072(CX), Z22
-	VMOVUPS         3264(CX), Z23
+	VMULPS.Z        1472(CX), Z19, K1, Z19
+	VMOVUPS         2496(CX), Z20
+	VMOVUPS         2688(CX), Z22
+	VMOVUPS         2880(CX), Z23
 	VMULPS          Z8, Z21, Z24
 	VADDPS          Z24, Z20, Z20
-	VSUBPS          1984(CX), Z8, Z25
+	VSUBPS          1600(CX), Z8, Z25
 	VFMADD231PS     Z25, Z11, Z24
 	VFMADD231PS     Z25, Z11, Z22
-	VSUBPS          2432(CX), Z8, Z8
+	VSUBPS          2048(CX), Z8, Z8
 	VFMADD231PS     Z8, Z13, Z24
 	VFMADD231PS     Z8, Z13, Z23
 	VMULPS          Z12, Z14, Z8
 	VADDPS          Z8, Z20, Z20
-	VSUBPS          1984(CX), Z12, Z25
+	VSUBPS          1600(CX), Z12, Z25
 	VFMADD231PS     Z25, Z15, Z8
 	VFMADD231PS     Z25, Z15, Z22
-	VSUBPS          2432(CX), Z12, Z12
+	VSUBPS          2048(CX), Z12, Z12
 	VFMADD231PS     Z12, Z16, Z8
 	VFMADD231PS     Z12, Z16, Z23
 	VMULPS          Z10, Z17, Z12
 	VADDPS          Z12, Z20, Z20
-	VSUBPS          1984(CX), Z10, Z25
+	VSUBPS          1600(CX), Z10, Z25
 	VFMADD231PS     Z25, Z18, Z12
 	VFMADD231PS     Z25, Z18, Z22
-	VSUBPS          2432(CX), Z10, Z10
+	VSUBPS          2048(CX), Z10, Z10
 	VFMADD231PS     Z10, Z19, Z12
 	VFMADD231PS     Z10, Z19, Z23
-	VMOVUPS         Z20, 2880(CX)
-	VMOVUPS         Z22, 3072(CX)
-	VMOVUPS         Z23, 3264(CX)
-	VMOVUPS         2944(CX), Z10
-	VMOVUPS         3136(CX), Z20
-	VMOVUPS         3328(CX), Z22
+	VMOVUPS         Z20, 2496(CX)
+	VMOVUPS         Z22, 2688(CX)
+	VMOVUPS         Z23, 2880(CX)
+	VMOVUPS         2560(CX), Z10
+	VMOVUPS         2752(CX), Z20
+	VMOVUPS         2944(CX), Z22
 	VMULPS          Z9, Z21, Z23
 	VADDPS          Z23, Z10, Z10
-	VSUBPS          2112(CX), Z9, Z25
+	VSUBPS          1728(CX), Z9, Z25
 	VFMADD231PS     Z25, Z11, Z23
 	VFMADD231PS     Z25, Z11, Z20
-	VSUBPS          2560(CX), Z9, Z9
+	VSUBPS          2176(CX), Z9, Z9
 	VFMADD231PS     Z9, Z13, Z23
 	VFMADD231PS     Z9, Z13, Z22
 	VMULPS          Z6, Z14, Z9
 	VADDPS          Z9, Z10, Z10
-	VSUBPS          2112(CX), Z6, Z25
+	VSUBPS          1728(CX), Z6, Z25
 	VFMADD231PS     Z25, Z15, Z9
 	VFMADD231PS     Z25, Z15, Z20
-	VSUBPS          2560(CX), Z6, Z6
+	VSUBPS          2176(CX), Z6, Z6
 	VFMADD231PS     Z6, Z16, Z9
 	VFMADD231PS     Z6, Z16, Z22
 	VMULPS          Z7, Z17, Z6
 	VADDPS          Z6, Z10, Z10
-	VSUBPS          2112(CX), Z7, Z25
+	VSUBPS          1728(CX), Z7, Z25
 	VFMADD231PS     Z25, Z18, Z6
 	VFMADD231PS     Z25, Z18, Z20
-	VSUBPS          2560(CX), Z7, Z7
+	VSUBPS          2176(CX), Z7, Z7
 	VFMADD231PS     Z7, Z19, Z6
 	VFMADD231PS     Z7, Z19, Z22
-	VMOVUPS         Z10, 2944(CX)
-	VMOVUPS         Z20, 3136(CX)
-	VMOVUPS         Z22, 3328(CX)
-	VMOVUPS         3008(CX), Z7
-	VMOVUPS         3200(CX), Z10
-	VMOVUPS         3392(CX), Z20
+	VMOVUPS         Z10, 2560(CX)
+	VMOVUPS         Z20, 2752(CX)
+	VMOVUPS         Z22, 2944(CX)
+	VMOVUPS         2624(CX), Z7
+	VMOVUPS         2816(CX), Z10
+	VMOVUPS         3008(CX), Z20
 	VMULPS          Z3, Z21, Z21
 	VADDPS          Z21, Z7, Z7
-	VSUBPS          2240(CX), Z3, Z22
+	VSUBPS          1856(CX), Z3, Z22
 	VFMADD231PS     Z22, Z11, Z21
 	VFMADD231PS     Z22, Z11, Z10
-	VSUBPS          2688(CX), Z3, Z3
+	VSUBPS          2304(CX), Z3, Z3
 	VFMADD231PS     Z3, Z13, Z21
 	VFMADD231PS     Z3, Z13, Z20
 	VMULPS          Z4, Z14, Z3
 	VADDPS          Z3, Z7, Z7
-	VSUBPS          2240(CX), Z4, Z11
+	VSUBPS          1856(CX), Z4, Z11
 	VFMADD231PS     Z11, Z15, Z3
 	VFMADD231PS     Z11, Z15, Z10
-	VSUBPS          2688(CX), Z4, Z4
+	VSUBPS          2304(CX), Z4, Z4
 	VFMADD231PS     Z4, Z16, Z3
 	VFMADD231PS     Z4, Z16, Z20
 	VMULPS          Z5, Z17, Z4
 	VADDPS          Z4, Z7, Z7
-	VSUBPS          2240(CX), Z5, Z11
+	VSUBPS          1856(CX), Z5, Z11
 	VFMADD231PS     Z11, Z18, Z4
 	VFMADD231PS     Z11, Z18, Z10
-	VSUBPS          2688(CX), Z5, Z5
+	VSUBPS          2304(CX), Z5, Z5
 	VFMADD231PS     Z5, Z19, Z4
 	VFMADD231PS     Z5, Z19, Z20
-	VMOVUPS         Z7, 3008(CX)
-	VMOVUPS         Z10, 3200(CX)
-	VMOVUPS         Z20, 3392(CX)
+	VMOVUPS         Z7, 2624(CX)
+	VMOVUPS         Z10, 2816(CX)
+	VMOVUPS         Z20, 3008(CX)
 	VUNPCKLPS       Z23, Z24, Z5
 	VUNPCKHPS       Z23, Z24, Z7
 	VSHUFPS         $0x04, Z21, Z5, Z10
@@ -4062,96 +1821,95 @@ partners:
 	VSHUFPS         $0x5e, Z4, Z8, Z8
 	VSHUFPS         $0xa4, Z4, Z6, Z15
 	VSHUFPS         $0xfe, Z4, Z6, Z4
-	LEAQ            ·lineOrders+0(SB), R11
-	MOVLQZX         (DI), R12
-	VMOVUPS         (R11), Z6
+	MOVLQZX         (DI), R11
+	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z9, Z10, Z6
-	VADDPS          (BX)(R12*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R12*4)
-	MOVLQZX         16(DI), R12
-	VMOVUPS         64(R11), Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         16(DI), R11
+	VMOVUPS         768(CX), Z6
 	VPERMI2PS       Z9, Z10, Z6
-	VADDPS          (BX)(R12*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R12*4)
-	MOVLQZX         32(DI), R12
-	VMOVUPS         128(R11), Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         32(DI), R11
+	VMOVUPS         832(CX), Z6
 	VPERMI2PS       Z12, Z10, Z6
-	VADDPS          (BX)(R12*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R12*4)
-	MOVLQZX         48(DI), R12
-	VMOVUPS         192(R11), Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         48(DI), R11
+	VMOVUPS         896(CX), Z6
 	VPERMI2PS       Z12, Z10, Z6
-	VADDPS          (BX)(R12*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R12*4)
-	MOVLQZX         4(DI), R12
-	VMOVUPS         (R11), Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         4(DI), R11
+	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z13, Z5, Z6
-	VADDPS          (BX)(R12*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R12*4)
-	MOVLQZX         20(DI), R12
-	VMOVUPS         64(R11), Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         20(DI), R11
+	VMOVUPS         768(CX), Z6
 	VPERMI2PS       Z13, Z5, Z6
-	VADDPS          (BX)(R12*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R12*4)
-	MOVLQZX         36(DI), R12
-	VMOVUPS         128(R11), Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         36(DI), R11
+	VMOVUPS         832(CX), Z6
 	VPERMI2PS       Z8, Z5, Z6
-	VADDPS          (BX)(R12*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R12*4)
-	MOVLQZX         52(DI), R12
-	VMOVUPS         192(R11), Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         52(DI), R11
+	VMOVUPS         896(CX), Z6
 	VPERMI2PS       Z8, Z5, Z6
-	VADDPS          (BX)(R12*4), Z6, Z5
-	VMOVUPS         Z5, (BX)(R12*4)
-	MOVLQZX         8(DI), R12
-	VMOVUPS         (R11), Z5
+	VADDPS          (BX)(R11*4), Z6, Z5
+	VMOVUPS         Z5, (BX)(R11*4)
+	MOVLQZX         8(DI), R11
+	VMOVUPS         704(CX), Z5
 	VPERMI2PS       Z14, Z11, Z5
-	VADDPS          (BX)(R12*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R12*4)
-	MOVLQZX         24(DI), R12
-	VMOVUPS         64(R11), Z5
+	VADDPS          (BX)(R11*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R11*4)
+	MOVLQZX         24(DI), R11
+	VMOVUPS         768(CX), Z5
 	VPERMI2PS       Z14, Z11, Z5
-	VADDPS          (BX)(R12*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R12*4)
-	MOVLQZX         40(DI), R12
-	VMOVUPS         128(R11), Z5
+	VADDPS          (BX)(R11*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R11*4)
+	MOVLQZX         40(DI), R11
+	VMOVUPS         832(CX), Z5
 	VPERMI2PS       Z15, Z11, Z5
-	VADDPS          (BX)(R12*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R12*4)
-	MOVLQZX         56(DI), R12
-	VMOVUPS         192(R11), Z5
+	VADDPS          (BX)(R11*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R11*4)
+	MOVLQZX         56(DI), R11
+	VMOVUPS         896(CX), Z5
 	VPERMI2PS       Z15, Z11, Z5
-	VADDPS          (BX)(R12*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R12*4)
-	MOVLQZX         12(DI), R12
-	VMOVUPS         (R11), Z5
+	VADDPS          (BX)(R11*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R11*4)
+	MOVLQZX         12(DI), R11
+	VMOVUPS         704(CX), Z5
 	VPERMI2PS       Z3, Z7, Z5
-	VADDPS          (BX)(R12*4), Z5, Z5
-	VMOVUPS         Z5, (BX)(R12*4)
-	MOVLQZX         28(DI), R12
-	VMOVUPS         64(R11), Z5
+	VADDPS          (BX)(R11*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R11*4)
+	MOVLQZX         28(DI), R11
+	VMOVUPS         768(CX), Z5
 	VPERMI2PS       Z3, Z7, Z5
-	VADDPS          (BX)(R12*4), Z5, Z3
-	VMOVUPS         Z3, (BX)(R12*4)
-	MOVLQZX         44(DI), R12
-	VMOVUPS         128(R11), Z3
+	VADDPS          (BX)(R11*4), Z5, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
+	MOVLQZX         44(DI), R11
+	VMOVUPS         832(CX), Z3
 	VPERMI2PS       Z4, Z7, Z3
-	VADDPS          (BX)(R12*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R12*4)
-	MOVLQZX         60(DI), R12
-	VMOVUPS         192(R11), Z3
+	VADDPS          (BX)(R11*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
+	MOVLQZX         60(DI), R11
+	VMOVUPS         896(CX), Z3
 	VPERMI2PS       Z4, Z7, Z3
-	VADDPS          (BX)(R12*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R12*4)
+	VADDPS          (BX)(R11*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
 	VMOVUPS         (DI), Z3
-	VMOVUPS         3456(CX), Z4
-	VCMPPS          $0x11, 704(CX), Z4, K1
+	VMOVUPS         3072(CX), Z4
+	VCMPPS          $0x11, 960(CX), Z4, K1
 	KMOVW           K1, R11
 	VPCOMPRESSD.Z   Z3, K1, Z5
 	VMOVUPS         Z5, (R8)
 	POPCNTQ         R11, R11
 	LEAQ            (R8)(R11*4), R8
-	VCMPPS          $0x15, 704(CX), Z4, K1
+	VCMPPS          $0x15, 960(CX), Z4, K1
 	KMOVW           K1, R11
 	VPCOMPRESSD.Z   Z3, K1, Z3
 	VMOVUPS         Z3, (R9)
@@ -4162,10 +1920,10 @@ partners:
 	JNZ             partners
 	MOVLQZX         (SI), R9
 	VMOVUPS         (BX)(R9*4), X0
-	VMOVUPS         2880(CX), Z1
-	VMOVUPS         3008(CX), Z2
-	VUNPCKLPS       2944(CX), Z1, Z3
-	VUNPCKHPS       2944(CX), Z1, Z1
+	VMOVUPS         2496(CX), Z1
+	VMOVUPS         2624(CX), Z2
+	VUNPCKLPS       2560(CX), Z1, Z3
+	VUNPCKHPS       2560(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -4180,10 +1938,10 @@ partners:
 	VSUBPS          X1, X0, X0
 	VMOVUPS         X0, (BX)(R9*4)
 	VMOVUPS         16(BX)(R9*4), X0
-	VMOVUPS         3072(CX), Z1
-	VMOVUPS         3200(CX), Z2
-	VUNPCKLPS       3136(CX), Z1, Z3
-	VUNPCKHPS       3136(CX), Z1, Z1
+	VMOVUPS         2688(CX), Z1
+	VMOVUPS         2816(CX), Z2
+	VUNPCKLPS       2752(CX), Z1, Z3
+	VUNPCKHPS       2752(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -4198,10 +1956,10 @@ partners:
 	VSUBPS          X1, X0, X0
 	VMOVUPS         X0, 16(BX)(R9*4)
 	VMOVUPS         32(BX)(R9*4), X0
-	VMOVUPS         3264(CX), Z1
-	VMOVUPS         3392(CX), Z2
-	VUNPCKLPS       3328(CX), Z1, Z3
-	VUNPCKHPS       3328(CX), Z1, Z1
+	VMOVUPS         2880(CX), Z1
+	VMOVUPS         3008(CX), Z2
+	VUNPCKLPS       2944(CX), Z1, Z3
+	VUNPCKHPS       2944(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -4235,14 +1993,14 @@ far:
 	JCS     far
 	VMOVUPS Z0, (DI)
 	ADDQ    $0x0c, SI
-	SUBQ    $0x01, 1920(CX)
+	SUBQ    $0x01, 1536(CX)
 	JNZ     row
 	VZEROUPPER
 	RET
 
-// func atomRigidForcesAVX512(args *byte)
+// func rigidForcesAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·atomRigidForcesAVX512(SB), $1408-8
+TEXT ·rigidForcesAVX512(SB), $3712-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
 	LEAQ         63(SP), CX
@@ -4284,108 +2042,194 @@ TEXT ·atomRigidForcesAVX512(SB), $1408-8
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_rows+0(AX), SI
 	MOVQ         pairArgs_entries+0(AX), DI
-	MOVQ         pairArgs_rows+8(AX), R8
-	MOVQ         R8, 704(CX)
-
-row:
-	MOVLQZX      (SI), R8
-	VBROADCASTSS (DX)(R8*4), Z0
-	VBROADCASTSS 4(DX)(R8*4), Z1
-	VBROADCASTSS 8(DX)(R8*4), Z2
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 768(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 832(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 896(CX)
-	MOVQ         pairArgs_types+0(AX), R9
-	MOVLQZX      (R9)(R8*1), R9
-	IMULQ        pairArgs_typeCount+0(AX), R9
-	ADDQ         pairArgs_table+0(AX), R9
-	MOVQ         pairArgs_charges+0(AX), R10
-	VBROADCASTSS (R10)(R8*1), Z3
-	VBROADCASTSS pairArgs_charge+4(AX), Z4
-	VBROADCASTSS pairArgs_charge+8(AX), Z5
+	LEAQ         ·lineOrders+0(SB), R8
+	VMOVUPS      (R8), Z0
+	VMOVAPS      Z0, 704(CX)
+	VMOVUPS      64(R8), Z0
+	VMOVAPS      Z0, 768(CX)
+	VMOVUPS      128(R8), Z0
+	VMOVAPS      Z0, 832(CX)
+	VMOVUPS      192(R8), Z0
+	VMOVAPS      Z0, 896(CX)
+	VBROADCASTSS pairArgs_charge+4(AX), Z0
+	VBROADCASTSS pairArgs_charge+8(AX), Z1
+	VSHUFF32X4   $0x88, Z1, Z0, Z0
+	VSHUFF32X4   $0x88, Z0, Z0, Z0
+	VBROADCASTSS pairArgs_charge+0(AX), Z1
+	VBROADCASTSS pairArgs_c6+4(AX), Z2
+	VBROADCASTSS pairArgs_c6+8(AX), Z3
+	VSHUFF32X4   $0x88, Z3, Z2, Z2
+	VSHUFF32X4   $0x88, Z2, Z2, Z2
+	VBROADCASTSS pairArgs_c6+0(AX), Z3
+	VBROADCASTSS pairArgs_c12+4(AX), Z4
+	VBROADCASTSS pairArgs_c12+8(AX), Z5
 	VSHUFF32X4   $0x88, Z5, Z4, Z4
 	VSHUFF32X4   $0x88, Z4, Z4, Z4
-	VBROADCASTSS pairArgs_charge+0(AX), Z5
-	VMULPS       Z3, Z5, Z5
-	VMULPS       Z3, Z4, Z6
-	VMULPS       Z3, Z4, Z3
-	MOVLQZX      pairArgs_siteTypes+4(AX), R8
-	VBROADCASTSS (R9)(R8*1), Z3
-	MOVLQZX      pairArgs_siteTypes+8(AX), R8
-	VBROADCASTSS (R9)(R8*1), Z4
-	VSHUFF32X4   $0x88, Z4, Z3, Z3
-	VSHUFF32X4   $0x88, Z3, Z3, Z3
-	MOVLQZX      pairArgs_siteTypes+0(AX), R8
-	VBROADCASTSS (R9)(R8*1), Z4
-	MOVLQZX      pairArgs_siteTypes+4(AX), R8
-	VBROADCASTSS 4(R9)(R8*1), Z7
-	MOVLQZX      pairArgs_siteTypes+8(AX), R8
-	VBROADCASTSS 4(R9)(R8*1), Z8
-	VSHUFF32X4   $0x88, Z8, Z7, Z7
-	VSHUFF32X4   $0x88, Z7, Z7, Z7
-	MOVLQZX      pairArgs_siteTypes+0(AX), R8
-	VBROADCASTSS 4(R9)(R8*1), Z8
-	VMOVAPS      Z5, 960(CX)
-	VMOVAPS      Z4, 1024(CX)
-	VMOVAPS      Z8, 1088(CX)
-	VMOVAPS      Z6, 1152(CX)
-	VMOVAPS      Z3, 1216(CX)
-	VMOVAPS      Z7, 1280(CX)
-	MOVLQZX      8(SI), R8
+	VBROADCASTSS pairArgs_c12+0(AX), Z5
+	VMOVAPS      Z1, 960(CX)
+	VMOVAPS      Z3, 1024(CX)
+	VMOVAPS      Z5, 1088(CX)
+	VMOVAPS      Z0, 1152(CX)
+	VMOVAPS      Z2, 1216(CX)
+	VMOVAPS      Z4, 1280(CX)
+	VBROADCASTSS pairArgs_charge+16(AX), Z0
+	VBROADCASTSS pairArgs_charge+20(AX), Z1
+	VSHUFF32X4   $0x88, Z1, Z0, Z0
+	VSHUFF32X4   $0x88, Z0, Z0, Z0
+	VBROADCASTSS pairArgs_charge+12(AX), Z1
+	VBROADCASTSS pairArgs_c6+16(AX), Z2
+	VBROADCASTSS pairArgs_c6+20(AX), Z3
+	VSHUFF32X4   $0x88, Z3, Z2, Z2
+	VSHUFF32X4   $0x88, Z2, Z2, Z2
+	VBROADCASTSS pairArgs_c6+12(AX), Z3
+	VBROADCASTSS pairArgs_c12+16(AX), Z4
+	VBROADCASTSS pairArgs_c12+20(AX), Z5
+	VSHUFF32X4   $0x88, Z5, Z4, Z4
+	VSHUFF32X4   $0x88, Z4, Z4, Z4
+	VBROADCASTSS pairArgs_c12+12(AX), Z5
+	VMOVAPS      Z1, 1344(CX)
+	VMOVAPS      Z3, 1408(CX)
+	VMOVAPS      Z5, 1472(CX)
+	VMOVAPS      Z0, 1536(CX)
+	VMOVAPS      Z2, 1600(CX)
+	VMOVAPS      Z4, 1664(CX)
+	VBROADCASTSS pairArgs_charge+28(AX), Z0
+	VBROADCASTSS pairArgs_charge+32(AX), Z1
+	VSHUFF32X4   $0x88, Z1, Z0, Z0
+	VSHUFF32X4   $0x88, Z0, Z0, Z0
+	VBROADCASTSS pairArgs_charge+24(AX), Z1
+	VBROADCASTSS pairArgs_c6+28(AX), Z2
+	VBROADCASTSS pairArgs_c6+32(AX), Z3
+	VSHUFF32X4   $0x88, Z3, Z2, Z2
+	VSHUFF32X4   $0x88, Z2, Z2, Z2
+	VBROADCASTSS pairArgs_c6+24(AX), Z3
+	VBROADCASTSS pairArgs_c12+28(AX), Z4
+	VBROADCASTSS pairArgs_c12+32(AX), Z5
+	VSHUFF32X4   $0x88, Z5, Z4, Z4
+	VSHUFF32X4   $0x88, Z4, Z4, Z4
+	VBROADCASTSS pairArgs_c12+24(AX), Z5
+	VMOVAPS      Z1, 1728(CX)
+	VMOVAPS      Z3, 1792(CX)
+	VMOVAPS      Z5, 1856(CX)
+	VMOVAPS      Z0, 1920(CX)
+	VMOVAPS      Z2, 1984(CX)
+	VMOVAPS      Z4, 2048(CX)
+	MOVQ         pairArgs_rows+8(AX), AX
+	MOVQ         AX, 2112(CX)
+
+row:
+	MOVLQZX      (SI), AX
+	VBROADCASTSS (DX)(AX*4), Z0
+	VBROADCASTSS 4(DX)(AX*4), Z1
+	VBROADCASTSS 8(DX)(AX*4), Z2
+	VBROADCASTSS 16(DX)(AX*4), Z3
+	VSUBPS       Z0, Z3, Z3
+	VMOVAPS      Z3, 2176(CX)
+	VMULPS       512(CX), Z3, Z4
+	VMOVAPS      Z4, 2240(CX)
+	VBROADCASTSS 20(DX)(AX*4), Z4
+	VSUBPS       Z1, Z4, Z4
+	VMOVAPS      Z4, 2304(CX)
+	VMULPS       512(CX), Z4, Z5
+	VMOVAPS      Z5, 2368(CX)
+	VBROADCASTSS 24(DX)(AX*4), Z5
+	VSUBPS       Z2, Z5, Z5
+	VMOVAPS      Z5, 2432(CX)
+	VMULPS       512(CX), Z5, Z6
+	VMOVAPS      Z6, 2496(CX)
+	VMULPS       Z3, Z3, Z3
+	VFMADD231PS  Z4, Z4, Z3
+	VFMADD231PS  Z5, Z5, Z3
+	VMOVAPS      Z3, 2560(CX)
+	VBROADCASTSS 32(DX)(AX*4), Z3
+	VSUBPS       Z0, Z3, Z3
+	VMOVAPS      Z3, 2624(CX)
+	VMULPS       512(CX), Z3, Z4
+	VMOVAPS      Z4, 2688(CX)
+	VBROADCASTSS 36(DX)(AX*4), Z4
+	VSUBPS       Z1, Z4, Z4
+	VMOVAPS      Z4, 2752(CX)
+	VMULPS       512(CX), Z4, Z5
+	VMOVAPS      Z5, 2816(CX)
+	VBROADCASTSS 40(DX)(AX*4), Z5
+	VSUBPS       Z2, Z5, Z5
+	VMOVAPS      Z5, 2880(CX)
+	VMULPS       512(CX), Z5, Z6
+	VMOVAPS      Z6, 2944(CX)
+	VMULPS       Z3, Z3, Z3
+	VFMADD231PS  Z4, Z4, Z3
+	VFMADD231PS  Z5, Z5, Z3
+	VMOVAPS      Z3, 3008(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 3072(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 3136(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 3200(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 3264(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 3328(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 3392(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 3456(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 3520(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 3584(CX)
+	MOVLQZX      8(SI), AX
 
 partners:
 	PREFETCHT0      1024(DI)
-	MOVLQZX         (DI), R9
-	VBROADCASTF32X4 (DX)(R9*4), Z3
-	VBROADCASTF32X8 16(DX)(R9*4), Z4
-	MOVLQZX         16(DI), R9
-	VINSERTF32X4    $0x01, (DX)(R9*4), Z3, Z3
-	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z4, Z4
-	MOVLQZX         32(DI), R9
-	VINSERTF32X4    $0x02, (DX)(R9*4), Z3, Z3
-	VBROADCASTF32X8 16(DX)(R9*4), Z5
-	MOVLQZX         48(DI), R9
-	VINSERTF32X4    $0x03, (DX)(R9*4), Z3, Z3
-	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z5, Z5
-	MOVLQZX         4(DI), R9
-	VBROADCASTF32X4 (DX)(R9*4), Z6
-	VBROADCASTF32X8 16(DX)(R9*4), Z7
-	MOVLQZX         20(DI), R9
-	VINSERTF32X4    $0x01, (DX)(R9*4), Z6, Z6
-	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z7, Z7
-	MOVLQZX         36(DI), R9
-	VINSERTF32X4    $0x02, (DX)(R9*4), Z6, Z6
-	VBROADCASTF32X8 16(DX)(R9*4), Z8
-	MOVLQZX         52(DI), R9
-	VINSERTF32X4    $0x03, (DX)(R9*4), Z6, Z6
-	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z8, Z8
-	MOVLQZX         8(DI), R9
-	VBROADCASTF32X4 (DX)(R9*4), Z9
-	VBROADCASTF32X8 16(DX)(R9*4), Z10
-	MOVLQZX         24(DI), R9
-	VINSERTF32X4    $0x01, (DX)(R9*4), Z9, Z9
-	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z10, Z10
-	MOVLQZX         40(DI), R9
-	VINSERTF32X4    $0x02, (DX)(R9*4), Z9, Z9
-	VBROADCASTF32X8 16(DX)(R9*4), Z11
-	MOVLQZX         56(DI), R9
-	VINSERTF32X4    $0x03, (DX)(R9*4), Z9, Z9
-	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z11, Z11
-	MOVLQZX         12(DI), R9
-	VBROADCASTF32X4 (DX)(R9*4), Z12
-	VBROADCASTF32X8 16(DX)(R9*4), Z13
-	MOVLQZX         28(DI), R9
-	VINSERTF32X4    $0x01, (DX)(R9*4), Z12, Z12
-	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z13, Z13
-	MOVLQZX         44(DI), R9
-	VINSERTF32X4    $0x02, (DX)(R9*4), Z12, Z12
-	VBROADCASTF32X8 16(DX)(R9*4), Z14
-	MOVLQZX         60(DI), R9
-	VINSERTF32X4    $0x03, (DX)(R9*4), Z12, Z12
-	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z14, Z14
+	MOVLQZX         (DI), R8
+	VBROADCASTF32X4 (DX)(R8*4), Z3
+	VBROADCASTF32X8 16(DX)(R8*4), Z4
+	MOVLQZX         16(DI), R8
+	VINSERTF32X4    $0x01, (DX)(R8*4), Z3, Z3
+	VINSERTF32X8    $0x01, 16(DX)(R8*4), Z4, Z4
+	MOVLQZX         32(DI), R8
+	VINSERTF32X4    $0x02, (DX)(R8*4), Z3, Z3
+	VBROADCASTF32X8 16(DX)(R8*4), Z5
+	MOVLQZX         48(DI), R8
+	VINSERTF32X4    $0x03, (DX)(R8*4), Z3, Z3
+	VINSERTF32X8    $0x01, 16(DX)(R8*4), Z5, Z5
+	MOVLQZX         4(DI), R8
+	VBROADCASTF32X4 (DX)(R8*4), Z6
+	VBROADCASTF32X8 16(DX)(R8*4), Z7
+	MOVLQZX         20(DI), R8
+	VINSERTF32X4    $0x01, (DX)(R8*4), Z6, Z6
+	VINSERTF32X8    $0x01, 16(DX)(R8*4), Z7, Z7
+	MOVLQZX         36(DI), R8
+	VINSERTF32X4    $0x02, (DX)(R8*4), Z6, Z6
+	VBROADCASTF32X8 16(DX)(R8*4), Z8
+	MOVLQZX         52(DI), R8
+	VINSERTF32X4    $0x03, (DX)(R8*4), Z6, Z6
+	VINSERTF32X8    $0x01, 16(DX)(R8*4), Z8, Z8
+	MOVLQZX         8(DI), R8
+	VBROADCASTF32X4 (DX)(R8*4), Z9
+	VBROADCASTF32X8 16(DX)(R8*4), Z10
+	MOVLQZX         24(DI), R8
+	VINSERTF32X4    $0x01, (DX)(R8*4), Z9, Z9
+	VINSERTF32X8    $0x01, 16(DX)(R8*4), Z10, Z10
+	MOVLQZX         40(DI), R8
+	VINSERTF32X4    $0x02, (DX)(R8*4), Z9, Z9
+	VBROADCASTF32X8 16(DX)(R8*4), Z11
+	MOVLQZX         56(DI), R8
+	VINSERTF32X4    $0x03, (DX)(R8*4), Z9, Z9
+	VINSERTF32X8    $0x01, 16(DX)(R8*4), Z11, Z11
+	MOVLQZX         12(DI), R8
+	VBROADCASTF32X4 (DX)(R8*4), Z12
+	VBROADCASTF32X8 16(DX)(R8*4), Z13
+	MOVLQZX         28(DI), R8
+	VINSERTF32X4    $0x01, (DX)(R8*4), Z12, Z12
+	VINSERTF32X8    $0x01, 16(DX)(R8*4), Z13, Z13
+	MOVLQZX         44(DI), R8
+	VINSERTF32X4    $0x02, (DX)(R8*4), Z12, Z12
+	VBROADCASTF32X8 16(DX)(R8*4), Z14
+	MOVLQZX         60(DI), R8
+	VINSERTF32X4    $0x03, (DX)(R8*4), Z12, Z12
+	VINSERTF32X8    $0x01, 16(DX)(R8*4), Z14, Z14
 	VUNPCKLPS       Z6, Z3, Z15
 	VUNPCKLPS       Z12, Z9, Z16
 	VSHUFPS         $0x44, Z16, Z15, Z17
@@ -4413,195 +2257,380 @@ partners:
 	VMULPS          Z8, Z8, Z11
 	VFMADD231PS     Z9, Z9, Z11
 	VFMADD231PS     Z3, Z3, Z11
+	VMOVUPS         2560(CX), Z13
+	VFMADD231PS     2240(CX), Z8, Z13
+	VFMADD231PS     2368(CX), Z9, Z13
+	VFMADD231PS     2496(CX), Z3, Z13
+	VADDPS          Z11, Z13, Z13
+	VMOVUPS         3008(CX), Z14
+	VFMADD231PS     2688(CX), Z8, Z14
+	VFMADD231PS     2816(CX), Z9, Z14
+	VFMADD231PS     2944(CX), Z3, Z14
+	VADDPS          Z11, Z14, Z14
 	VSUBPS          Z0, Z12, Z12
 	VSUBPS          Z1, Z6, Z6
 	VSUBPS          Z2, Z4, Z4
-	VMULPS          Z12, Z12, Z13
-	VFMADD231PS     Z6, Z6, Z13
-	VFMADD231PS     Z4, Z4, Z13
+	VMULPS          Z12, Z12, Z15
+	VFMADD231PS     Z6, Z6, Z15
+	VFMADD231PS     Z4, Z4, Z15
+	VMOVUPS         2560(CX), Z16
+	VFMADD231PS     2240(CX), Z12, Z16
+	VFMADD231PS     2368(CX), Z6, Z16
+	VFMADD231PS     2496(CX), Z4, Z16
+	VADDPS          Z15, Z16, Z16
+	VMOVUPS         3008(CX), Z17
+	VFMADD231PS     2688(CX), Z12, Z17
+	VFMADD231PS     2816(CX), Z6, Z17
+	VFMADD231PS     2944(CX), Z4, Z17
+	VADDPS          Z15, Z17, Z17
 	VSUBPS          Z0, Z10, Z10
 	VSUBPS          Z1, Z7, Z7
 	VSUBPS          Z2, Z5, Z5
-	VMULPS          Z10, Z10, Z14
-	VFMADD231PS     Z7, Z7, Z14
-	VFMADD231PS     Z5, Z5, Z14
+	VMULPS          Z10, Z10, Z18
+	VFMADD231PS     Z7, Z7, Z18
+	VFMADD231PS     Z5, Z5, Z18
+	VMOVUPS         2560(CX), Z19
+	VFMADD231PS     2240(CX), Z10, Z19
+	VFMADD231PS     2368(CX), Z7, Z19
+	VFMADD231PS     2496(CX), Z5, Z19
+	VADDPS          Z18, Z19, Z19
+	VMOVUPS         3008(CX), Z20
+	VFMADD231PS     2688(CX), Z10, Z20
+	VFMADD231PS     2816(CX), Z7, Z20
+	VFMADD231PS     2944(CX), Z5, Z20
+	VADDPS          Z18, Z20, Z20
 	VCMPPS          $0x11, (CX), Z11, K1
-	VRSQRT14PS      Z11, Z15
-	VMULPS          Z15, Z15, Z16
-	VMULPS          Z16, Z15, Z15
-	VFNMADD213PS    320(CX), Z16, Z11
-	VFMSUB213PS     64(CX), Z11, Z15
-	VMULPS.Z        960(CX), Z15, K1, Z15
+	VRSQRT14PS      Z11, Z21
+	VMULPS          Z21, Z21, Z22
+	VMULPS          Z22, Z21, Z21
+	VFNMADD213PS    320(CX), Z22, Z11
+	VFMSUB213PS     64(CX), Z11, Z21
+	VMULPS.Z        960(CX), Z21, K1, Z21
 	VADDPS          384(CX), Z11, Z11
-	VMULPS.Z        Z16, Z11, K1, Z11
-	VMULPS          Z11, Z11, Z16
-	VMULPS          Z11, Z16, Z16
-	VMULPS          Z11, Z16, Z11
-	VMOVUPS         1088(CX), Z17
-	VFMSUB213PS     1024(CX), Z17, Z16
-	VFMADD231PS     Z11, Z16, Z15
+	VMULPS.Z        Z22, Z11, K1, Z11
+	VMULPS          Z11, Z11, Z22
+	VMULPS          Z11, Z22, Z22
+	VMULPS          Z11, Z22, Z11
+	VMOVUPS         1088(CX), Z23
+	VFMSUB213PS     1024(CX), Z23, Z22
+	VFMADD231PS     Z11, Z22, Z21
 	VCMPPS          $0x11, (CX), Z13, K1
 	VRSQRT14PS      Z13, Z11
-	VMULPS          Z11, Z11, Z16
-	VMULPS          Z16, Z11, Z11
-	VFNMADD213PS    320(CX), Z16, Z13
+	VMULPS          Z11, Z11, Z22
+	VMULPS          Z22, Z11, Z11
+	VFNMADD213PS    320(CX), Z22, Z13
 	VFMSUB213PS     64(CX), Z13, Z11
-	VMULPS.Z        1152(CX), Z11, K1, Z11
+	VMULPS.Z        1344(CX), Z11, K1, Z11
 	VADDPS          384(CX), Z13, Z13
-	VMULPS.Z        Z16, Z13, K1, Z13
-	VMULPS          Z13, Z13, Z16
-	VMULPS          Z13, Z16, Z16
-	VMULPS          Z13, Z16, Z13
-	VMOVUPS         1280(CX), Z17
-	VFMSUB213PS     1216(CX), Z17, Z16
-	VFMADD231PS     Z13, Z16, Z11
+	VMULPS.Z        Z22, Z13, K1, Z13
+	VMULPS          Z13, Z13, Z22
+	VMULPS          Z13, Z22, Z22
+	VMULPS          Z13, Z22, Z13
+	VMOVUPS         1472(CX), Z23
+	VFMSUB213PS     1408(CX), Z23, Z22
+	VFMADD231PS     Z13, Z22, Z11
 	VCMPPS          $0x11, (CX), Z14, K1
 	VRSQRT14PS      Z14, Z13
-	VMULPS          Z13, Z13, Z16
-	VMULPS          Z16, Z13, Z13
-	VFNMADD213PS    320(CX), Z16, Z14
+	VMULPS          Z13, Z13, Z22
+	VMULPS          Z22, Z13, Z13
+	VFNMADD213PS    320(CX), Z22, Z14
 	VFMSUB213PS     64(CX), Z14, Z13
-	VMULPS.Z        1152(CX), Z13, K1, Z13
+	VMULPS.Z        1728(CX), Z13, K1, Z13
 	VADDPS          384(CX), Z14, Z14
-	VMULPS.Z        Z16, Z14, K1, Z14
-	VMULPS          Z14, Z14, Z16
-	VMULPS          Z14, Z16, Z16
-	VMULPS          Z14, Z16, Z14
-	VMOVUPS         1280(CX), Z17
-	VFMSUB213PS     1216(CX), Z17, Z16
-	VFMADD231PS     Z14, Z16, Z13
-	VMOVUPS         768(CX), Z14
-	VMULPS          Z8, Z15, Z8
-	VADDPS          Z8, Z14, Z14
-	VMULPS          Z12, Z11, Z12
-	VADDPS          Z12, Z14, Z14
-	VMULPS          Z10, Z13, Z10
-	VADDPS          Z10, Z14, Z14
-	VMOVUPS         Z14, 768(CX)
-	VMOVUPS         832(CX), Z14
-	VMULPS          Z9, Z15, Z9
-	VADDPS          Z9, Z14, Z14
-	VMULPS          Z6, Z11, Z6
-	VADDPS          Z6, Z14, Z14
-	VMULPS          Z7, Z13, Z7
-	VADDPS          Z7, Z14, Z14
-	VMOVUPS         Z14, 832(CX)
-	VMOVUPS         896(CX), Z14
-	VMULPS          Z3, Z15, Z3
-	VADDPS          Z3, Z14, Z14
-	VMULPS          Z4, Z11, Z4
-	VADDPS          Z4, Z14, Z14
-	VMULPS          Z5, Z13, Z5
-	VADDPS          Z5, Z14, Z14
-	VMOVUPS         Z14, 896(CX)
-	VUNPCKLPS       Z9, Z8, Z11
+	VMULPS.Z        Z22, Z14, K1, Z14
+	VMULPS          Z14, Z14, Z22
+	VMULPS          Z14, Z22, Z22
+	VMULPS          Z14, Z22, Z14
+	VMOVUPS         1856(CX), Z23
+	VFMSUB213PS     1792(CX), Z23, Z22
+	VFMADD231PS     Z14, Z22, Z13
+	VCMPPS          $0x11, (CX), Z15, K1
+	VRSQRT14PS      Z15, Z14
+	VMULPS          Z14, Z14, Z22
+	VMULPS          Z22, Z14, Z14
+	VFNMADD213PS    320(CX), Z22, Z15
+	VFMSUB213PS     64(CX), Z15, Z14
+	VMULPS.Z        1152(CX), Z14, K1, Z14
+	VADDPS          384(CX), Z15, Z15
+	VMULPS.Z        Z22, Z15, K1, Z15
+	VMULPS          Z15, Z15, Z22
+	VMULPS          Z15, Z22, Z22
+	VMULPS          Z15, Z22, Z15
+	VMOVUPS         1280(CX), Z23
+	VFMSUB213PS     1216(CX), Z23, Z22
+	VFMADD231PS     Z15, Z22, Z14
+	VCMPPS          $0x11, (CX), Z16, K1
+	VRSQRT14PS      Z16, Z15
+	VMULPS          Z15, Z15, Z22
+	VMULPS          Z22, Z15, Z15
+	VFNMADD213PS    320(CX), Z22, Z16
+	VFMSUB213PS     64(CX), Z16, Z15
+	VMULPS.Z        1536(CX), Z15, K1, Z15
+	VADDPS          384(CX), Z16, Z16
+	VMULPS.Z        Z22, Z16, K1, Z16
+	VMULPS          Z16, Z16, Z22
+	VMULPS          Z16, Z22, Z22
+	VMULPS          Z16, Z22, Z16
+	VMOVUPS         1664(CX), Z23
+	VFMSUB213PS     1600(CX), Z23, Z22
+	VFMADD231PS     Z16, Z22, Z15
+	VCMPPS          $0x11, (CX), Z17, K1
+	VRSQRT14PS      Z17, Z16
+	VMULPS          Z16, Z16, Z22
+	VMULPS          Z22, Z16, Z16
+	VFNMADD213PS    320(CX), Z22, Z17
+	VFMSUB213PS     64(CX), Z17, Z16
+	VMULPS.Z        1920(CX), Z16, K1, Z16
+	VADDPS          384(CX), Z17, Z17
+	VMULPS.Z        Z22, Z17, K1, Z17
+	VMULPS          Z17, Z17, Z22
+	VMULPS          Z17, Z22, Z22
+	VMULPS          Z17, Z22, Z17
+	VMOVUPS         2048(CX), Z23
+	VFMSUB213PS     1984(CX), Z23, Z22
+	VFMADD231PS     Z17, Z22, Z16
+	VCMPPS          $0x11, (CX), Z18, K1
+	VRSQRT14PS      Z18, Z17
+	VMULPS          Z17, Z17, Z22
+	VMULPS          Z22, Z17, Z17
+	VFNMADD213PS    320(CX), Z22, Z18
+	VFMSUB213PS     64(CX), Z18, Z17
+	VMULPS.Z        1152(CX), Z17, K1, Z17
+	VADDPS          384(CX), Z18, Z18
+	VMULPS.Z        Z22, Z18, K1, Z18
+	VMULPS          Z18, Z18, Z22
+	VMULPS          Z18, Z22, Z22
+	VMULPS          Z18, Z22, Z18
+	VMOVUPS         1280(CX), Z23
+	VFMSUB213PS     1216(CX), Z23, Z22
+	VFMADD231PS     Z18, Z22, Z17
+	VCMPPS          $0x11, (CX), Z19, K1
+	VRSQRT14PS      Z19, Z18
+	VMULPS          Z18, Z18, Z22
+	VMULPS          Z22, Z18, Z18
+	VFNMADD213PS    320(CX), Z22, Z19
+	VFMSUB213PS     64(CX), Z19, Z18
+	VMULPS.Z        1536(CX), Z18, K1, Z18
+	VADDPS          384(CX), Z19, Z19
+	VMULPS.Z        Z22, Z19, K1, Z19
+	VMULPS          Z19, Z19, Z22
+	VMULPS          Z19, Z22, Z22
+	VMULPS          Z19, Z22, Z19
+	VMOVUPS         1664(CX), Z23
+	VFMSUB213PS     1600(CX), Z23, Z22
+	VFMADD231PS     Z19, Z22, Z18
+	VCMPPS          $0x11, (CX), Z20, K1
+	VRSQRT14PS      Z20, Z19
+	VMULPS          Z19, Z19, Z22
+	VMULPS          Z22, Z19, Z19
+	VFNMADD213PS    320(CX), Z22, Z20
+	VFMSUB213PS     64(CX), Z20, Z19
+	VMULPS.Z        1920(CX), Z19, K1, Z19
+	VADDPS          384(CX), Z20, Z20
+	VMULPS.Z        Z22, Z20, K1, Z20
+	VMULPS          Z20, Z20, Z22
+	VMULPS          Z20, Z22, Z22
+	VMULPS          Z20, Z22, Z20
+	VMOVUPS         2048(CX), Z23
+	VFMSUB213PS     1984(CX), Z23, Z22
+	VFMADD231PS     Z20, Z22, Z19
+	VMOVUPS         3072(CX), Z20
+	VMOVUPS         3264(CX), Z22
+	VMOVUPS         3456(CX), Z23
+	VMULPS          Z8, Z21, Z24
+	VADDPS          Z24, Z20, Z20
+	VSUBPS          2176(CX), Z8, Z25
+	VFMADD231PS     Z25, Z11, Z24
+	VFMADD231PS     Z25, Z11, Z22
+	VSUBPS          2624(CX), Z8, Z8
+	VFMADD231PS     Z8, Z13, Z24
+	VFMADD231PS     Z8, Z13, Z23
+	VMULPS          Z12, Z14, Z8
+	VADDPS          Z8, Z20, Z20
+	VSUBPS          2176(CX), Z12, Z25
+	VFMADD231PS     Z25, Z15, Z8
+	VFMADD231PS     Z25, Z15, Z22
+	VSUBPS          2624(CX), Z12, Z12
+	VFMADD231PS     Z12, Z16, Z8
+	VFMADD231PS     Z12, Z16, Z23
+	VMULPS          Z10, Z17, Z12
+	VADDPS          Z12, Z20, Z20
+	VSUBPS          2176(CX), Z10, Z25
+	VFMADD231PS     Z25, Z18, Z12
+	VFMADD231PS     Z25, Z18, Z22
+	VSUBPS          2624(CX), Z10, Z10
+	VFMADD231PS     Z10, Z19, Z12
+	VFMADD231PS     Z10, Z19, Z23
+	VMOVUPS         Z20, 3072(CX)
+	VMOVUPS         Z22, 3264(CX)
+	VMOVUPS         Z23, 3456(CX)
+	VMOVUPS         3136(CX), Z10
+	VMOVUPS         3328(CX), Z20
+	VMOVUPS         3520(CX), Z22
+	VMULPS          Z9, Z21, Z23
+	VADDPS          Z23, Z10, Z10
+	VSUBPS          2304(CX), Z9, Z25
+	VFMADD231PS     Z25, Z11, Z23
+	VFMADD231PS     Z25, Z11, Z20
+	VSUBPS          2752(CX), Z9, Z9
+	VFMADD231PS     Z9, Z13, Z23
+	VFMADD231PS     Z9, Z13, Z22
+	VMULPS          Z6, Z14, Z9
+	VADDPS          Z9, Z10, Z10
+	VSUBPS          2304(CX), Z6, Z25
+	VFMADD231PS     Z25, Z15, Z9
+	VFMADD231PS     Z25, Z15, Z20
+	VSUBPS          2752(CX), Z6, Z6
+	VFMADD231PS     Z6, Z16, Z9
+	VFMADD231PS     Z6, Z16, Z22
+	VMULPS          Z7, Z17, Z6
+	VADDPS          Z6, Z10, Z10
+	VSUBPS          2304(CX), Z7, Z25
+	VFMADD231PS     Z25, Z18, Z6
+	VFMADD231PS     Z25, Z18, Z20
+	VSUBPS          2752(CX), Z7, Z7
+	VFMADD231PS     Z7, Z19, Z6
+	VFMADD231PS     Z7, Z19, Z22
+	VMOVUPS         Z10, 3136(CX)
+	VMOVUPS         Z20, 3328(CX)
+	VMOVUPS         Z22, 3520(CX)
+	VMOVUPS         3200(CX), Z7
+	VMOVUPS         3392(CX), Z10
+	VMOVUPS         3584(CX), Z20
+	VMULPS          Z3, Z21, Z21
+	VADDPS          Z21, Z7, Z7
+	VSUBPS          2432(CX), Z3, Z22
+	VFMADD231PS     Z22, Z11, Z21
+	VFMADD231PS     Z22, Z11, Z10
+	VSUBPS          2880(CX), Z3, Z3
+	VFMADD231PS     Z3, Z13, Z21
+	VFMADD231PS     Z3, Z13, Z20
+	VMULPS          Z4, Z14, Z3
+	VADDPS          Z3, Z7, Z7
+	VSUBPS          2432(CX), Z4, Z11
+	VFMADD231PS     Z11, Z15, Z3
+	VFMADD231PS     Z11, Z15, Z10
+	VSUBPS          2880(CX), Z4, Z4
+	VFMADD231PS     Z4, Z16, Z3
+	VFMADD231PS     Z4, Z16, Z20
+	VMULPS          Z5, Z17, Z4
+	VADDPS          Z4, Z7, Z7
+	VSUBPS          2432(CX), Z5, Z11
+	VFMADD231PS     Z11, Z18, Z4
+	VFMADD231PS     Z11, Z18, Z10
+	VSUBPS          2880(CX), Z5, Z5
+	VFMADD231PS     Z5, Z19, Z4
+	VFMADD231PS     Z5, Z19, Z20
+	VMOVUPS         Z7, 3200(CX)
+	VMOVUPS         Z10, 3392(CX)
+	VMOVUPS         Z20, 3584(CX)
+	VUNPCKLPS       Z23, Z24, Z5
+	VUNPCKHPS       Z23, Z24, Z7
+	VSHUFPS         $0x04, Z21, Z5, Z10
+	VSHUFPS         $0x5e, Z21, Z5, Z5
+	VSHUFPS         $0xa4, Z21, Z7, Z11
+	VSHUFPS         $0xfe, Z21, Z7, Z7
+	VUNPCKLPS       Z9, Z8, Z13
 	VUNPCKHPS       Z9, Z8, Z8
-	VSHUFPS         $0x04, Z3, Z11, Z9
-	VSHUFPS         $0x5e, Z3, Z11, Z11
-	VSHUFPS         $0xa4, Z3, Z8, Z13
+	VSHUFPS         $0x04, Z3, Z13, Z9
+	VSHUFPS         $0x5e, Z3, Z13, Z13
+	VSHUFPS         $0xa4, Z3, Z8, Z14
 	VSHUFPS         $0xfe, Z3, Z8, Z3
 	VUNPCKLPS       Z6, Z12, Z8
 	VUNPCKHPS       Z6, Z12, Z6
 	VSHUFPS         $0x04, Z4, Z8, Z12
 	VSHUFPS         $0x5e, Z4, Z8, Z8
-	VSHUFPS         $0xa4, Z4, Z6, Z14
+	VSHUFPS         $0xa4, Z4, Z6, Z15
 	VSHUFPS         $0xfe, Z4, Z6, Z4
-	VUNPCKLPS       Z7, Z10, Z6
-	VUNPCKHPS       Z7, Z10, Z7
-	VSHUFPS         $0x04, Z5, Z6, Z10
-	VSHUFPS         $0x5e, Z5, Z6, Z6
-	VSHUFPS         $0xa4, Z5, Z7, Z15
-	VSHUFPS         $0xfe, Z5, Z7, Z5
-	LEAQ            ·lineOrders+0(SB), R9
-	MOVLQZX         (DI), R10
-	VMOVUPS         (R9), Z7
-	VPERMI2PS       Z12, Z9, Z7
-	VADDPS          (BX)(R10*4), Z7, Z7
-	VMOVUPS         Z7, (BX)(R10*4)
-	MOVLQZX         16(DI), R10
-	VMOVUPS         64(R9), Z7
-	VPERMI2PS       Z12, Z9, Z7
-	VADDPS          (BX)(R10*4), Z7, Z7
-	VMOVUPS         Z7, (BX)(R10*4)
-	MOVLQZX         32(DI), R10
-	VMOVUPS         128(R9), Z7
-	VPERMI2PS       Z10, Z9, Z7
-	VADDPS          (BX)(R10*4), Z7, Z7
-	VMOVUPS         Z7, (BX)(R10*4)
-	MOVLQZX         48(DI), R10
-	VMOVUPS         192(R9), Z7
-	VPERMI2PS       Z10, Z9, Z7
-	VADDPS          (BX)(R10*4), Z7, Z7
-	VMOVUPS         Z7, (BX)(R10*4)
-	MOVLQZX         4(DI), R10
-	VMOVUPS         (R9), Z7
-	VPERMI2PS       Z8, Z11, Z7
-	VADDPS          (BX)(R10*4), Z7, Z7
-	VMOVUPS         Z7, (BX)(R10*4)
-	MOVLQZX         20(DI), R10
-	VMOVUPS         64(R9), Z7
-	VPERMI2PS       Z8, Z11, Z7
-	VADDPS          (BX)(R10*4), Z7, Z7
-	VMOVUPS         Z7, (BX)(R10*4)
-	MOVLQZX         36(DI), R10
-	VMOVUPS         128(R9), Z7
-	VPERMI2PS       Z6, Z11, Z7
-	VADDPS          (BX)(R10*4), Z7, Z7
-	VMOVUPS         Z7, (BX)(R10*4)
-	MOVLQZX         52(DI), R10
-	VMOVUPS         192(R9), Z7
-	VPERMI2PS       Z6, Z11, Z7
-	VADDPS          (BX)(R10*4), Z7, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         8(DI), R10
-	VMOVUPS         (R9), Z6
-	VPERMI2PS       Z14, Z13, Z6
-	VADDPS          (BX)(R10*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         24(DI), R10
-	VMOVUPS         64(R9), Z6
-	VPERMI2PS       Z14, Z13, Z6
-	VADDPS          (BX)(R10*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         40(DI), R10
-	VMOVUPS         128(R9), Z6
-	VPERMI2PS       Z15, Z13, Z6
-	VADDPS          (BX)(R10*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         56(DI), R10
-	VMOVUPS         192(R9), Z6
-	VPERMI2PS       Z15, Z13, Z6
-	VADDPS          (BX)(R10*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         12(DI), R10
-	VMOVUPS         (R9), Z6
-	VPERMI2PS       Z4, Z3, Z6
-	VADDPS          (BX)(R10*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         28(DI), R10
-	VMOVUPS         64(R9), Z6
-	VPERMI2PS       Z4, Z3, Z6
-	VADDPS          (BX)(R10*4), Z6, Z4
-	VMOVUPS         Z4, (BX)(R10*4)
-	MOVLQZX         44(DI), R10
-	VMOVUPS         128(R9), Z4
-	VPERMI2PS       Z5, Z3, Z4
-	VADDPS          (BX)(R10*4), Z4, Z4
-	VMOVUPS         Z4, (BX)(R10*4)
-	MOVLQZX         60(DI), R10
-	VMOVUPS         192(R9), Z4
-	VPERMI2PS       Z5, Z3, Z4
-	VADDPS          (BX)(R10*4), Z4, Z3
-	VMOVUPS         Z3, (BX)(R10*4)
+	MOVLQZX         (DI), R8
+	VMOVUPS         704(CX), Z6
+	VPERMI2PS       Z9, Z10, Z6
+	VADDPS          (BX)(R8*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R8*4)
+	MOVLQZX         16(DI), R8
+	VMOVUPS         768(CX), Z6
+	VPERMI2PS       Z9, Z10, Z6
+	VADDPS          (BX)(R8*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R8*4)
+	MOVLQZX         32(DI), R8
+	VMOVUPS         832(CX), Z6
+	VPERMI2PS       Z12, Z10, Z6
+	VADDPS          (BX)(R8*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R8*4)
+	MOVLQZX         48(DI), R8
+	VMOVUPS         896(CX), Z6
+	VPERMI2PS       Z12, Z10, Z6
+	VADDPS          (BX)(R8*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R8*4)
+	MOVLQZX         4(DI), R8
+	VMOVUPS         704(CX), Z6
+	VPERMI2PS       Z13, Z5, Z6
+	VADDPS          (BX)(R8*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R8*4)
+	MOVLQZX         20(DI), R8
+	VMOVUPS         768(CX), Z6
+	VPERMI2PS       Z13, Z5, Z6
+	VADDPS          (BX)(R8*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R8*4)
+	MOVLQZX         36(DI), R8
+	VMOVUPS         832(CX), Z6
+	VPERMI2PS       Z8, Z5, Z6
+	VADDPS          (BX)(R8*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R8*4)
+	MOVLQZX         52(DI), R8
+	VMOVUPS         896(CX), Z6
+	VPERMI2PS       Z8, Z5, Z6
+	VADDPS          (BX)(R8*4), Z6, Z5
+	VMOVUPS         Z5, (BX)(R8*4)
+	MOVLQZX         8(DI), R8
+	VMOVUPS         704(CX), Z5
+	VPERMI2PS       Z14, Z11, Z5
+	VADDPS          (BX)(R8*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R8*4)
+	MOVLQZX         24(DI), R8
+	VMOVUPS         768(CX), Z5
+	VPERMI2PS       Z14, Z11, Z5
+	VADDPS          (BX)(R8*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R8*4)
+	MOVLQZX         40(DI), R8
+	VMOVUPS         832(CX), Z5
+	VPERMI2PS       Z15, Z11, Z5
+	VADDPS          (BX)(R8*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R8*4)
+	MOVLQZX         56(DI), R8
+	VMOVUPS         896(CX), Z5
+	VPERMI2PS       Z15, Z11, Z5
+	VADDPS          (BX)(R8*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R8*4)
+	MOVLQZX         12(DI), R8
+	VMOVUPS         704(CX), Z5
+	VPERMI2PS       Z3, Z7, Z5
+	VADDPS          (BX)(R8*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R8*4)
+	MOVLQZX         28(DI), R8
+	VMOVUPS         768(CX), Z5
+	VPERMI2PS       Z3, Z7, Z5
+	VADDPS          (BX)(R8*4), Z5, Z3
+	VMOVUPS         Z3, (BX)(R8*4)
+	MOVLQZX         44(DI), R8
+	VMOVUPS         832(CX), Z3
+	VPERMI2PS       Z4, Z7, Z3
+	VADDPS          (BX)(R8*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R8*4)
+	MOVLQZX         60(DI), R8
+	VMOVUPS         896(CX), Z3
+	VPERMI2PS       Z4, Z7, Z3
+	VADDPS          (BX)(R8*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R8*4)
 	ADDQ            $0x40, DI
-	DECQ            R8
+	DECQ            AX
 	JNZ             partners
-	MOVLQZX         (SI), R8
-	VMOVUPS         (BX)(R8*4), X0
-	VMOVUPS         768(CX), Z1
-	VMOVUPS         896(CX), Z2
-	VUNPCKLPS       832(CX), Z1, Z3
-	VUNPCKHPS       832(CX), Z1, Z1
+	MOVLQZX         (SI), AX
+	VMOVUPS         (BX)(AX*4), X0
+	VMOVUPS         3072(CX), Z1
+	VMOVUPS         3200(CX), Z2
+	VUNPCKLPS       3136(CX), Z1, Z3
+	VUNPCKHPS       3136(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -4614,22 +2643,58 @@ partners:
 	VEXTRACTF32X4   $0x01, Z1, X2
 	VADDPS          X2, X1, X1
 	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, (BX)(R8*4)
-	MOVLQZX         4(SI), R8
-	SUBL            8(SI), R8
-	IMUL3Q          $0x40, R8, R8
-	ADDQ            R8, DI
+	VMOVUPS         X0, (BX)(AX*4)
+	VMOVUPS         16(BX)(AX*4), X0
+	VMOVUPS         3264(CX), Z1
+	VMOVUPS         3392(CX), Z2
+	VUNPCKLPS       3328(CX), Z1, Z3
+	VUNPCKHPS       3328(CX), Z1, Z1
+	VSHUFPS         $0x04, Z2, Z3, Z4
+	VSHUFPS         $0x5e, Z2, Z3, Z3
+	VSHUFPS         $0xa4, Z2, Z1, Z5
+	VSHUFPS         $0xfe, Z2, Z1, Z1
+	VADDPS          Z3, Z4, Z2
+	VADDPS          Z1, Z5, Z1
+	VADDPS          Z1, Z2, Z1
+	VSHUFF32X4      $0x4e, Z1, Z1, Z2
+	VADDPS          Z2, Z1, Z1
+	VEXTRACTF32X4   $0x01, Z1, X2
+	VADDPS          X2, X1, X1
+	VSUBPS          X1, X0, X0
+	VMOVUPS         X0, 16(BX)(AX*4)
+	VMOVUPS         32(BX)(AX*4), X0
+	VMOVUPS         3456(CX), Z1
+	VMOVUPS         3584(CX), Z2
+	VUNPCKLPS       3520(CX), Z1, Z3
+	VUNPCKHPS       3520(CX), Z1, Z1
+	VSHUFPS         $0x04, Z2, Z3, Z4
+	VSHUFPS         $0x5e, Z2, Z3, Z3
+	VSHUFPS         $0xa4, Z2, Z1, Z5
+	VSHUFPS         $0xfe, Z2, Z1, Z1
+	VADDPS          Z3, Z4, Z2
+	VADDPS          Z1, Z5, Z1
+	VADDPS          Z1, Z2, Z1
+	VSHUFF32X4      $0x4e, Z1, Z1, Z2
+	VADDPS          Z2, Z1, Z1
+	VEXTRACTF32X4   $0x01, Z1, X2
+	VADDPS          X2, X1, X1
+	VSUBPS          X1, X0, X0
+	VMOVUPS         X0, 32(BX)(AX*4)
+	MOVLQZX         4(SI), AX
+	SUBL            8(SI), AX
+	IMUL3Q          $0x40, AX, AX
+	ADDQ            AX, DI
 	PREFETCHT0      960(DI)
 	PREFETCHT0      896(DI)
 	ADDQ            $0x0c, SI
-	SUBQ            $0x01, 704(CX)
+	SUBQ            $0x01, 2112(CX)
 	JNZ             row
 	VZEROUPPER
 	RET
 
-// func atomRigidEnergiesAVX512(args *byte)
+// func rigidEnergiesAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·atomRigidEnergiesAVX512(SB), $1728-8
+TEXT ·rigidEnergiesAVX512(SB), $4416-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
 	LEAQ         63(SP), CX
@@ -4671,60 +2736,146 @@ TEXT ·atomRigidEnergiesAVX512(SB), $1728-8
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_rows+0(AX), SI
 	MOVQ         pairArgs_entries+0(AX), DI
+	LEAQ         ·lineOrders+0(SB), R8
+	VMOVUPS      (R8), Z0
+	VMOVAPS      Z0, 704(CX)
+	VMOVUPS      64(R8), Z0
+	VMOVAPS      Z0, 768(CX)
+	VMOVUPS      128(R8), Z0
+	VMOVAPS      Z0, 832(CX)
+	VMOVUPS      192(R8), Z0
+	VMOVAPS      Z0, 896(CX)
+	VBROADCASTSS pairArgs_charge+4(AX), Z0
+	VBROADCASTSS pairArgs_charge+8(AX), Z1
+	VSHUFF32X4   $0x88, Z1, Z0, Z0
+	VSHUFF32X4   $0x88, Z0, Z0, Z0
+	VBROADCASTSS pairArgs_charge+0(AX), Z1
+	VBROADCASTSS pairArgs_c6+4(AX), Z2
+	VBROADCASTSS pairArgs_c6+8(AX), Z3
+	VSHUFF32X4   $0x88, Z3, Z2, Z2
+	VSHUFF32X4   $0x88, Z2, Z2, Z2
+	VBROADCASTSS pairArgs_c6+0(AX), Z3
+	VBROADCASTSS pairArgs_c12+4(AX), Z4
+	VBROADCASTSS pairArgs_c12+8(AX), Z5
+	VSHUFF32X4   $0x88, Z5, Z4, Z4
+	VSHUFF32X4   $0x88, Z4, Z4, Z4
+	VBROADCASTSS pairArgs_c12+0(AX), Z5
+	VMOVAPS      Z1, 960(CX)
+	VMOVAPS      Z3, 1024(CX)
+	VMOVAPS      Z5, 1088(CX)
+	VMOVAPS      Z0, 1152(CX)
+	VMOVAPS      Z2, 1216(CX)
+	VMOVAPS      Z4, 1280(CX)
+	VBROADCASTSS pairArgs_charge+16(AX), Z0
+	VBROADCASTSS pairArgs_charge+20(AX), Z1
+	VSHUFF32X4   $0x88, Z1, Z0, Z0
+	VSHUFF32X4   $0x88, Z0, Z0, Z0
+	VBROADCASTSS pairArgs_charge+12(AX), Z1
+	VBROADCASTSS pairArgs_c6+16(AX), Z2
+	VBROADCASTSS pairArgs_c6+20(AX), Z3
+	VSHUFF32X4   $0x88, Z3, Z2, Z2
+	VSHUFF32X4   $0x88, Z2, Z2, Z2
+	VBROADCASTSS pairArgs_c6+12(AX), Z3
+	VBROADCASTSS pairArgs_c12+16(AX), Z4
+	VBROADCASTSS pairArgs_c12+20(AX), Z5
+	VSHUFF32X4   $0x88, Z5, Z4, Z4
+	VSHUFF32X4   $0x88, Z4, Z4, Z4
+	VBROADCASTSS pairArgs_c12+12(AX), Z5
+	VMOVAPS      Z1, 1344(CX)
+	VMOVAPS      Z3, 1408(CX)
+	VMOVAPS      Z5, 1472(CX)
+	VMOVAPS      Z0, 1536(CX)
+	VMOVAPS      Z2, 1600(CX)
+	VMOVAPS      Z4, 1664(CX)
+	VBROADCASTSS pairArgs_charge+28(AX), Z0
+	VBROADCASTSS pairArgs_charge+32(AX), Z1
+	VSHUFF32X4   $0x88, Z1, Z0, Z0
+	VSHUFF32X4   $0x88, Z0, Z0, Z0
+	VBROADCASTSS pairArgs_charge+24(AX), Z1
+	VBROADCASTSS pairArgs_c6+28(AX), Z2
+	VBROADCASTSS pairArgs_c6+32(AX), Z3
+	VSHUFF32X4   $0x88, Z3, Z2, Z2
+	VSHUFF32X4   $0x88, Z2, Z2, Z2
+	VBROADCASTSS pairArgs_c6+24(AX), Z3
+	VBROADCASTSS pairArgs_c12+28(AX), Z4
+	VBROADCASTSS pairArgs_c12+32(AX), Z5
+	VSHUFF32X4   $0x88, Z5, Z4, Z4
+	VSHUFF32X4   $0x88, Z4, Z4, Z4
+	VBROADCASTSS pairArgs_c12+24(AX), Z5
+	VMOVAPS      Z1, 1728(CX)
+	VMOVAPS      Z3, 1792(CX)
+	VMOVAPS      Z5, 1856(CX)
+	VMOVAPS      Z0, 1920(CX)
+	VMOVAPS      Z2, 1984(CX)
+	VMOVAPS      Z4, 2048(CX)
 	MOVQ         pairArgs_rows+8(AX), R8
-	MOVQ         R8, 704(CX)
+	MOVQ         R8, 2112(CX)
 
 row:
 	MOVLQZX      (SI), R8
 	VBROADCASTSS (DX)(R8*4), Z0
 	VBROADCASTSS 4(DX)(R8*4), Z1
 	VBROADCASTSS 8(DX)(R8*4), Z2
+	VBROADCASTSS 16(DX)(R8*4), Z3
+	VSUBPS       Z0, Z3, Z3
+	VMOVAPS      Z3, 2176(CX)
+	VMULPS       512(CX), Z3, Z4
+	VMOVAPS      Z4, 2240(CX)
+	VBROADCASTSS 20(DX)(R8*4), Z4
+	VSUBPS       Z1, Z4, Z4
+	VMOVAPS      Z4, 2304(CX)
+	VMULPS       512(CX), Z4, Z5
+	VMOVAPS      Z5, 2368(CX)
+	VBROADCASTSS 24(DX)(R8*4), Z5
+	VSUBPS       Z2, Z5, Z5
+	VMOVAPS      Z5, 2432(CX)
+	VMULPS       512(CX), Z5, Z6
+	VMOVAPS      Z6, 2496(CX)
+	VMULPS       Z3, Z3, Z3
+	VFMADD231PS  Z4, Z4, Z3
+	VFMADD231PS  Z5, Z5, Z3
+	VMOVAPS      Z3, 2560(CX)
+	VBROADCASTSS 32(DX)(R8*4), Z3
+	VSUBPS       Z0, Z3, Z3
+	VMOVAPS      Z3, 2624(CX)
+	VMULPS       512(CX), Z3, Z4
+	VMOVAPS      Z4, 2688(CX)
+	VBROADCASTSS 36(DX)(R8*4), Z4
+	VSUBPS       Z1, Z4, Z4
+	VMOVAPS      Z4, 2752(CX)
+	VMULPS       512(CX), Z4, Z5
+	VMOVAPS      Z5, 2816(CX)
+	VBROADCASTSS 40(DX)(R8*4), Z5
+	VSUBPS       Z2, Z5, Z5
+	VMOVAPS      Z5, 2880(CX)
+	VMULPS       512(CX), Z5, Z6
+	VMOVAPS      Z6, 2944(CX)
+	VMULPS       Z3, Z3, Z3
+	VFMADD231PS  Z4, Z4, Z3
+	VFMADD231PS  Z5, Z5, Z3
+	VMOVAPS      Z3, 3008(CX)
 	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 768(CX)
+	VMOVAPS      Z3, 3072(CX)
 	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 832(CX)
+	VMOVAPS      Z3, 3136(CX)
 	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 896(CX)
-	MOVQ         pairArgs_types+0(AX), R9
-	MOVLQZX      (R9)(R8*1), R9
-	IMULQ        pairArgs_typeCount+0(AX), R9
-	ADDQ         pairArgs_table+0(AX), R9
-	MOVQ         pairArgs_charges+0(AX), R10
-	VBROADCASTSS (R10)(R8*1), Z3
-	VBROADCASTSS pairArgs_charge+4(AX), Z4
-	VBROADCASTSS pairArgs_charge+8(AX), Z5
-	VSHUFF32X4   $0x88, Z5, Z4, Z4
-	VSHUFF32X4   $0x88, Z4, Z4, Z4
-	VBROADCASTSS pairArgs_charge+0(AX), Z5
-	VMULPS       Z3, Z5, Z5
-	VMULPS       Z3, Z4, Z6
-	VMULPS       Z3, Z4, Z3
-	MOVLQZX      pairArgs_siteTypes+4(AX), R8
-	VBROADCASTSS (R9)(R8*1), Z3
-	MOVLQZX      pairArgs_siteTypes+8(AX), R8
-	VBROADCASTSS (R9)(R8*1), Z4
-	VSHUFF32X4   $0x88, Z4, Z3, Z3
-	VSHUFF32X4   $0x88, Z3, Z3, Z3
-	MOVLQZX      pairArgs_siteTypes+0(AX), R8
-	VBROADCASTSS (R9)(R8*1), Z4
-	MOVLQZX      pairArgs_siteTypes+4(AX), R8
-	VBROADCASTSS 4(R9)(R8*1), Z7
-	MOVLQZX      pairArgs_siteTypes+8(AX), R8
-	VBROADCASTSS 4(R9)(R8*1), Z8
-	VSHUFF32X4   $0x88, Z8, Z7, Z7
-	VSHUFF32X4   $0x88, Z7, Z7, Z7
-	MOVLQZX      pairArgs_siteTypes+0(AX), R8
-	VBROADCASTSS 4(R9)(R8*1), Z8
-	VMOVAPS      Z5, 960(CX)
-	VMOVAPS      Z4, 1024(CX)
-	VMOVAPS      Z8, 1088(CX)
-	VMOVAPS      Z6, 1152(CX)
-	VMOVAPS      Z3, 1216(CX)
-	VMOVAPS      Z7, 1280(CX)
+	VMOVAPS      Z3, 3200(CX)
 	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 1344(CX)
+	VMOVAPS      Z3, 3264(CX)
 	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 1408(CX)
+	VMOVAPS      Z3, 3328(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 3392(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 3456(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 3520(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 3584(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 3648(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 3712(CX)
 	MOVLQZX      8(SI), R8
 
 partners:
@@ -4804,243 +2955,524 @@ partners:
 	VMULPS          Z8, Z8, Z11
 	VFMADD231PS     Z9, Z9, Z11
 	VFMADD231PS     Z3, Z3, Z11
+	VMOVUPS         2560(CX), Z13
+	VFMADD231PS     2240(CX), Z8, Z13
+	VFMADD231PS     2368(CX), Z9, Z13
+	VFMADD231PS     2496(CX), Z3, Z13
+	VADDPS          Z11, Z13, Z13
+	VMOVUPS         3008(CX), Z14
+	VFMADD231PS     2688(CX), Z8, Z14
+	VFMADD231PS     2816(CX), Z9, Z14
+	VFMADD231PS     2944(CX), Z3, Z14
+	VADDPS          Z11, Z14, Z14
 	VSUBPS          Z0, Z12, Z12
 	VSUBPS          Z1, Z6, Z6
 	VSUBPS          Z2, Z4, Z4
-	VMULPS          Z12, Z12, Z13
-	VFMADD231PS     Z6, Z6, Z13
-	VFMADD231PS     Z4, Z4, Z13
+	VMULPS          Z12, Z12, Z15
+	VFMADD231PS     Z6, Z6, Z15
+	VFMADD231PS     Z4, Z4, Z15
+	VMOVUPS         2560(CX), Z16
+	VFMADD231PS     2240(CX), Z12, Z16
+	VFMADD231PS     2368(CX), Z6, Z16
+	VFMADD231PS     2496(CX), Z4, Z16
+	VADDPS          Z15, Z16, Z16
+	VMOVUPS         3008(CX), Z17
+	VFMADD231PS     2688(CX), Z12, Z17
+	VFMADD231PS     2816(CX), Z6, Z17
+	VFMADD231PS     2944(CX), Z4, Z17
+	VADDPS          Z15, Z17, Z17
 	VSUBPS          Z0, Z10, Z10
 	VSUBPS          Z1, Z7, Z7
 	VSUBPS          Z2, Z5, Z5
-	VMULPS          Z10, Z10, Z14
-	VFMADD231PS     Z7, Z7, Z14
-	VFMADD231PS     Z5, Z5, Z14
+	VMULPS          Z10, Z10, Z18
+	VFMADD231PS     Z7, Z7, Z18
+	VFMADD231PS     Z5, Z5, Z18
+	VMOVUPS         2560(CX), Z19
+	VFMADD231PS     2240(CX), Z10, Z19
+	VFMADD231PS     2368(CX), Z7, Z19
+	VFMADD231PS     2496(CX), Z5, Z19
+	VADDPS          Z18, Z19, Z19
+	VMOVUPS         3008(CX), Z20
+	VFMADD231PS     2688(CX), Z10, Z20
+	VFMADD231PS     2816(CX), Z7, Z20
+	VFMADD231PS     2944(CX), Z5, Z20
+	VADDPS          Z18, Z20, Z20
 	VCMPPS          $0x11, (CX), Z11, K1
-	VRSQRT14PS      Z11, Z15
-	VMULPS          Z15, Z15, Z16
-	VMULPS          Z16, Z15, Z15
-	VMOVAPS         Z11, 1472(CX)
-	VFNMADD213PS    320(CX), Z16, Z11
-	VFMSUB213PS     64(CX), Z11, Z15
-	VADDPS          128(CX), Z15, Z17
-	VMULPS          1472(CX), Z17, Z17
-	VSUBPS          192(CX), Z17, Z17
-	VMULPS.Z        960(CX), Z17, K1, Z17
-	VADDPS          1408(CX), Z17, Z17
-	VMOVUPS         Z17, 1408(CX)
-	VMULPS.Z        960(CX), Z15, K1, Z15
+	VRSQRT14PS      Z11, Z21
+	VMULPS          Z21, Z21, Z22
+	VMULPS          Z22, Z21, Z21
+	VMOVAPS         Z11, 3776(CX)
+	VFNMADD213PS    320(CX), Z22, Z11
+	VFMSUB213PS     64(CX), Z11, Z21
+	VADDPS          128(CX), Z21, Z23
+	VMULPS          3776(CX), Z23, Z23
+	VSUBPS          192(CX), Z23, Z23
+	VMULPS.Z        960(CX), Z23, K1, Z23
+	VADDPS          3712(CX), Z23, Z23
+	VMOVUPS         Z23, 3712(CX)
+	VMULPS.Z        960(CX), Z21, K1, Z21
 	VADDPS          384(CX), Z11, Z11
-	VMULPS.Z        Z16, Z11, K1, Z11
-	VMULPS          Z11, Z11, Z16
-	VMULPS          Z11, Z16, Z16
-	VADDPS          256(CX), Z16, Z17
-	VMULPS          1088(CX), Z17, Z17
-	VMULPS          640(CX), Z17, Z17
-	VMOVUPS         1024(CX), Z18
-	VFNMADD231PS    576(CX), Z18, Z17
-	VSUBPS          256(CX), Z16, Z18
-	VMULPS.Z        Z17, Z18, K1, Z17
-	VADDPS          1344(CX), Z17, Z17
-	VMOVUPS         Z17, 1344(CX)
-	VMULPS          Z11, Z16, Z11
-	VMOVUPS         1088(CX), Z17
-	VFMSUB213PS     1024(CX), Z17, Z16
-	VFMADD231PS     Z11, Z16, Z15
+	VMULPS.Z        Z22, Z11, K1, Z11
+	VMULPS          Z11, Z11, Z22
+	VMULPS          Z11, Z22, Z22
+	VADDPS          256(CX), Z22, Z23
+	VMULPS          1088(CX), Z23, Z23
+	VMULPS          640(CX), Z23, Z23
+	VMOVUPS         1024(CX), Z24
+	VFNMADD231PS    576(CX), Z24, Z23
+	VSUBPS          256(CX), Z22, Z24
+	VMULPS.Z        Z23, Z24, K1, Z23
+	VADDPS          3648(CX), Z23, Z23
+	VMOVUPS         Z23, 3648(CX)
+	VMULPS          Z11, Z22, Z11
+	VMOVUPS         1088(CX), Z23
+	VFMSUB213PS     1024(CX), Z23, Z22
+	VFMADD231PS     Z11, Z22, Z21
 	VCMPPS          $0x11, (CX), Z13, K1
 	VRSQRT14PS      Z13, Z11
-	VMULPS          Z11, Z11, Z16
-	VMULPS          Z16, Z11, Z11
-	VMOVAPS         Z13, 1536(CX)
-	VFNMADD213PS    320(CX), Z16, Z13
+	VMULPS          Z11, Z11, Z22
+	VMULPS          Z22, Z11, Z11
+	VMOVAPS         Z13, 3840(CX)
+	VFNMADD213PS    320(CX), Z22, Z13
 	VFMSUB213PS     64(CX), Z13, Z11
-	VADDPS          128(CX), Z11, Z17
-	VMULPS          1536(CX), Z17, Z17
-	VSUBPS          192(CX), Z17, Z17
-	VMULPS.Z        1152(CX), Z17, K1, Z17
-	VADDPS          1408(CX), Z17, Z17
-	VMOVUPS         Z17, 1408(CX)
-	VMULPS.Z        1152(CX), Z11, K1, Z11
+	VADDPS          128(CX), Z11, Z23
+	VMULPS          3840(CX), Z23, Z23
+	VSUBPS          192(CX), Z23, Z23
+	VMULPS.Z        1344(CX), Z23, K1, Z23
+	VADDPS          3712(CX), Z23, Z23
+	VMOVUPS         Z23, 3712(CX)
+	VMULPS.Z        1344(CX), Z11, K1, Z11
 	VADDPS          384(CX), Z13, Z13
-	VMULPS.Z        Z16, Z13, K1, Z13
-	VMULPS          Z13, Z13, Z16
-	VMULPS          Z13, Z16, Z16
-	VADDPS          256(CX), Z16, Z17
-	VMULPS          1280(CX), Z17, Z17
-	VMULPS          640(CX), Z17, Z17
-	VMOVUPS         1216(CX), Z18
-	VFNMADD231PS    576(CX), Z18, Z17
-	VSUBPS          256(CX), Z16, Z18
-	VMULPS.Z        Z17, Z18, K1, Z17
-	VADDPS          1344(CX), Z17, Z17
-	VMOVUPS         Z17, 1344(CX)
-	VMULPS          Z13, Z16, Z13
-	VMOVUPS         1280(CX), Z17
-	VFMSUB213PS     1216(CX), Z17, Z16
-	VFMADD231PS     Z13, Z16, Z11
+	VMULPS.Z        Z22, Z13, K1, Z13
+	VMULPS          Z13, Z13, Z22
+	VMULPS          Z13, Z22, Z22
+	VADDPS          256(CX), Z22, Z23
+	VMULPS          1472(CX), Z23, Z23
+	VMULPS          640(CX), Z23, Z23
+	VMOVUPS         1408(CX), Z24
+	VFNMADD231PS    576(CX), Z24, Z23
+	VSUBPS          256(CX), Z22, Z24
+	VMULPS.Z        Z23, Z24, K1, Z23
+	VADDPS          3648(CX), Z23, Z23
+	VMOVUPS         Z23, 3648(CX)
+	VMULPS          Z13, Z22, Z13
+	VMOVUPS         1472(CX), Z23
+	VFMSUB213PS     1408(CX), Z23, Z22
+	VFMADD231PS     Z13, Z22, Z11
 	VCMPPS          $0x11, (CX), Z14, K1
 	VRSQRT14PS      Z14, Z13
-	VMULPS          Z13, Z13, Z16
-	VMULPS          Z16, Z13, Z13
-	VMOVAPS         Z14, 1600(CX)
-	VFNMADD213PS    320(CX), Z16, Z14
+	VMULPS          Z13, Z13, Z22
+	VMULPS          Z22, Z13, Z13
+	VMOVAPS         Z14, 3904(CX)
+	VFNMADD213PS    320(CX), Z22, Z14
 	VFMSUB213PS     64(CX), Z14, Z13
-	VADDPS          128(CX), Z13, Z17
-	VMULPS          1600(CX), Z17, Z17
-	VSUBPS          192(CX), Z17, Z17
-	VMULPS.Z        1152(CX), Z17, K1, Z17
-	VADDPS          1408(CX), Z17, Z17
-	VMOVUPS         Z17, 1408(CX)
-	VMULPS.Z        1152(CX), Z13, K1, Z13
+	VADDPS          128(CX), Z13, Z23
+	VMULPS          3904(CX), Z23, Z23
+	VSUBPS          192(CX), Z23, Z23
+	VMULPS.Z        1728(CX), Z23, K1, Z23
+	VADDPS          3712(CX), Z23, Z23
+	VMOVUPS         Z23, 3712(CX)
+	VMULPS.Z        1728(CX), Z13, K1, Z13
 	VADDPS          384(CX), Z14, Z14
-	VMULPS.Z        Z16, Z14, K1, Z14
-	VMULPS          Z14, Z14, Z16
-	VMULPS          Z14, Z16, Z16
-	VADDPS          256(CX), Z16, Z17
-	VMULPS          1280(CX), Z17, Z17
-	VMULPS          640(CX), Z17, Z17
-	VMOVUPS         1216(CX), Z18
-	VFNMADD231PS    576(CX), Z18, Z17
-	VSUBPS          256(CX), Z16, Z18
-	VMULPS.Z        Z17, Z18, K1, Z17
-	VADDPS          1344(CX), Z17, Z17
-	VMOVUPS         Z17, 1344(CX)
-	VMULPS          Z14, Z16, Z14
-	VMOVUPS         1280(CX), Z17
-	VFMSUB213PS     1216(CX), Z17, Z16
-	VFMADD231PS     Z14, Z16, Z13
-	VMOVUPS         768(CX), Z14
-	VMULPS          Z8, Z15, Z8
-	VADDPS          Z8, Z14, Z14
-	VMULPS          Z12, Z11, Z12
-	VADDPS          Z12, Z14, Z14
-	VMULPS          Z10, Z13, Z10
-	VADDPS          Z10, Z14, Z14
-	VMOVUPS         Z14, 768(CX)
-	VMOVUPS         832(CX), Z14
-	VMULPS          Z9, Z15, Z9
-	VADDPS          Z9, Z14, Z14
-	VMULPS          Z6, Z11, Z6
-	VADDPS          Z6, Z14, Z14
-	VMULPS          Z7, Z13, Z7
-	VADDPS          Z7, Z14, Z14
-	VMOVUPS         Z14, 832(CX)
-	VMOVUPS         896(CX), Z14
-	VMULPS          Z3, Z15, Z3
-	VADDPS          Z3, Z14, Z14
-	VMULPS          Z4, Z11, Z4
-	VADDPS          Z4, Z14, Z14
-	VMULPS          Z5, Z13, Z5
-	VADDPS          Z5, Z14, Z14
-	VMOVUPS         Z14, 896(CX)
-	VUNPCKLPS       Z9, Z8, Z11
+	VMULPS.Z        Z22, Z14, K1, Z14
+	VMULPS          Z14, Z14, Z22
+	VMULPS          Z14, Z22, Z22
+	VADDPS          256(CX), Z22, Z23
+	VMULPS          1856(CX), Z23, Z23
+	VMULPS          640(CX), Z23, Z23
+	VMOVUPS         1792(CX), Z24
+	VFNMADD231PS    576(CX), Z24, Z23
+	VSUBPS          256(CX), Z22, Z24
+	VMULPS.Z        Z23, Z24, K1, Z23
+	VADDPS          3648(CX), Z23, Z23
+	VMOVUPS         Z23, 3648(CX)
+	VMULPS          Z14, Z22, Z14
+	VMOVUPS         1856(CX), Z23
+	VFMSUB213PS     1792(CX), Z23, Z22
+	VFMADD231PS     Z14, Z22, Z13
+	VCMPPS          $0x11, (CX), Z15, K1
+	VRSQRT14PS      Z15, Z14
+	VMULPS          Z14, Z14, Z22
+	VMULPS          Z22, Z14, Z14
+	VMOVAPS         Z15, 3968(CX)
+	VFNMADD213PS    320(CX), Z22, Z15
+	VFMSUB213PS     64(CX), Z15, Z14
+	VADDPS          128(CX), Z14, Z23
+	VMULPS          3968(CX), Z23, Z23
+	VSUBPS          192(CX), Z23, Z23
+	VMULPS.Z        1152(CX), Z23, K1, Z23
+	VADDPS          3712(CX), Z23, Z23
+	VMOVUPS         Z23, 3712(CX)
+	VMULPS.Z        1152(CX), Z14, K1, Z14
+	VADDPS          384(CX), Z15, Z15
+	VMULPS.Z        Z22, Z15, K1, Z15
+	VMULPS          Z15, Z15, Z22
+	VMULPS          Z15, Z22, Z22
+	VADDPS          256(CX), Z22, Z23
+	VMULPS          1280(CX), Z23, Z23
+	VMULPS          640(CX), Z23, Z23
+	VMOVUPS         1216(CX), Z24
+	VFNMADD231PS    576(CX), Z24, Z23
+	VSUBPS          256(CX), Z22, Z24
+	VMULPS.Z        Z23, Z24, K1, Z23
+	VADDPS          3648(CX), Z23, Z23
+	VMOVUPS         Z23, 3648(CX)
+	VMULPS          Z15, Z22, Z15
+	VMOVUPS         1280(CX), Z23
+	VFMSUB213PS     1216(CX), Z23, Z22
+	VFMADD231PS     Z15, Z22, Z14
+	VCMPPS          $0x11, (CX), Z16, K1
+	VRSQRT14PS      Z16, Z15
+	VMULPS          Z15, Z15, Z22
+	VMULPS          Z22, Z15, Z15
+	VMOVAPS         Z16, 4032(CX)
+	VFNMADD213PS    320(CX), Z22, Z16
+	VFMSUB213PS     64(CX), Z16, Z15
+	VADDPS          128(CX), Z15, Z23
+	VMULPS          4032(CX), Z23, Z23
+	VSUBPS          192(CX), Z23, Z23
+	VMULPS.Z        1536(CX), Z23, K1, Z23
+	VADDPS          3712(CX), Z23, Z23
+	VMOVUPS         Z23, 3712(CX)
+	VMULPS.Z        1536(CX), Z15, K1, Z15
+	VADDPS          384(CX), Z16, Z16
+	VMULPS.Z        Z22, Z16, K1, Z16
+	VMULPS          Z16, Z16, Z22
+	VMULPS          Z16, Z22, Z22
+	VADDPS          256(CX), Z22, Z23
+	VMULPS          1664(CX), Z23, Z23
+	VMULPS          640(CX), Z23, Z23
+	VMOVUPS         1600(CX), Z24
+	VFNMADD231PS    576(CX), Z24, Z23
+	VSUBPS          256(CX), Z22, Z24
+	VMULPS.Z        Z23, Z24, K1, Z23
+	VADDPS          3648(CX), Z23, Z23
+	VMOVUPS         Z23, 3648(CX)
+	VMULPS          Z16, Z22, Z16
+	VMOVUPS         1664(CX), Z23
+	VFMSUB213PS     1600(CX), Z23, Z22
+	VFMADD231PS     Z16, Z22, Z15
+	VCMPPS          $0x11, (CX), Z17, K1
+	VRSQRT14PS      Z17, Z16
+	VMULPS          Z16, Z16, Z22
+	VMULPS          Z22, Z16, Z16
+	VMOVAPS         Z17, 4096(CX)
+	VFNMADD213PS    320(CX), Z22, Z17
+	VFMSUB213PS     64(CX), Z17, Z16
+	VADDPS          128(CX), Z16, Z23
+	VMULPS          4096(CX), Z23, Z23
+	VSUBPS          192(CX), Z23, Z23
+	VMULPS.Z        1920(CX), Z23, K1, Z23
+	VADDPS          3712(CX), Z23, Z23
+	VMOVUPS         Z23, 3712(CX)
+	VMULPS.Z        1920(CX), Z16, K1, Z16
+	VADDPS          384(CX), Z17, Z17
+	VMULPS.Z        Z22, Z17, K1, Z17
+	VMULPS          Z17, Z17, Z22
+	VMULPS          Z17, Z22, Z22
+	VADDPS          256(CX), Z22, Z23
+	VMULPS          2048(CX), Z23, Z23
+	VMULPS          640(CX), Z23, Z23
+	VMOVUPS         1984(CX), Z24
+	VFNMADD231PS    576(CX), Z24, Z23
+	VSUBPS          256(CX), Z22, Z24
+	VMULPS.Z        Z23, Z24, K1, Z23
+	VADDPS          3648(CX), Z23, Z23
+	VMOVUPS         Z23, 3648(CX)
+	VMULPS          Z17, Z22, Z17
+	VMOVUPS         2048(CX), Z23
+	VFMSUB213PS     1984(CX), Z23, Z22
+	VFMADD231PS     Z17, Z22, Z16
+	VCMPPS          $0x11, (CX), Z18, K1
+	VRSQRT14PS      Z18, Z17
+	VMULPS          Z17, Z17, Z22
+	VMULPS          Z22, Z17, Z17
+	VMOVAPS         Z18, 4160(CX)
+	VFNMADD213PS    320(CX), Z22, Z18
+	VFMSUB213PS     64(CX), Z18, Z17
+	VADDPS          128(CX), Z17, Z23
+	VMULPS          4160(CX), Z23, Z23
+	VSUBPS          192(CX), Z23, Z23
+	VMULPS.Z        1152(CX), Z23, K1, Z23
+	VADDPS          3712(CX), Z23, Z23
+	VMOVUPS         Z23, 3712(CX)
+	VMULPS.Z        1152(CX), Z17, K1, Z17
+	VADDPS          384(CX), Z18, Z18
+	VMULPS.Z        Z22, Z18, K1, Z18
+	VMULPS          Z18, Z18, Z22
+	VMULPS          Z18, Z22, Z22
+	VADDPS          256(CX), Z22, Z23
+	VMULPS          1280(CX), Z23, Z23
+	VMULPS          640(CX), Z23, Z23
+	VMOVUPS         1216(CX), Z24
+	VFNMADD231PS    576(CX), Z24, Z23
+	VSUBPS          256(CX), Z22, Z24
+	VMULPS.Z        Z23, Z24, K1, Z23
+	VADDPS          3648(CX), Z23, Z23
+	VMOVUPS         Z23, 3648(CX)
+	VMULPS          Z18, Z22, Z18
+	VMOVUPS         1280(CX), Z23
+	VFMSUB213PS     1216(CX), Z23, Z22
+	VFMADD231PS     Z18, Z22, Z17
+	VCMPPS          $0x11, (CX), Z19, K1
+	VRSQRT14PS      Z19, Z18
+	VMULPS          Z18, Z18, Z22
+	VMULPS          Z22, Z18, Z18
+	VMOVAPS         Z19, 4224(CX)
+	VFNMADD213PS    320(CX), Z22, Z19
+	VFMSUB213PS     64(CX), Z19, Z18
+	VADDPS          128(CX), Z18, Z23
+	VMULPS          4224(CX), Z23, Z23
+	VSUBPS          192(CX), Z23, Z23
+	VMULPS.Z        1536(CX), Z23, K1, Z23
+	VADDPS          3712(CX), Z23, Z23
+	VMOVUPS         Z23, 3712(CX)
+	VMULPS.Z        1536(CX), Z18, K1, Z18
+	VADDPS          384(CX), Z19, Z19
+	VMULPS.Z        Z22, Z19, K1, Z19
+	VMULPS          Z19, Z19, Z22
+	VMULPS          Z19, Z22, Z22
+	VADDPS          256(CX), Z22, Z23
+	VMULPS          1664(CX), Z23, Z23
+	VMULPS          640(CX), Z23, Z23
+	VMOVUPS         1600(CX), Z24
+	VFNMADD231PS    576(CX), Z24, Z23
+	VSUBPS          256(CX), Z22, Z24
+	VMULPS.Z        Z23, Z24, K1, Z23
+	VADDPS          3648(CX), Z23, Z23
+	VMOVUPS         Z23, 3648(CX)
+	VMULPS          Z19, Z22, Z19
+	VMOVUPS         1664(CX), Z23
+	VFMSUB213PS     1600(CX), Z23, Z22
+	VFMADD231PS     Z19, Z22, Z18
+	VCMPPS          $0x11, (CX), Z20, K1
+	VRSQRT14PS      Z20, Z19
+	VMULPS          Z19, Z19, Z22
+	VMULPS          Z22, Z19, Z19
+	VMOVAPS         Z20, 4288(CX)
+	VFNMADD213PS    320(CX), Z22, Z20
+	VFMSUB213PS     64(CX), Z20, Z19
+	VADDPS          128(CX), Z19, Z23
+	VMULPS          4288(CX), Z23, Z23
+	VSUBPS          192(CX), Z23, Z23
+	VMULPS.Z        1920(CX), Z23, K1, Z23
+	VADDPS          3712(CX), Z23, Z23
+	VMOVUPS         Z23, 3712(CX)
+	VMULPS.Z        1920(CX), Z19, K1, Z19
+	VADDPS          384(CX), Z20, Z20
+	VMULPS.Z        Z22, Z20, K1, Z20
+	VMULPS          Z20, Z20, Z22
+	VMULPS          Z20, Z22, Z22
+	VADDPS          256(CX), Z22, Z23
+	VMULPS          2048(CX), Z23, Z23
+	VMULPS          640(CX), Z23, Z23
+	VMOVUPS         1984(CX), Z24
+	VFNMADD231PS    576(CX), Z24, Z23
+	VSUBPS          256(CX), Z22, Z24
+	VMULPS.Z        Z23, Z24, K1, Z23
+	VADDPS          3648(CX), Z23, Z23
+	VMOVUPS         Z23, 3648(CX)
+	VMULPS          Z20, Z22, Z20
+	VMOVUPS         2048(CX), Z23
+	VFMSUB213PS     1984(CX), Z23, Z22
+	VFMADD231PS     Z20, Z22, Z19
+	VMOVUPS         3072(CX), Z20
+	VMOVUPS         3264(CX), Z22
+	VMOVUPS         3456(CX), Z23
+	VMULPS          Z8, Z21, Z24
+	VADDPS          Z24, Z20, Z20
+	VSUBPS          2176(CX), Z8, Z25
+	VFMADD231PS     Z25, Z11, Z24
+	VFMADD231PS     Z25, Z11, Z22
+	VSUBPS          2624(CX), Z8, Z8
+	VFMADD231PS     Z8, Z13, Z24
+	VFMADD231PS     Z8, Z13, Z23
+	VMULPS          Z12, Z14, Z8
+	VADDPS          Z8, Z20, Z20
+	VSUBPS          2176(CX), Z12, Z25
+	VFMADD231PS     Z25, Z15, Z8
+	VFMADD231PS     Z25, Z15, Z22
+	VSUBPS          2624(CX), Z12, Z12
+	VFMADD231PS     Z12, Z16, Z8
+	VFMADD231PS     Z12, Z16, Z23
+	VMULPS          Z10, Z17, Z12
+	VADDPS          Z12, Z20, Z20
+	VSUBPS          2176(CX), Z10, Z25
+	VFMADD231PS     Z25, Z18, Z12
+	VFMADD231PS     Z25, Z18, Z22
+	VSUBPS          2624(CX), Z10, Z10
+	VFMADD231PS     Z10, Z19, Z12
+	VFMADD231PS     Z10, Z19, Z23
+	VMOVUPS         Z20, 3072(CX)
+	VMOVUPS         Z22, 3264(CX)
+	VMOVUPS         Z23, 3456(CX)
+	VMOVUPS         3136(CX), Z10
+	VMOVUPS         3328(CX), Z20
+	VMOVUPS         3520(CX), Z22
+	VMULPS          Z9, Z21, Z23
+	VADDPS          Z23, Z10, Z10
+	VSUBPS          2304(CX), Z9, Z25
+	VFMADD231PS     Z25, Z11, Z23
+	VFMADD231PS     Z25, Z11, Z20
+	VSUBPS          2752(CX), Z9, Z9
+	VFMADD231PS     Z9, Z13, Z23
+	VFMADD231PS     Z9, Z13, Z22
+	VMULPS          Z6, Z14, Z9
+	VADDPS          Z9, Z10, Z10
+	VSUBPS          2304(CX), Z6, Z25
+	VFMADD231PS     Z25, Z15, Z9
+	VFMADD231PS     Z25, Z15, Z20
+	VSUBPS          2752(CX), Z6, Z6
+	VFMADD231PS     Z6, Z16, Z9
+	VFMADD231PS     Z6, Z16, Z22
+	VMULPS          Z7, Z17, Z6
+	VADDPS          Z6, Z10, Z10
+	VSUBPS          2304(CX), Z7, Z25
+	VFMADD231PS     Z25, Z18, Z6
+	VFMADD231PS     Z25, Z18, Z20
+	VSUBPS          2752(CX), Z7, Z7
+	VFMADD231PS     Z7, Z19, Z6
+	VFMADD231PS     Z7, Z19, Z22
+	VMOVUPS         Z10, 3136(CX)
+	VMOVUPS         Z20, 3328(CX)
+	VMOVUPS         Z22, 3520(CX)
+	VMOVUPS         3200(CX), Z7
+	VMOVUPS         3392(CX), Z10
+	VMOVUPS         3584(CX), Z20
+	VMULPS          Z3, Z21, Z21
+	VADDPS          Z21, Z7, Z7
+	VSUBPS          2432(CX), Z3, Z22
+	VFMADD231PS     Z22, Z11, Z21
+	VFMADD231PS     Z22, Z11, Z10
+	VSUBPS          2880(CX), Z3, Z3
+	VFMADD231PS     Z3, Z13, Z21
+	VFMADD231PS     Z3, Z13, Z20
+	VMULPS          Z4, Z14, Z3
+	VADDPS          Z3, Z7, Z7
+	VSUBPS          2432(CX), Z4, Z11
+	VFMADD231PS     Z11, Z15, Z3
+	VFMADD231PS     Z11, Z15, Z10
+	VSUBPS          2880(CX), Z4, Z4
+	VFMADD231PS     Z4, Z16, Z3
+	VFMADD231PS     Z4, Z16, Z20
+	VMULPS          Z5, Z17, Z4
+	VADDPS          Z4, Z7, Z7
+	VSUBPS          2432(CX), Z5, Z11
+	VFMADD231PS     Z11, Z18, Z4
+	VFMADD231PS     Z11, Z18, Z10
+	VSUBPS          2880(CX), Z5, Z5
+	VFMADD231PS     Z5, Z19, Z4
+	VFMADD231PS     Z5, Z19, Z20
+	VMOVUPS         Z7, 3200(CX)
+	VMOVUPS         Z10, 3392(CX)
+	VMOVUPS         Z20, 3584(CX)
+	VUNPCKLPS       Z23, Z24, Z5
+	VUNPCKHPS       Z23, Z24, Z7
+	VSHUFPS         $0x04, Z21, Z5, Z10
+	VSHUFPS         $0x5e, Z21, Z5, Z5
+	VSHUFPS         $0xa4, Z21, Z7, Z11
+	VSHUFPS         $0xfe, Z21, Z7, Z7
+	VUNPCKLPS       Z9, Z8, Z13
 	VUNPCKHPS       Z9, Z8, Z8
-	VSHUFPS         $0x04, Z3, Z11, Z9
-	VSHUFPS         $0x5e, Z3, Z11, Z11
-	VSHUFPS         $0xa4, Z3, Z8, Z13
+	VSHUFPS         $0x04, Z3, Z13, Z9
+	VSHUFPS         $0x5e, Z3, Z13, Z13
+	VSHUFPS         $0xa4, Z3, Z8, Z14
 	VSHUFPS         $0xfe, Z3, Z8, Z3
 	VUNPCKLPS       Z6, Z12, Z8
 	VUNPCKHPS       Z6, Z12, Z6
 	VSHUFPS         $0x04, Z4, Z8, Z12
 	VSHUFPS         $0x5e, Z4, Z8, Z8
-	VSHUFPS         $0xa4, Z4, Z6, Z14
+	VSHUFPS         $0xa4, Z4, Z6, Z15
 	VSHUFPS         $0xfe, Z4, Z6, Z4
-	VUNPCKLPS       Z7, Z10, Z6
-	VUNPCKHPS       Z7, Z10, Z7
-	VSHUFPS         $0x04, Z5, Z6, Z10
-	VSHUFPS         $0x5e, Z5, Z6, Z6
-	VSHUFPS         $0xa4, Z5, Z7, Z15
-	VSHUFPS         $0xfe, Z5, Z7, Z5
-	LEAQ            ·lineOrders+0(SB), R9
-	MOVLQZX         (DI), R10
-	VMOVUPS         (R9), Z7
-	VPERMI2PS       Z12, Z9, Z7
-	VADDPS          (BX)(R10*4), Z7, Z7
-	VMOVUPS         Z7, (BX)(R10*4)
-	MOVLQZX         16(DI), R10
-	VMOVUPS         64(R9), Z7
-	VPERMI2PS       Z12, Z9, Z7
-	VADDPS          (BX)(R10*4), Z7, Z7
-	VMOVUPS         Z7, (BX)(R10*4)
-	MOVLQZX         32(DI), R10
-	VMOVUPS         128(R9), Z7
-	VPERMI2PS       Z10, Z9, Z7
-	VADDPS          (BX)(R10*4), Z7, Z7
-	VMOVUPS         Z7, (BX)(R10*4)
-	MOVLQZX         48(DI), R10
-	VMOVUPS         192(R9), Z7
-	VPERMI2PS       Z10, Z9, Z7
-	VADDPS          (BX)(R10*4), Z7, Z7
-	VMOVUPS         Z7, (BX)(R10*4)
-	MOVLQZX         4(DI), R10
-	VMOVUPS         (R9), Z7
-	VPERMI2PS       Z8, Z11, Z7
-	VADDPS          (BX)(R10*4), Z7, Z7
-	VMOVUPS         Z7, (BX)(R10*4)
-	MOVLQZX         20(DI), R10
-	VMOVUPS         64(R9), Z7
-	VPERMI2PS       Z8, Z11, Z7
-	VADDPS          (BX)(R10*4), Z7, Z7
-	VMOVUPS         Z7, (BX)(R10*4)
-	MOVLQZX         36(DI), R10
-	VMOVUPS         128(R9), Z7
-	VPERMI2PS       Z6, Z11, Z7
-	VADDPS          (BX)(R10*4), Z7, Z7
-	VMOVUPS         Z7, (BX)(R10*4)
-	MOVLQZX         52(DI), R10
-	VMOVUPS         192(R9), Z7
-	VPERMI2PS       Z6, Z11, Z7
-	VADDPS          (BX)(R10*4), Z7, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         8(DI), R10
-	VMOVUPS         (R9), Z6
-	VPERMI2PS       Z14, Z13, Z6
-	VADDPS          (BX)(R10*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         24(DI), R10
-	VMOVUPS         64(R9), Z6
-	VPERMI2PS       Z14, Z13, Z6
-	VADDPS          (BX)(R10*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         40(DI), R10
-	VMOVUPS         128(R9), Z6
-	VPERMI2PS       Z15, Z13, Z6
-	VADDPS          (BX)(R10*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         56(DI), R10
-	VMOVUPS         192(R9), Z6
-	VPERMI2PS       Z15, Z13, Z6
-	VADDPS          (BX)(R10*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         12(DI), R10
-	VMOVUPS         (R9), Z6
-	VPERMI2PS       Z4, Z3, Z6
-	VADDPS          (BX)(R10*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R10*4)
-	MOVLQZX         28(DI), R10
-	VMOVUPS         64(R9), Z6
-	VPERMI2PS       Z4, Z3, Z6
-	VADDPS          (BX)(R10*4), Z6, Z4
-	VMOVUPS         Z4, (BX)(R10*4)
-	MOVLQZX         44(DI), R10
-	VMOVUPS         128(R9), Z4
-	VPERMI2PS       Z5, Z3, Z4
-	VADDPS          (BX)(R10*4), Z4, Z4
-	VMOVUPS         Z4, (BX)(R10*4)
-	MOVLQZX         60(DI), R10
-	VMOVUPS         192(R9), Z4
-	VPERMI2PS       Z5, Z3, Z4
-	VADDPS          (BX)(R10*4), Z4, Z3
-	VMOVUPS         Z3, (BX)(R10*4)
+	MOVLQZX         (DI), R9
+	VMOVUPS         704(CX), Z6
+	VPERMI2PS       Z9, Z10, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         16(DI), R9
+	VMOVUPS         768(CX), Z6
+	VPERMI2PS       Z9, Z10, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         32(DI), R9
+	VMOVUPS         832(CX), Z6
+	VPERMI2PS       Z12, Z10, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         48(DI), R9
+	VMOVUPS         896(CX), Z6
+	VPERMI2PS       Z12, Z10, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         4(DI), R9
+	VMOVUPS         704(CX), Z6
+	VPERMI2PS       Z13, Z5, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         20(DI), R9
+	VMOVUPS         768(CX), Z6
+	VPERMI2PS       Z13, Z5, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         36(DI), R9
+	VMOVUPS         832(CX), Z6
+	VPERMI2PS       Z8, Z5, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         52(DI), R9
+	VMOVUPS         896(CX), Z6
+	VPERMI2PS       Z8, Z5, Z6
+	VADDPS          (BX)(R9*4), Z6, Z5
+	VMOVUPS         Z5, (BX)(R9*4)
+	MOVLQZX         8(DI), R9
+	VMOVUPS         704(CX), Z5
+	VPERMI2PS       Z14, Z11, Z5
+	VADDPS          (BX)(R9*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R9*4)
+	MOVLQZX         24(DI), R9
+	VMOVUPS         768(CX), Z5
+	VPERMI2PS       Z14, Z11, Z5
+	VADDPS          (BX)(R9*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R9*4)
+	MOVLQZX         40(DI), R9
+	VMOVUPS         832(CX), Z5
+	VPERMI2PS       Z15, Z11, Z5
+	VADDPS          (BX)(R9*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R9*4)
+	MOVLQZX         56(DI), R9
+	VMOVUPS         896(CX), Z5
+	VPERMI2PS       Z15, Z11, Z5
+	VADDPS          (BX)(R9*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R9*4)
+	MOVLQZX         12(DI), R9
+	VMOVUPS         704(CX), Z5
+	VPERMI2PS       Z3, Z7, Z5
+	VADDPS          (BX)(R9*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R9*4)
+	MOVLQZX         28(DI), R9
+	VMOVUPS         768(CX), Z5
+	VPERMI2PS       Z3, Z7, Z5
+	VADDPS          (BX)(R9*4), Z5, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
+	MOVLQZX         44(DI), R9
+	VMOVUPS         832(CX), Z3
+	VPERMI2PS       Z4, Z7, Z3
+	VADDPS          (BX)(R9*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
+	MOVLQZX         60(DI), R9
+	VMOVUPS         896(CX), Z3
+	VPERMI2PS       Z4, Z7, Z3
+	VADDPS          (BX)(R9*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
 	ADDQ            $0x40, DI
 	DECQ            R8
 	JNZ             partners
 	MOVLQZX         (SI), R8
 	VMOVUPS         (BX)(R8*4), X0
-	VMOVUPS         768(CX), Z1
-	VMOVUPS         896(CX), Z2
-	VUNPCKLPS       832(CX), Z1, Z3
-	VUNPCKHPS       832(CX), Z1, Z1
+	VMOVUPS         3072(CX), Z1
+	VMOVUPS         3200(CX), Z2
+	VUNPCKLPS       3136(CX), Z1, Z3
+	VUNPCKHPS       3136(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -5054,16 +3486,52 @@ partners:
 	VADDPS          X2, X1, X1
 	VSUBPS          X1, X0, X0
 	VMOVUPS         X0, (BX)(R8*4)
+	VMOVUPS         16(BX)(R8*4), X0
+	VMOVUPS         3264(CX), Z1
+	VMOVUPS         3392(CX), Z2
+	VUNPCKLPS       3328(CX), Z1, Z3
+	VUNPCKHPS       3328(CX), Z1, Z1
+	VSHUFPS         $0x04, Z2, Z3, Z4
+	VSHUFPS         $0x5e, Z2, Z3, Z3
+	VSHUFPS         $0xa4, Z2, Z1, Z5
+	VSHUFPS         $0xfe, Z2, Z1, Z1
+	VADDPS          Z3, Z4, Z2
+	VADDPS          Z1, Z5, Z1
+	VADDPS          Z1, Z2, Z1
+	VSHUFF32X4      $0x4e, Z1, Z1, Z2
+	VADDPS          Z2, Z1, Z1
+	VEXTRACTF32X4   $0x01, Z1, X2
+	VADDPS          X2, X1, X1
+	VSUBPS          X1, X0, X0
+	VMOVUPS         X0, 16(BX)(R8*4)
+	VMOVUPS         32(BX)(R8*4), X0
+	VMOVUPS         3456(CX), Z1
+	VMOVUPS         3584(CX), Z2
+	VUNPCKLPS       3520(CX), Z1, Z3
+	VUNPCKHPS       3520(CX), Z1, Z1
+	VSHUFPS         $0x04, Z2, Z3, Z4
+	VSHUFPS         $0x5e, Z2, Z3, Z3
+	VSHUFPS         $0xa4, Z2, Z1, Z5
+	VSHUFPS         $0xfe, Z2, Z1, Z1
+	VADDPS          Z3, Z4, Z2
+	VADDPS          Z1, Z5, Z1
+	VADDPS          Z1, Z2, Z1
+	VSHUFF32X4      $0x4e, Z1, Z1, Z2
+	VADDPS          Z2, Z1, Z1
+	VEXTRACTF32X4   $0x01, Z1, X2
+	VADDPS          X2, X1, X1
+	VSUBPS          X1, X0, X0
+	VMOVUPS         X0, 32(BX)(R8*4)
 	MOVLQZX         4(SI), R8
 	SUBL            8(SI), R8
 	IMUL3Q          $0x40, R8, R8
 	ADDQ            R8, DI
 	PREFETCHT0      960(DI)
 	PREFETCHT0      896(DI)
-	VMOVUPS         1344(CX), Z0
-	VMOVUPS         1408(CX), Z1
-	VUNPCKLPS       1408(CX), Z0, Z2
-	VUNPCKHPS       1408(CX), Z0, Z0
+	VMOVUPS         3648(CX), Z0
+	VMOVUPS         3712(CX), Z1
+	VUNPCKLPS       3712(CX), Z0, Z2
+	VUNPCKHPS       3712(CX), Z0, Z0
 	VSHUFPS         $0x04, Z1, Z2, Z3
 	VSHUFPS         $0x5e, Z1, Z2, Z2
 	VSHUFPS         $0xa4, Z1, Z0, Z4
@@ -5079,14 +3547,14 @@ partners:
 	VADDPD          pairArgs_energies+0(AX), X0, X0
 	VMOVUPS         X0, pairArgs_energies+0(AX)
 	ADDQ            $0x0c, SI
-	SUBQ            $0x01, 704(CX)
+	SUBQ            $0x01, 2112(CX)
 	JNZ             row
 	VZEROUPPER
 	RET
 
-// func atomRigidPruningAVX512(args *byte)
+// func rigidPruningAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+, POPCNT
-TEXT ·atomRigidPruningAVX512(SB), $1536-8
+TEXT ·rigidPruningAVX512(SB), $3840-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
 	LEAQ         63(SP), CX
@@ -5128,10 +3596,1615 @@ TEXT ·atomRigidPruningAVX512(SB), $1536-8
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_rows+0(AX), SI
 	MOVQ         pairArgs_entries+0(AX), DI
-	VBROADCASTSS pairArgs_near2+0(AX), Z0
+	LEAQ         ·lineOrders+0(SB), R8
+	VMOVUPS      (R8), Z0
 	VMOVAPS      Z0, 704(CX)
+	VMOVUPS      64(R8), Z0
+	VMOVAPS      Z0, 768(CX)
+	VMOVUPS      128(R8), Z0
+	VMOVAPS      Z0, 832(CX)
+	VMOVUPS      192(R8), Z0
+	VMOVAPS      Z0, 896(CX)
+	VBROADCASTSS pairArgs_near2+0(AX), Z0
+	VMOVAPS      Z0, 960(CX)
+	VBROADCASTSS pairArgs_charge+4(AX), Z0
+	VBROADCASTSS pairArgs_charge+8(AX), Z1
+	VSHUFF32X4   $0x88, Z1, Z0, Z0
+	VSHUFF32X4   $0x88, Z0, Z0, Z0
+	VBROADCASTSS pairArgs_charge+0(AX), Z1
+	VBROADCASTSS pairArgs_c6+4(AX), Z2
+	VBROADCASTSS pairArgs_c6+8(AX), Z3
+	VSHUFF32X4   $0x88, Z3, Z2, Z2
+	VSHUFF32X4   $0x88, Z2, Z2, Z2
+	VBROADCASTSS pairArgs_c6+0(AX), Z3
+	VBROADCASTSS pairArgs_c12+4(AX), Z4
+	VBROADCASTSS pairArgs_c12+8(AX), Z5
+	VSHUFF32X4   $0x88, Z5, Z4, Z4
+	VSHUFF32X4   $0x88, Z4, Z4, Z4
+	VBROADCASTSS pairArgs_c12+0(AX), Z5
+	VMOVAPS      Z1, 1024(CX)
+	VMOVAPS      Z3, 1088(CX)
+	VMOVAPS      Z5, 1152(CX)
+	VMOVAPS      Z0, 1216(CX)
+	VMOVAPS      Z2, 1280(CX)
+	VMOVAPS      Z4, 1344(CX)
+	VBROADCASTSS pairArgs_charge+16(AX), Z0
+	VBROADCASTSS pairArgs_charge+20(AX), Z1
+	VSHUFF32X4   $0x88, Z1, Z0, Z0
+	VSHUFF32X4   $0x88, Z0, Z0, Z0
+	VBROADCASTSS pairArgs_charge+12(AX), Z1
+	VBROADCASTSS pairArgs_c6+16(AX), Z2
+	VBROADCASTSS pairArgs_c6+20(AX), Z3
+	VSHUFF32X4   $0x88, Z3, Z2, Z2
+	VSHUFF32X4   $0x88, Z2, Z2, Z2
+	VBROADCASTSS pairArgs_c6+12(AX), Z3
+	VBROADCASTSS pairArgs_c12+16(AX), Z4
+	VBROADCASTSS pairArgs_c12+20(AX), Z5
+	VSHUFF32X4   $0x88, Z5, Z4, Z4
+	VSHUFF32X4   $0x88, Z4, Z4, Z4
+	VBROADCASTSS pairArgs_c12+12(AX), Z5
+	VMOVAPS      Z1, 1408(CX)
+	VMOVAPS      Z3, 1472(CX)
+	VMOVAPS      Z5, 1536(CX)
+	VMOVAPS      Z0, 1600(CX)
+	VMOVAPS      Z2, 1664(CX)
+	VMOVAPS      Z4, 1728(CX)
+	VBROADCASTSS pairArgs_charge+28(AX), Z0
+	VBROADCASTSS pairArgs_charge+32(AX), Z1
+	VSHUFF32X4   $0x88, Z1, Z0, Z0
+	VSHUFF32X4   $0x88, Z0, Z0, Z0
+	VBROADCASTSS pairArgs_charge+24(AX), Z1
+	VBROADCASTSS pairArgs_c6+28(AX), Z2
+	VBROADCASTSS pairArgs_c6+32(AX), Z3
+	VSHUFF32X4   $0x88, Z3, Z2, Z2
+	VSHUFF32X4   $0x88, Z2, Z2, Z2
+	VBROADCASTSS pairArgs_c6+24(AX), Z3
+	VBROADCASTSS pairArgs_c12+28(AX), Z4
+	VBROADCASTSS pairArgs_c12+32(AX), Z5
+	VSHUFF32X4   $0x88, Z5, Z4, Z4
+	VSHUFF32X4   $0x88, Z4, Z4, Z4
+	VBROADCASTSS pairArgs_c12+24(AX), Z5
+	VMOVAPS      Z1, 1792(CX)
+	VMOVAPS      Z3, 1856(CX)
+	VMOVAPS      Z5, 1920(CX)
+	VMOVAPS      Z0, 1984(CX)
+	VMOVAPS      Z2, 2048(CX)
+	VMOVAPS      Z4, 2112(CX)
 	MOVQ         pairArgs_rows+8(AX), R8
-	MOVQ         R8, 768(CX)
+	MOVQ         R8, 2176(CX)
+
+row:
+	MOVQ         DI, R8
+	MOVQ         pairArgs_far+0(AX), R9
+	MOVLQZX      (SI), R10
+	VBROADCASTSS (DX)(R10*4), Z0
+	VBROADCASTSS 4(DX)(R10*4), Z1
+	VBROADCASTSS 8(DX)(R10*4), Z2
+	VBROADCASTSS 16(DX)(R10*4), Z3
+	VSUBPS       Z0, Z3, Z3
+	VMOVAPS      Z3, 2240(CX)
+	VMULPS       512(CX), Z3, Z4
+	VMOVAPS      Z4, 2304(CX)
+	VBROADCASTSS 20(DX)(R10*4), Z4
+	VSUBPS       Z1, Z4, Z4
+	VMOVAPS      Z4, 2368(CX)
+	VMULPS       512(CX), Z4, Z5
+	VMOVAPS      Z5, 2432(CX)
+	VBROADCASTSS 24(DX)(R10*4), Z5
+	VSUBPS       Z2, Z5, Z5
+	VMOVAPS      Z5, 2496(CX)
+	VMULPS       512(CX), Z5, Z6
+	VMOVAPS      Z6, 2560(CX)
+	VMULPS       Z3, Z3, Z3
+	VFMADD231PS  Z4, Z4, Z3
+	VFMADD231PS  Z5, Z5, Z3
+	VMOVAPS      Z3, 2624(CX)
+	VBROADCASTSS 32(DX)(R10*4), Z3
+	VSUBPS       Z0, Z3, Z3
+	VMOVAPS      Z3, 2688(CX)
+	VMULPS       512(CX), Z3, Z4
+	VMOVAPS      Z4, 2752(CX)
+	VBROADCASTSS 36(DX)(R10*4), Z4
+	VSUBPS       Z1, Z4, Z4
+	VMOVAPS      Z4, 2816(CX)
+	VMULPS       512(CX), Z4, Z5
+	VMOVAPS      Z5, 2880(CX)
+	VBROADCASTSS 40(DX)(R10*4), Z5
+	VSUBPS       Z2, Z5, Z5
+	VMOVAPS      Z5, 2944(CX)
+	VMULPS       512(CX), Z5, Z6
+	VMOVAPS      Z6, 3008(CX)
+	VMULPS       Z3, Z3, Z3
+	VFMADD231PS  Z4, Z4, Z3
+	VFMADD231PS  Z5, Z5, Z3
+	VMOVAPS      Z3, 3072(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 3136(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 3200(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 3264(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 3328(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 3392(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 3456(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 3520(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 3584(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 3648(CX)
+	MOVLQZX      8(SI), R10
+
+partners:
+	PREFETCHT0      1024(DI)
+	MOVLQZX         (DI), R11
+	VBROADCASTF32X4 (DX)(R11*4), Z3
+	VBROADCASTF32X8 16(DX)(R11*4), Z4
+	MOVLQZX         16(DI), R11
+	VINSERTF32X4    $0x01, (DX)(R11*4), Z3, Z3
+	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z4, Z4
+	MOVLQZX         32(DI), R11
+	VINSERTF32X4    $0x02, (DX)(R11*4), Z3, Z3
+	VBROADCASTF32X8 16(DX)(R11*4), Z5
+	MOVLQZX         48(DI), R11
+	VINSERTF32X4    $0x03, (DX)(R11*4), Z3, Z3
+	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z5, Z5
+	MOVLQZX         4(DI), R11
+	VBROADCASTF32X4 (DX)(R11*4), Z6
+	VBROADCASTF32X8 16(DX)(R11*4), Z7
+	MOVLQZX         20(DI), R11
+	VINSERTF32X4    $0x01, (DX)(R11*4), Z6, Z6
+	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z7, Z7
+	MOVLQZX         36(DI), R11
+	VINSERTF32X4    $0x02, (DX)(R11*4), Z6, Z6
+	VBROADCASTF32X8 16(DX)(R11*4), Z8
+	MOVLQZX         52(DI), R11
+	VINSERTF32X4    $0x03, (DX)(R11*4), Z6, Z6
+	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z8, Z8
+	MOVLQZX         8(DI), R11
+	VBROADCASTF32X4 (DX)(R11*4), Z9
+	VBROADCASTF32X8 16(DX)(R11*4), Z10
+	MOVLQZX         24(DI), R11
+	VINSERTF32X4    $0x01, (DX)(R11*4), Z9, Z9
+	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z10, Z10
+	MOVLQZX         40(DI), R11
+	VINSERTF32X4    $0x02, (DX)(R11*4), Z9, Z9
+	VBROADCASTF32X8 16(DX)(R11*4), Z11
+	MOVLQZX         56(DI), R11
+	VINSERTF32X4    $0x03, (DX)(R11*4), Z9, Z9
+	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z11, Z11
+	MOVLQZX         12(DI), R11
+	VBROADCASTF32X4 (DX)(R11*4), Z12
+	VBROADCASTF32X8 16(DX)(R11*4), Z13
+	MOVLQZX         28(DI), R11
+	VINSERTF32X4    $0x01, (DX)(R11*4), Z12, Z12
+	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z13, Z13
+	MOVLQZX         44(DI), R11
+	VINSERTF32X4    $0x02, (DX)(R11*4), Z12, Z12
+	VBROADCASTF32X8 16(DX)(R11*4), Z14
+	MOVLQZX         60(DI), R11
+	VINSERTF32X4    $0x03, (DX)(R11*4), Z12, Z12
+	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z14, Z14
+	VUNPCKLPS       Z6, Z3, Z15
+	VUNPCKLPS       Z12, Z9, Z16
+	VSHUFPS         $0x44, Z16, Z15, Z17
+	VSHUFPS         $0xee, Z16, Z15, Z15
+	VUNPCKHPS       Z6, Z3, Z3
+	VUNPCKHPS       Z12, Z9, Z6
+	VSHUFPS         $0x44, Z6, Z3, Z3
+	VUNPCKLPS       Z7, Z4, Z6
+	VUNPCKLPS       Z13, Z10, Z9
+	VSHUFPS         $0x44, Z9, Z6, Z12
+	VSHUFPS         $0xee, Z9, Z6, Z6
+	VUNPCKHPS       Z7, Z4, Z4
+	VUNPCKHPS       Z13, Z10, Z7
+	VSHUFPS         $0x44, Z7, Z4, Z4
+	VUNPCKLPS       Z8, Z5, Z7
+	VUNPCKLPS       Z14, Z11, Z9
+	VSHUFPS         $0x44, Z9, Z7, Z10
+	VSHUFPS         $0xee, Z9, Z7, Z7
+	VUNPCKHPS       Z8, Z5, Z5
+	VUNPCKHPS       Z14, Z11, Z8
+	VSHUFPS         $0x44, Z8, Z5, Z5
+	VSUBPS          Z0, Z17, Z8
+	VSUBPS          Z1, Z15, Z9
+	VSUBPS          Z2, Z3, Z3
+	VMULPS          Z8, Z8, Z11
+	VFMADD231PS     Z9, Z9, Z11
+	VFMADD231PS     Z3, Z3, Z11
+	VMOVUPS         2624(CX), Z13
+	VFMADD231PS     2304(CX), Z8, Z13
+	VFMADD231PS     2432(CX), Z9, Z13
+	VFMADD231PS     2560(CX), Z3, Z13
+	VADDPS          Z11, Z13, Z13
+	VMOVUPS         3072(CX), Z14
+	VFMADD231PS     2752(CX), Z8, Z14
+	VFMADD231PS     2880(CX), Z9, Z14
+	VFMADD231PS     3008(CX), Z3, Z14
+	VADDPS          Z11, Z14, Z14
+	VSUBPS          Z0, Z12, Z12
+	VSUBPS          Z1, Z6, Z6
+	VSUBPS          Z2, Z4, Z4
+	VMULPS          Z12, Z12, Z15
+	VFMADD231PS     Z6, Z6, Z15
+	VFMADD231PS     Z4, Z4, Z15
+	VMOVUPS         2624(CX), Z16
+	VFMADD231PS     2304(CX), Z12, Z16
+	VFMADD231PS     2432(CX), Z6, Z16
+	VFMADD231PS     2560(CX), Z4, Z16
+	VADDPS          Z15, Z16, Z16
+	VMOVUPS         3072(CX), Z17
+	VFMADD231PS     2752(CX), Z12, Z17
+	VFMADD231PS     2880(CX), Z6, Z17
+	VFMADD231PS     3008(CX), Z4, Z17
+	VADDPS          Z15, Z17, Z17
+	VSUBPS          Z0, Z10, Z10
+	VSUBPS          Z1, Z7, Z7
+	VSUBPS          Z2, Z5, Z5
+	VMULPS          Z10, Z10, Z18
+	VFMADD231PS     Z7, Z7, Z18
+	VFMADD231PS     Z5, Z5, Z18
+	VMOVUPS         2624(CX), Z19
+	VFMADD231PS     2304(CX), Z10, Z19
+	VFMADD231PS     2432(CX), Z7, Z19
+	VFMADD231PS     2560(CX), Z5, Z19
+	VADDPS          Z18, Z19, Z19
+	VMOVUPS         3072(CX), Z20
+	VFMADD231PS     2752(CX), Z10, Z20
+	VFMADD231PS     2880(CX), Z7, Z20
+	VFMADD231PS     3008(CX), Z5, Z20
+	VADDPS          Z18, Z20, Z20
+	VMINPS          Z13, Z11, Z21
+	VMINPS          Z14, Z21, Z21
+	VMINPS          Z16, Z15, Z22
+	VMINPS          Z17, Z22, Z22
+	VMINPS          Z19, Z18, Z23
+	VMINPS          Z20, Z23, Z23
+	VSHUFF32X4      $0x88, Z23, Z22, Z24
+	VSHUFF32X4      $0xdd, Z23, Z22, Z22
+	VMINPS          Z22, Z24, Z22
+	VMINPS          Z22, Z21, Z21
+	VMOVAPS         Z21, 3712(CX)
+	VCMPPS          $0x11, (CX), Z11, K1
+	VRSQRT14PS      Z11, Z21
+	VMULPS          Z21, Z21, Z22
+	VMULPS          Z22, Z21, Z21
+	VFNMADD213PS    320(CX), Z22, Z11
+	VFMSUB213PS     64(CX), Z11, Z21
+	VMULPS.Z        1024(CX), Z21, K1, Z21
+	VADDPS          384(CX), Z11, Z11
+	VMULPS.Z        Z22, Z11, K1, Z11
+	VMULPS          Z11, Z11, Z22
+	VMULPS          Z11, Z22, Z22
+	VMULPS          Z11, Z22, Z11
+	VMOVUPS         1152(CX), Z23
+	VFMSUB213PS     1088(CX), Z23, Z22
+	VFMADD231PS     Z11, Z22, Z21
+	VCMPPS          $0x11, (CX), Z13, K1
+	VRSQRT14PS      Z13, Z11
+	VMULPS          Z11, Z11, Z22
+	VMULPS          Z22, Z11, Z11
+	VFNMADD213PS    320(CX), Z22, Z13
+	VFMSUB213PS     64(CX), Z13, Z11
+	VMULPS.Z        1408(CX), Z11, K1, Z11
+	VADDPS          384(CX), Z13, Z13
+	VMULPS.Z        Z22, Z13, K1, Z13
+	VMULPS          Z13, Z13, Z22
+	VMULPS          Z13, Z22, Z22
+	VMULPS          Z13, Z22, Z13
+	VMOVUPS         1536(CX), Z23
+	VFMSUB213PS     1472(CX), Z23, Z22
+	VFMADD231PS     Z13, Z22, Z11
+	VCMPPS          $0x11, (CX), Z14, K1
+	VRSQRT14PS      Z14, Z13
+	VMULPS          Z13, Z13, Z22
+	VMULPS          Z22, Z13, Z13
+	VFNMADD213PS    320(CX), Z22, Z14
+	VFMSUB213PS     64(CX), Z14, Z13
+	VMULPS.Z        1792(CX), Z13, K1, Z13
+	VADDPS          384(CX), Z14, Z14
+	VMULPS.Z        Z22, Z14, K1, Z14
+	VMULPS          Z14, Z14, Z22
+	VMULPS          Z14, Z22, Z22
+	VMULPS          Z14, Z22, Z14
+	VMOVUPS         1920(CX), Z23
+	VFMSUB213PS     1856(CX), Z23, Z22
+	VFMADD231PS     Z14, Z22, Z13
+	VCMPPS          $0x11, (CX), Z15, K1
+	VRSQRT14PS      Z15, Z14
+	VMULPS          Z14, Z14, Z22
+	VMULPS          Z22, Z14, Z14
+	VFNMADD213PS    320(CX), Z22, Z15
+	VFMSUB213PS     64(CX), Z15, Z14
+	VMULPS.Z        1216(CX), Z14, K1, Z14
+	VADDPS          384(CX), Z15, Z15
+	VMULPS.Z        Z22, Z15, K1, Z15
+	VMULPS          Z15, Z15, Z22
+	VMULPS          Z15, Z22, Z22
+	VMULPS          Z15, Z22, Z15
+	VMOVUPS         1344(CX), Z23
+	VFMSUB213PS     1280(CX), Z23, Z22
+	VFMADD231PS     Z15, Z22, Z14
+	VCMPPS          $0x11, (CX), Z16, K1
+	VRSQRT14PS      Z16, Z15
+	VMULPS          Z15, Z15, Z22
+	VMULPS          Z22, Z15, Z15
+	VFNMADD213PS    320(CX), Z22, Z16
+	VFMSUB213PS     64(CX), Z16, Z15
+	VMULPS.Z        1600(CX), Z15, K1, Z15
+	VADDPS          384(CX), Z16, Z16
+	VMULPS.Z        Z22, Z16, K1, Z16
+	VMULPS          Z16, Z16, Z22
+	VMULPS          Z16, Z22, Z22
+	VMULPS          Z16, Z22, Z16
+	VMOVUPS         1728(CX), Z23
+	VFMSUB213PS     1664(CX), Z23, Z22
+	VFMADD231PS     Z16, Z22, Z15
+	VCMPPS          $0x11, (CX), Z17, K1
+	VRSQRT14PS      Z17, Z16
+	VMULPS          Z16, Z16, Z22
+	VMULPS          Z22, Z16, Z16
+	VFNMADD213PS    320(CX), Z22, Z17
+	VFMSUB213PS     64(CX), Z17, Z16
+	VMULPS.Z        1984(CX), Z16, K1, Z16
+	VADDPS          384(CX), Z17, Z17
+	VMULPS.Z        Z22, Z17, K1, Z17
+	VMULPS          Z17, Z17, Z22
+	VMULPS          Z17, Z22, Z22
+	VMULPS          Z17, Z22, Z17
+	VMOVUPS         2112(CX), Z23
+	VFMSUB213PS     2048(CX), Z23, Z22
+	VFMADD231PS     Z17, Z22, Z16
+	VCMPPS          $0x11, (CX), Z18, K1
+	VRSQRT14PS      Z18, Z17
+	VMULPS          Z17, Z17, Z22
+	VMULPS          Z22, Z17, Z17
+	VFNMADD213PS    320(CX), Z22, Z18
+	VFMSUB213PS     64(CX), Z18, Z17
+	VMULPS.Z        1216(CX), Z17, K1, Z17
+	VADDPS          384(CX), Z18, Z18
+	VMULPS.Z        Z22, Z18, K1, Z18
+	VMULPS          Z18, Z18, Z22
+	VMULPS          Z18, Z22, Z22
+	VMULPS          Z18, Z22, Z18
+	VMOVUPS         1344(CX), Z23
+	VFMSUB213PS     1280(CX), Z23, Z22
+	VFMADD231PS     Z18, Z22, Z17
+	VCMPPS          $0x11, (CX), Z19, K1
+	VRSQRT14PS      Z19, Z18
+	VMULPS          Z18, Z18, Z22
+	VMULPS          Z22, Z18, Z18
+	VFNMADD213PS    320(CX), Z22, Z19
+	VFMSUB213PS     64(CX), Z19, Z18
+	VMULPS.Z        1600(CX), Z18, K1, Z18
+	VADDPS          384(CX), Z19, Z19
+	VMULPS.Z        Z22, Z19, K1, Z19
+	VMULPS          Z19, Z19, Z22
+	VMULPS          Z19, Z22, Z22
+	VMULPS          Z19, Z22, Z19
+	VMOVUPS         1728(CX), Z23
+	VFMSUB213PS     1664(CX), Z23, Z22
+	VFMADD231PS     Z19, Z22, Z18
+	VCMPPS          $0x11, (CX), Z20, K1
+	VRSQRT14PS      Z20, Z19
+	VMULPS          Z19, Z19, Z22
+	VMULPS          Z22, Z19, Z19
+	VFNMADD213PS    320(CX), Z22, Z20
+	VFMSUB213PS     64(CX), Z20, Z19
+	VMULPS.Z        1984(CX), Z19, K1, Z19
+	VADDPS          384(CX), Z20, Z20
+	VMULPS.Z        Z22, Z20, K1, Z20
+	VMULPS          Z20, Z20, Z22
+	VMULPS          Z20, Z22, Z22
+	VMULPS          Z20, Z22, Z20
+	VMOVUPS         2112(CX), Z23
+	VFMSUB213PS     2048(CX), Z23, Z22
+	VFMADD231PS     Z20, Z22, Z19
+	VMOVUPS         3136(CX), Z20
+	VMOVUPS         3328(CX), Z22
+	VMOVUPS         3520(CX), Z23
+	VMULPS          Z8, Z21, Z24
+	VADDPS          Z24, Z20, Z20
+	VSUBPS          2240(CX), Z8, Z25
+	VFMADD231PS     Z25, Z11, Z24
+	VFMADD231PS     Z25, Z11, Z22
+	VSUBPS          2688(CX), Z8, Z8
+	VFMADD231PS     Z8, Z13, Z24
+	VFMADD231PS     Z8, Z13, Z23
+	VMULPS          Z12, Z14, Z8
+	VADDPS          Z8, Z20, Z20
+	VSUBPS          2240(CX), Z12, Z25
+	VFMADD231PS     Z25, Z15, Z8
+	VFMADD231PS     Z25, Z15, Z22
+	VSUBPS          2688(CX), Z12, Z12
+	VFMADD231PS     Z12, Z16, Z8
+	VFMADD231PS     Z12, Z16, Z23
+	VMULPS          Z10, Z17, Z12
+	VADDPS          Z12, Z20, Z20
+	VSUBPS          2240(CX), Z10, Z25
+	VFMADD231PS     Z25, Z18, Z12
+	VFMADD231PS     Z25, Z18, Z22
+	VSUBPS          2688(CX), Z10, Z10
+	VFMADD231PS     Z10, Z19, Z12
+	VFMADD231PS     Z10, Z19, Z23
+	VMOVUPS         Z20, 3136(CX)
+	VMOVUPS         Z22, 3328(CX)
+	VMOVUPS         Z23, 3520(CX)
+	VMOVUPS         3200(CX), Z10
+	VMOVUPS         3392(CX), Z20
+	VMOVUPS         3584(CX), Z22
+	VMULPS          Z9, Z21, Z23
+	VADDPS          Z23, Z10, Z10
+	VSUBPS          2368(CX), Z9, Z25
+	VFMADD231PS     Z25, Z11, Z23
+	VFMADD231PS     Z25, Z11, Z20
+	VSUBPS          2816(CX), Z9, Z9
+	VFMADD231PS     Z9, Z13, Z23
+	VFMADD231PS     Z9, Z13, Z22
+	VMULPS          Z6, Z14, Z9
+	VADDPS          Z9, Z10, Z10
+	VSUBPS          2368(CX), Z6, Z25
+	VFMADD231PS     Z25, Z15, Z9
+	VFMADD231PS     Z25, Z15, Z20
+	VSUBPS          2816(CX), Z6, Z6
+	VFMADD231PS     Z6, Z16, Z9
+	VFMADD231PS     Z6, Z16, Z22
+	VMULPS          Z7, Z17, Z6
+	VADDPS          Z6, Z10, Z10
+	VSUBPS          2368(CX), Z7, Z25
+	VFMADD231PS     Z25, Z18, Z6
+	VFMADD231PS     Z25, Z18, Z20
+	VSUBPS          2816(CX), Z7, Z7
+	VFMADD231PS     Z7, Z19, Z6
+	VFMADD231PS     Z7, Z19, Z22
+	VMOVUPS         Z10, 3200(CX)
+	VMOVUPS         Z20, 3392(CX)
+	VMOVUPS         Z22, 3584(CX)
+	VMOVUPS         3264(CX), Z7
+	VMOVUPS         3456(CX), Z10
+	VMOVUPS         3648(CX), Z20
+	VMULPS          Z3, Z21, Z21
+	VADDPS          Z21, Z7, Z7
+	VSUBPS          2496(CX), Z3, Z22
+	VFMADD231PS     Z22, Z11, Z21
+	VFMADD231PS     Z22, Z11, Z10
+	VSUBPS          2944(CX), Z3, Z3
+	VFMADD231PS     Z3, Z13, Z21
+	VFMADD231PS     Z3, Z13, Z20
+	VMULPS          Z4, Z14, Z3
+	VADDPS          Z3, Z7, Z7
+	VSUBPS          2496(CX), Z4, Z11
+	VFMADD231PS     Z11, Z15, Z3
+	VFMADD231PS     Z11, Z15, Z10
+	VSUBPS          2944(CX), Z4, Z4
+	VFMADD231PS     Z4, Z16, Z3
+	VFMADD231PS     Z4, Z16, Z20
+	VMULPS          Z5, Z17, Z4
+	VADDPS          Z4, Z7, Z7
+	VSUBPS          2496(CX), Z5, Z11
+	VFMADD231PS     Z11, Z18, Z4
+	VFMADD231PS     Z11, Z18, Z10
+	VSUBPS          2944(CX), Z5, Z5
+	VFMADD231PS     Z5, Z19, Z4
+	VFMADD231PS     Z5, Z19, Z20
+	VMOVUPS         Z7, 3264(CX)
+	VMOVUPS         Z10, 3456(CX)
+	VMOVUPS         Z20, 3648(CX)
+	VUNPCKLPS       Z23, Z24, Z5
+	VUNPCKHPS       Z23, Z24, Z7
+	VSHUFPS         $0x04, Z21, Z5, Z10
+	VSHUFPS         $0x5e, Z21, Z5, Z5
+	VSHUFPS         $0xa4, Z21, Z7, Z11
+	VSHUFPS         $0xfe, Z21, Z7, Z7
+	VUNPCKLPS       Z9, Z8, Z13
+	VUNPCKHPS       Z9, Z8, Z8
+	VSHUFPS         $0x04, Z3, Z13, Z9
+	VSHUFPS         $0x5e, Z3, Z13, Z13
+	VSHUFPS         $0xa4, Z3, Z8, Z14
+	VSHUFPS         $0xfe, Z3, Z8, Z3
+	VUNPCKLPS       Z6, Z12, Z8
+	VUNPCKHPS       Z6, Z12, Z6
+	VSHUFPS         $0x04, Z4, Z8, Z12
+	VSHUFPS         $0x5e, Z4, Z8, Z8
+	VSHUFPS         $0xa4, Z4, Z6, Z15
+	VSHUFPS         $0xfe, Z4, Z6, Z4
+	MOVLQZX         (DI), R11
+	VMOVUPS         704(CX), Z6
+	VPERMI2PS       Z9, Z10, Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         16(DI), R11
+	VMOVUPS         768(CX), Z6
+	VPERMI2PS       Z9, Z10, Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         32(DI), R11
+	VMOVUPS         832(CX), Z6
+	VPERMI2PS       Z12, Z10, Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         48(DI), R11
+	VMOVUPS         896(CX), Z6
+	VPERMI2PS       Z12, Z10, Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         4(DI), R11
+	VMOVUPS         704(CX), Z6
+	VPERMI2PS       Z13, Z5, Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         20(DI), R11
+	VMOVUPS         768(CX), Z6
+	VPERMI2PS       Z13, Z5, Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         36(DI), R11
+	VMOVUPS         832(CX), Z6
+	VPERMI2PS       Z8, Z5, Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         52(DI), R11
+	VMOVUPS         896(CX), Z6
+	VPERMI2PS       Z8, Z5, Z6
+	VADDPS          (BX)(R11*4), Z6, Z5
+	VMOVUPS         Z5, (BX)(R11*4)
+	MOVLQZX         8(DI), R11
+	VMOVUPS         704(CX), Z5
+	VPERMI2PS       Z14, Z11, Z5
+	VADDPS          (BX)(R11*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R11*4)
+	MOVLQZX         24(DI), R11
+	VMOVUPS         768(CX), Z5
+	VPERMI2PS       Z14, Z11, Z5
+	VADDPS          (BX)(R11*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R11*4)
+	MOVLQZX         40(DI), R11
+	VMOVUPS         832(CX), Z5
+	VPERMI2PS       Z15, Z11, Z5
+	VADDPS          (BX)(R11*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R11*4)
+	MOVLQZX         56(DI), R11
+	VMOVUPS         896(CX), Z5
+	VPERMI2PS       Z15, Z11, Z5
+	VADDPS          (BX)(R11*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R11*4)
+	MOVLQZX         12(DI), R11
+	VMOVUPS         704(CX), Z5
+	VPERMI2PS       Z3, Z7, Z5
+	VADDPS          (BX)(R11*4), Z5, Z5
+	VMOVUPS         Z5, (BX)(R11*4)
+	MOVLQZX         28(DI), R11
+	VMOVUPS         768(CX), Z5
+	VPERMI2PS       Z3, Z7, Z5
+	VADDPS          (BX)(R11*4), Z5, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
+	MOVLQZX         44(DI), R11
+	VMOVUPS         832(CX), Z3
+	VPERMI2PS       Z4, Z7, Z3
+	VADDPS          (BX)(R11*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
+	MOVLQZX         60(DI), R11
+	VMOVUPS         896(CX), Z3
+	VPERMI2PS       Z4, Z7, Z3
+	VADDPS          (BX)(R11*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
+	VMOVUPS         (DI), Z3
+	VMOVUPS         3712(CX), Z4
+	VCMPPS          $0x11, 960(CX), Z4, K1
+	KMOVW           K1, R11
+	VPCOMPRESSD.Z   Z3, K1, Z5
+	VMOVUPS         Z5, (R8)
+	POPCNTQ         R11, R11
+	LEAQ            (R8)(R11*4), R8
+	VCMPPS          $0x15, 960(CX), Z4, K1
+	KMOVW           K1, R11
+	VPCOMPRESSD.Z   Z3, K1, Z3
+	VMOVUPS         Z3, (R9)
+	POPCNTQ         R11, R11
+	LEAQ            (R9)(R11*4), R9
+	ADDQ            $0x40, DI
+	DECQ            R10
+	JNZ             partners
+	MOVLQZX         (SI), R9
+	VMOVUPS         (BX)(R9*4), X0
+	VMOVUPS         3136(CX), Z1
+	VMOVUPS         3264(CX), Z2
+	VUNPCKLPS       3200(CX), Z1, Z3
+	VUNPCKHPS       3200(CX), Z1, Z1
+	VSHUFPS         $0x04, Z2, Z3, Z4
+	VSHUFPS         $0x5e, Z2, Z3, Z3
+	VSHUFPS         $0xa4, Z2, Z1, Z5
+	VSHUFPS         $0xfe, Z2, Z1, Z1
+	VADDPS          Z3, Z4, Z2
+	VADDPS          Z1, Z5, Z1
+	VADDPS          Z1, Z2, Z1
+	VSHUFF32X4      $0x4e, Z1, Z1, Z2
+	VADDPS          Z2, Z1, Z1
+	VEXTRACTF32X4   $0x01, Z1, X2
+	VADDPS          X2, X1, X1
+	VSUBPS          X1, X0, X0
+	VMOVUPS         X0, (BX)(R9*4)
+	VMOVUPS         16(BX)(R9*4), X0
+	VMOVUPS         3328(CX), Z1
+	VMOVUPS         3456(CX), Z2
+	VUNPCKLPS       3392(CX), Z1, Z3
+	VUNPCKHPS       3392(CX), Z1, Z1
+	VSHUFPS         $0x04, Z2, Z3, Z4
+	VSHUFPS         $0x5e, Z2, Z3, Z3
+	VSHUFPS         $0xa4, Z2, Z1, Z5
+	VSHUFPS         $0xfe, Z2, Z1, Z1
+	VADDPS          Z3, Z4, Z2
+	VADDPS          Z1, Z5, Z1
+	VADDPS          Z1, Z2, Z1
+	VSHUFF32X4      $0x4e, Z1, Z1, Z2
+	VADDPS          Z2, Z1, Z1
+	VEXTRACTF32X4   $0x01, Z1, X2
+	VADDPS          X2, X1, X1
+	VSUBPS          X1, X0, X0
+	VMOVUPS         X0, 16(BX)(R9*4)
+	VMOVUPS         32(BX)(R9*4), X0
+	VMOVUPS         3520(CX), Z1
+	VMOVUPS         3648(CX), Z2
+	VUNPCKLPS       3584(CX), Z1, Z3
+	VUNPCKHPS       3584(CX), Z1, Z1
+	VSHUFPS         $0x04, Z2, Z3, Z4
+	VSHUFPS         $0x5e, Z2, Z3, Z3
+	VSHUFPS         $0xa4, Z2, Z1, Z5
+	VSHUFPS         $0xfe, Z2, Z1, Z1
+	VADDPS          Z3, Z4, Z2
+	VADDPS          Z1, Z5, Z1
+	VADDPS          Z1, Z2, Z1
+	VSHUFF32X4      $0x4e, Z1, Z1, Z2
+	VADDPS          Z2, Z1, Z1
+	VEXTRACTF32X4   $0x01, Z1, X2
+	VADDPS          X2, X1, X1
+	VSUBPS          X1, X0, X0
+	VMOVUPS         X0, 32(BX)(R9*4)
+	MOVLQZX         4(SI), R10
+	MOVQ            DI, R9
+	SUBQ            R8, R9
+	SHRQ            $0x06, R9
+	SUBQ            R9, R10
+	CMPQ            R10, $0x01
+	ADCQ            $0x00, R10
+	MOVL            R10, 8(SI)
+	VMOVUPS         (DI), Z0
+	MOVQ            pairArgs_far+0(AX), R9
+
+far:
+	VMOVUPS (R9), Z1
+	VMOVUPS Z1, (R8)
+	ADDQ    $0x40, R9
+	ADDQ    $0x40, R8
+	CMPQ    R8, DI
+	JCS     far
+	VMOVUPS Z0, (DI)
+	ADDQ    $0x0c, SI
+	SUBQ    $0x01, 2176(CX)
+	JNZ     row
+	VZEROUPPER
+	RET
+
+// func atomRigidForcesAVX512(args *byte)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·atomRigidForcesAVX512(SB), $1664-8
+	MOVQ         args+0(FP), AX
+	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	VMOVAPS      Z0, (CX)
+	VBROADCASTSS pairArgs_field+0(AX), Z0
+	VMOVAPS      Z0, 64(CX)
+	VBROADCASTSS pairArgs_fieldEnergy+0(AX), Z0
+	VMOVAPS      Z0, 128(CX)
+	VBROADCASTSS pairArgs_fieldShift+0(AX), Z0
+	VMOVAPS      Z0, 192(CX)
+	VBROADCASTSS pairArgs_ljShift+0(AX), Z0
+	VMOVAPS      Z0, 256(CX)
+	MOVL         $0x3fd55555, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVAPS      Z0, 320(CX)
+	MOVL         $0x3eaaaaab, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVAPS      Z0, 384(CX)
+	MOVL         $0x3f800000, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVAPS      Z0, 448(CX)
+	MOVL         $0xc0000000, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVAPS      Z0, 512(CX)
+	MOVL         $0x3e2aaaab, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVAPS      Z0, 576(CX)
+	MOVL         $0x3daaaaab, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVAPS      Z0, 640(CX)
+	MOVQ         pairArgs_x+0(AX), DX
+	MOVQ         pairArgs_f+0(AX), BX
+	MOVQ         pairArgs_rows+0(AX), SI
+	MOVQ         pairArgs_entries+0(AX), DI
+	LEAQ         ·lineOrders+0(SB), R8
+	VMOVUPS      (R8), Z0
+	VMOVAPS      Z0, 704(CX)
+	VMOVUPS      64(R8), Z0
+	VMOVAPS      Z0, 768(CX)
+	VMOVUPS      128(R8), Z0
+	VMOVAPS      Z0, 832(CX)
+	VMOVUPS      192(R8), Z0
+	VMOVAPS      Z0, 896(CX)
+	MOVQ         pairArgs_rows+8(AX), R8
+	MOVQ         R8, 960(CX)
+
+row:
+	MOVLQZX      (SI), R8
+	VBROADCASTSS (DX)(R8*4), Z0
+	VBROADCASTSS 4(DX)(R8*4), Z1
+	VBROADCASTSS 8(DX)(R8*4), Z2
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 1024(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 1088(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 1152(CX)
+	MOVQ         pairArgs_types+0(AX), R9
+	MOVLQZX      (R9)(R8*1), R9
+	IMULQ        pairArgs_typeCount+0(AX), R9
+	ADDQ         pairArgs_table+0(AX), R9
+	MOVQ         pairArgs_charges+0(AX), R10
+	VBROADCASTSS (R10)(R8*1), Z3
+	VBROADCASTSS pairArgs_charge+4(AX), Z4
+	VBROADCASTSS pairArgs_charge+8(AX), Z5
+	VSHUFF32X4   $0x88, Z5, Z4, Z4
+	VSHUFF32X4   $0x88, Z4, Z4, Z4
+	VBROADCASTSS pairArgs_charge+0(AX), Z5
+	VMULPS       Z3, Z5, Z5
+	VMULPS       Z3, Z4, Z6
+	VMULPS       Z3, Z4, Z3
+	MOVLQZX      pairArgs_siteTypes+4(AX), R8
+	VBROADCASTSS (R9)(R8*1), Z3
+	MOVLQZX      pairArgs_siteTypes+8(AX), R8
+	VBROADCASTSS (R9)(R8*1), Z4
+	VSHUFF32X4   $0x88, Z4, Z3, Z3
+	VSHUFF32X4   $0x88, Z3, Z3, Z3
+	MOVLQZX      pairArgs_siteTypes+0(AX), R8
+	VBROADCASTSS (R9)(R8*1), Z4
+	MOVLQZX      pairArgs_siteTypes+4(AX), R8
+	VBROADCASTSS 4(R9)(R8*1), Z7
+	MOVLQZX      pairArgs_siteTypes+8(AX), R8
+	VBROADCASTSS 4(R9)(R8*1), Z8
+	VSHUFF32X4   $0x88, Z8, Z7, Z7
+	VSHUFF32X4   $0x88, Z7, Z7, Z7
+	MOVLQZX      pairArgs_siteTypes+0(AX), R8
+	VBROADCASTSS 4(R9)(R8*1), Z8
+	VMOVAPS      Z5, 1216(CX)
+	VMOVAPS      Z4, 1280(CX)
+	VMOVAPS      Z8, 1344(CX)
+	VMOVAPS      Z6, 1408(CX)
+	VMOVAPS      Z3, 1472(CX)
+	VMOVAPS      Z7, 1536(CX)
+	MOVLQZX      8(SI), R8
+
+partners:
+	PREFETCHT0      1024(DI)
+	MOVLQZX         (DI), R9
+	VBROADCASTF32X4 (DX)(R9*4), Z3
+	VBROADCASTF32X8 16(DX)(R9*4), Z4
+	MOVLQZX         16(DI), R9
+	VINSERTF32X4    $0x01, (DX)(R9*4), Z3, Z3
+	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z4, Z4
+	MOVLQZX         32(DI), R9
+	VINSERTF32X4    $0x02, (DX)(R9*4), Z3, Z3
+	VBROADCASTF32X8 16(DX)(R9*4), Z5
+	MOVLQZX         48(DI), R9
+	VINSERTF32X4    $0x03, (DX)(R9*4), Z3, Z3
+	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z5, Z5
+	MOVLQZX         4(DI), R9
+	VBROADCASTF32X4 (DX)(R9*4), Z6
+	VBROADCASTF32X8 16(DX)(R9*4), Z7
+	MOVLQZX         20(DI), R9
+	VINSERTF32X4    $0x01, (DX)(R9*4), Z6, Z6
+	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z7, Z7
+	MOVLQZX         36(DI), R9
+	VINSERTF32X4    $0x02, (DX)(R9*4), Z6, Z6
+	VBROADCASTF32X8 16(DX)(R9*4), Z8
+	MOVLQZX         52(DI), R9
+	VINSERTF32X4    $0x03, (DX)(R9*4), Z6, Z6
+	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z8, Z8
+	MOVLQZX         8(DI), R9
+	VBROADCASTF32X4 (DX)(R9*4), Z9
+	VBROADCASTF32X8 16(DX)(R9*4), Z10
+	MOVLQZX         24(DI), R9
+	VINSERTF32X4    $0x01, (DX)(R9*4), Z9, Z9
+	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z10, Z10
+	MOVLQZX         40(DI), R9
+	VINSERTF32X4    $0x02, (DX)(R9*4), Z9, Z9
+	VBROADCASTF32X8 16(DX)(R9*4), Z11
+	MOVLQZX         56(DI), R9
+	VINSERTF32X4    $0x03, (DX)(R9*4), Z9, Z9
+	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z11, Z11
+	MOVLQZX         12(DI), R9
+	VBROADCASTF32X4 (DX)(R9*4), Z12
+	VBROADCASTF32X8 16(DX)(R9*4), Z13
+	MOVLQZX         28(DI), R9
+	VINSERTF32X4    $0x01, (DX)(R9*4), Z12, Z12
+	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z13, Z13
+	MOVLQZX         44(DI), R9
+	VINSERTF32X4    $0x02, (DX)(R9*4), Z12, Z12
+	VBROADCASTF32X8 16(DX)(R9*4), Z14
+	MOVLQZX         60(DI), R9
+	VINSERTF32X4    $0x03, (DX)(R9*4), Z12, Z12
+	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z14, Z14
+	VUNPCKLPS       Z6, Z3, Z15
+	VUNPCKLPS       Z12, Z9, Z16
+	VSHUFPS         $0x44, Z16, Z15, Z17
+	VSHUFPS         $0xee, Z16, Z15, Z15
+	VUNPCKHPS       Z6, Z3, Z3
+	VUNPCKHPS       Z12, Z9, Z6
+	VSHUFPS         $0x44, Z6, Z3, Z3
+	VUNPCKLPS       Z7, Z4, Z6
+	VUNPCKLPS       Z13, Z10, Z9
+	VSHUFPS         $0x44, Z9, Z6, Z12
+	VSHUFPS         $0xee, Z9, Z6, Z6
+	VUNPCKHPS       Z7, Z4, Z4
+	VUNPCKHPS       Z13, Z10, Z7
+	VSHUFPS         $0x44, Z7, Z4, Z4
+	VUNPCKLPS       Z8, Z5, Z7
+	VUNPCKLPS       Z14, Z11, Z9
+	VSHUFPS         $0x44, Z9, Z7, Z10
+	VSHUFPS         $0xee, Z9, Z7, Z7
+	VUNPCKHPS       Z8, Z5, Z5
+	VUNPCKHPS       Z14, Z11, Z8
+	VSHUFPS         $0x44, Z8, Z5, Z5
+	VSUBPS          Z0, Z17, Z8
+	VSUBPS          Z1, Z15, Z9
+	VSUBPS          Z2, Z3, Z3
+	VMULPS          Z8, Z8, Z11
+	VFMADD231PS     Z9, Z9, Z11
+	VFMADD231PS     Z3, Z3, Z11
+	VSUBPS          Z0, Z12, Z12
+	VSUBPS          Z1, Z6, Z6
+	VSUBPS          Z2, Z4, Z4
+	VMULPS          Z12, Z12, Z13
+	VFMADD231PS     Z6, Z6, Z13
+	VFMADD231PS     Z4, Z4, Z13
+	VSUBPS          Z0, Z10, Z10
+	VSUBPS          Z1, Z7, Z7
+	VSUBPS          Z2, Z5, Z5
+	VMULPS          Z10, Z10, Z14
+	VFMADD231PS     Z7, Z7, Z14
+	VFMADD231PS     Z5, Z5, Z14
+	VCMPPS          $0x11, (CX), Z11, K1
+	VRSQRT14PS      Z11, Z15
+	VMULPS          Z15, Z15, Z16
+	VMULPS          Z16, Z15, Z15
+	VFNMADD213PS    320(CX), Z16, Z11
+	VFMSUB213PS     64(CX), Z11, Z15
+	VMULPS.Z        1216(CX), Z15, K1, Z15
+	VADDPS          384(CX), Z11, Z11
+	VMULPS.Z        Z16, Z11, K1, Z11
+	VMULPS          Z11, Z11, Z16
+	VMULPS          Z11, Z16, Z16
+	VMULPS          Z11, Z16, Z11
+	VMOVUPS         1344(CX), Z17
+	VFMSUB213PS     1280(CX), Z17, Z16
+	VFMADD231PS     Z11, Z16, Z15
+	VCMPPS          $0x11, (CX), Z13, K1
+	VRSQRT14PS      Z13, Z11
+	VMULPS          Z11, Z11, Z16
+	VMULPS          Z16, Z11, Z11
+	VFNMADD213PS    320(CX), Z16, Z13
+	VFMSUB213PS     64(CX), Z13, Z11
+	VMULPS.Z        1408(CX), Z11, K1, Z11
+	VADDPS          384(CX), Z13, Z13
+	VMULPS.Z        Z16, Z13, K1, Z13
+	VMULPS          Z13, Z13, Z16
+	VMULPS          Z13, Z16, Z16
+	VMULPS          Z13, Z16, Z13
+	VMOVUPS         1536(CX), Z17
+	VFMSUB213PS     1472(CX), Z17, Z16
+	VFMADD231PS     Z13, Z16, Z11
+	VCMPPS          $0x11, (CX), Z14, K1
+	VRSQRT14PS      Z14, Z13
+	VMULPS          Z13, Z13, Z16
+	VMULPS          Z16, Z13, Z13
+	VFNMADD213PS    320(CX), Z16, Z14
+	VFMSUB213PS     64(CX), Z14, Z13
+	VMULPS.Z        1408(CX), Z13, K1, Z13
+	VADDPS          384(CX), Z14, Z14
+	VMULPS.Z        Z16, Z14, K1, Z14
+	VMULPS          Z14, Z14, Z16
+	VMULPS          Z14, Z16, Z16
+	VMULPS          Z14, Z16, Z14
+	VMOVUPS         1536(CX), Z17
+	VFMSUB213PS     1472(CX), Z17, Z16
+	VFMADD231PS     Z14, Z16, Z13
+	VMOVUPS         1024(CX), Z14
+	VMULPS          Z8, Z15, Z8
+	VADDPS          Z8, Z14, Z14
+	VMULPS          Z12, Z11, Z12
+	VADDPS          Z12, Z14, Z14
+	VMULPS          Z10, Z13, Z10
+	VADDPS          Z10, Z14, Z14
+	VMOVUPS         Z14, 1024(CX)
+	VMOVUPS         1088(CX), Z14
+	VMULPS          Z9, Z15, Z9
+	VADDPS          Z9, Z14, Z14
+	VMULPS          Z6, Z11, Z6
+	VADDPS          Z6, Z14, Z14
+	VMULPS          Z7, Z13, Z7
+	VADDPS          Z7, Z14, Z14
+	VMOVUPS         Z14, 1088(CX)
+	VMOVUPS         1152(CX), Z14
+	VMULPS          Z3, Z15, Z3
+	VADDPS          Z3, Z14, Z14
+	VMULPS          Z4, Z11, Z4
+	VADDPS          Z4, Z14, Z14
+	VMULPS          Z5, Z13, Z5
+	VADDPS          Z5, Z14, Z14
+	VMOVUPS         Z14, 1152(CX)
+	VUNPCKLPS       Z9, Z8, Z11
+	VUNPCKHPS       Z9, Z8, Z8
+	VSHUFPS         $0x04, Z3, Z11, Z9
+	VSHUFPS         $0x5e, Z3, Z11, Z11
+	VSHUFPS         $0xa4, Z3, Z8, Z13
+	VSHUFPS         $0xfe, Z3, Z8, Z3
+	VUNPCKLPS       Z6, Z12, Z8
+	VUNPCKHPS       Z6, Z12, Z6
+	VSHUFPS         $0x04, Z4, Z8, Z12
+	VSHUFPS         $0x5e, Z4, Z8, Z8
+	VSHUFPS         $0xa4, Z4, Z6, Z14
+	VSHUFPS         $0xfe, Z4, Z6, Z4
+	VUNPCKLPS       Z7, Z10, Z6
+	VUNPCKHPS       Z7, Z10, Z7
+	VSHUFPS         $0x04, Z5, Z6, Z10
+	VSHUFPS         $0x5e, Z5, Z6, Z6
+	VSHUFPS         $0xa4, Z5, Z7, Z15
+	VSHUFPS         $0xfe, Z5, Z7, Z5
+	MOVLQZX         (DI), R9
+	VMOVUPS         704(CX), Z7
+	VPERMI2PS       Z12, Z9, Z7
+	VADDPS          (BX)(R9*4), Z7, Z7
+	VMOVUPS         Z7, (BX)(R9*4)
+	MOVLQZX         16(DI), R9
+	VMOVUPS         768(CX), Z7
+	VPERMI2PS       Z12, Z9, Z7
+	VADDPS          (BX)(R9*4), Z7, Z7
+	VMOVUPS         Z7, (BX)(R9*4)
+	MOVLQZX         32(DI), R9
+	VMOVUPS         832(CX), Z7
+	VPERMI2PS       Z10, Z9, Z7
+	VADDPS          (BX)(R9*4), Z7, Z7
+	VMOVUPS         Z7, (BX)(R9*4)
+	MOVLQZX         48(DI), R9
+	VMOVUPS         896(CX), Z7
+	VPERMI2PS       Z10, Z9, Z7
+	VADDPS          (BX)(R9*4), Z7, Z7
+	VMOVUPS         Z7, (BX)(R9*4)
+	MOVLQZX         4(DI), R9
+	VMOVUPS         704(CX), Z7
+	VPERMI2PS       Z8, Z11, Z7
+	VADDPS          (BX)(R9*4), Z7, Z7
+	VMOVUPS         Z7, (BX)(R9*4)
+	MOVLQZX         20(DI), R9
+	VMOVUPS         768(CX), Z7
+	VPERMI2PS       Z8, Z11, Z7
+	VADDPS          (BX)(R9*4), Z7, Z7
+	VMOVUPS         Z7, (BX)(R9*4)
+	MOVLQZX         36(DI), R9
+	VMOVUPS         832(CX), Z7
+	VPERMI2PS       Z6, Z11, Z7
+	VADDPS          (BX)(R9*4), Z7, Z7
+	VMOVUPS         Z7, (BX)(R9*4)
+	MOVLQZX         52(DI), R9
+	VMOVUPS         896(CX), Z7
+	VPERMI2PS       Z6, Z11, Z7
+	VADDPS          (BX)(R9*4), Z7, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         8(DI), R9
+	VMOVUPS         704(CX), Z6
+	VPERMI2PS       Z14, Z13, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         24(DI), R9
+	VMOVUPS         768(CX), Z6
+	VPERMI2PS       Z14, Z13, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         40(DI), R9
+	VMOVUPS         832(CX), Z6
+	VPERMI2PS       Z15, Z13, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         56(DI), R9
+	VMOVUPS         896(CX), Z6
+	VPERMI2PS       Z15, Z13, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         12(DI), R9
+	VMOVUPS         704(CX), Z6
+	VPERMI2PS       Z4, Z3, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         28(DI), R9
+	VMOVUPS         768(CX), Z6
+	VPERMI2PS       Z4, Z3, Z6
+	VADDPS          (BX)(R9*4), Z6, Z4
+	VMOVUPS         Z4, (BX)(R9*4)
+	MOVLQZX         44(DI), R9
+	VMOVUPS         832(CX), Z4
+	VPERMI2PS       Z5, Z3, Z4
+	VADDPS          (BX)(R9*4), Z4, Z4
+	VMOVUPS         Z4, (BX)(R9*4)
+	MOVLQZX         60(DI), R9
+	VMOVUPS         896(CX), Z4
+	VPERMI2PS       Z5, Z3, Z4
+	VADDPS          (BX)(R9*4), Z4, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
+	ADDQ            $0x40, DI
+	DECQ            R8
+	JNZ             partners
+	MOVLQZX         (SI), R8
+	VMOVUPS         (BX)(R8*4), X0
+	VMOVUPS         1024(CX), Z1
+	VMOVUPS         1152(CX), Z2
+	VUNPCKLPS       1088(CX), Z1, Z3
+	VUNPCKHPS       1088(CX), Z1, Z1
+	VSHUFPS         $0x04, Z2, Z3, Z4
+	VSHUFPS         $0x5e, Z2, Z3, Z3
+	VSHUFPS         $0xa4, Z2, Z1, Z5
+	VSHUFPS         $0xfe, Z2, Z1, Z1
+	VADDPS          Z3, Z4, Z2
+	VADDPS          Z1, Z5, Z1
+	VADDPS          Z1, Z2, Z1
+	VSHUFF32X4      $0x4e, Z1, Z1, Z2
+	VADDPS          Z2, Z1, Z1
+	VEXTRACTF32X4   $0x01, Z1, X2
+	VADDPS          X2, X1, X1
+	VSUBPS          X1, X0, X0
+	VMOVUPS         X0, (BX)(R8*4)
+	MOVLQZX         4(SI), R8
+	SUBL            8(SI), R8
+	IMUL3Q          $0x40, R8, R8
+	ADDQ            R8, DI
+	PREFETCHT0      960(DI)
+	PREFETCHT0      896(DI)
+	ADDQ            $0x0c, SI
+	SUBQ            $0x01, 960(CX)
+	JNZ             row
+	VZEROUPPER
+	RET
+
+// func atomRigidEnergiesAVX512(args *byte)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·atomRigidEnergiesAVX512(SB), $1984-8
+	MOVQ         args+0(FP), AX
+	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	VMOVAPS      Z0, (CX)
+	VBROADCASTSS pairArgs_field+0(AX), Z0
+	VMOVAPS      Z0, 64(CX)
+	VBROADCASTSS pairArgs_fieldEnergy+0(AX), Z0
+	VMOVAPS      Z0, 128(CX)
+	VBROADCASTSS pairArgs_fieldShift+0(AX), Z0
+	VMOVAPS      Z0, 192(CX)
+	VBROADCASTSS pairArgs_ljShift+0(AX), Z0
+	VMOVAPS      Z0, 256(CX)
+	MOVL         $0x3fd55555, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVAPS      Z0, 320(CX)
+	MOVL         $0x3eaaaaab, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVAPS      Z0, 384(CX)
+	MOVL         $0x3f800000, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVAPS      Z0, 448(CX)
+	MOVL         $0xc0000000, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVAPS      Z0, 512(CX)
+	MOVL         $0x3e2aaaab, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVAPS      Z0, 576(CX)
+	MOVL         $0x3daaaaab, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVAPS      Z0, 640(CX)
+	MOVQ         pairArgs_x+0(AX), DX
+	MOVQ         pairArgs_f+0(AX), BX
+	MOVQ         pairArgs_rows+0(AX), SI
+	MOVQ         pairArgs_entries+0(AX), DI
+	LEAQ         ·lineOrders+0(SB), R8
+	VMOVUPS      (R8), Z0
+	VMOVAPS      Z0, 704(CX)
+	VMOVUPS      64(R8), Z0
+	VMOVAPS      Z0, 768(CX)
+	VMOVUPS      128(R8), Z0
+	VMOVAPS      Z0, 832(CX)
+	VMOVUPS      192(R8), Z0
+	VMOVAPS      Z0, 896(CX)
+	MOVQ         pairArgs_rows+8(AX), R8
+	MOVQ         R8, 960(CX)
+
+row:
+	MOVLQZX      (SI), R8
+	VBROADCASTSS (DX)(R8*4), Z0
+	VBROADCASTSS 4(DX)(R8*4), Z1
+	VBROADCASTSS 8(DX)(R8*4), Z2
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 1024(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 1088(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 1152(CX)
+	MOVQ         pairArgs_types+0(AX), R9
+	MOVLQZX      (R9)(R8*1), R9
+	IMULQ        pairArgs_typeCount+0(AX), R9
+	ADDQ         pairArgs_table+0(AX), R9
+	MOVQ         pairArgs_charges+0(AX), R10
+	VBROADCASTSS (R10)(R8*1), Z3
+	VBROADCASTSS pairArgs_charge+4(AX), Z4
+	VBROADCASTSS pairArgs_charge+8(AX), Z5
+	VSHUFF32X4   $0x88, Z5, Z4, Z4
+	VSHUFF32X4   $0x88, Z4, Z4, Z4
+	VBROADCASTSS pairArgs_charge+0(AX), Z5
+	VMULPS       Z3, Z5, Z5
+	VMULPS       Z3, Z4, Z6
+	VMULPS       Z3, Z4, Z3
+	MOVLQZX      pairArgs_siteTypes+4(AX), R8
+	VBROADCASTSS (R9)(R8*1), Z3
+	MOVLQZX      pairArgs_siteTypes+8(AX), R8
+	VBROADCASTSS (R9)(R8*1), Z4
+	VSHUFF32X4   $0x88, Z4, Z3, Z3
+	VSHUFF32X4   $0x88, Z3, Z3, Z3
+	MOVLQZX      pairArgs_siteTypes+0(AX), R8
+	VBROADCASTSS (R9)(R8*1), Z4
+	MOVLQZX      pairArgs_siteTypes+4(AX), R8
+	VBROADCASTSS 4(R9)(R8*1), Z7
+	MOVLQZX      pairArgs_siteTypes+8(AX), R8
+	VBROADCASTSS 4(R9)(R8*1), Z8
+	VSHUFF32X4   $0x88, Z8, Z7, Z7
+	VSHUFF32X4   $0x88, Z7, Z7, Z7
+	MOVLQZX      pairArgs_siteTypes+0(AX), R8
+	VBROADCASTSS 4(R9)(R8*1), Z8
+	VMOVAPS      Z5, 1216(CX)
+	VMOVAPS      Z4, 1280(CX)
+	VMOVAPS      Z8, 1344(CX)
+	VMOVAPS      Z6, 1408(CX)
+	VMOVAPS      Z3, 1472(CX)
+	VMOVAPS      Z7, 1536(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 1600(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVAPS      Z3, 1664(CX)
+	MOVLQZX      8(SI), R8
+
+partners:
+	PREFETCHT0      1024(DI)
+	MOVLQZX         (DI), R9
+	VBROADCASTF32X4 (DX)(R9*4), Z3
+	VBROADCASTF32X8 16(DX)(R9*4), Z4
+	MOVLQZX         16(DI), R9
+	VINSERTF32X4    $0x01, (DX)(R9*4), Z3, Z3
+	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z4, Z4
+	MOVLQZX         32(DI), R9
+	VINSERTF32X4    $0x02, (DX)(R9*4), Z3, Z3
+	VBROADCASTF32X8 16(DX)(R9*4), Z5
+	MOVLQZX         48(DI), R9
+	VINSERTF32X4    $0x03, (DX)(R9*4), Z3, Z3
+	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z5, Z5
+	MOVLQZX         4(DI), R9
+	VBROADCASTF32X4 (DX)(R9*4), Z6
+	VBROADCASTF32X8 16(DX)(R9*4), Z7
+	MOVLQZX         20(DI), R9
+	VINSERTF32X4    $0x01, (DX)(R9*4), Z6, Z6
+	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z7, Z7
+	MOVLQZX         36(DI), R9
+	VINSERTF32X4    $0x02, (DX)(R9*4), Z6, Z6
+	VBROADCASTF32X8 16(DX)(R9*4), Z8
+	MOVLQZX         52(DI), R9
+	VINSERTF32X4    $0x03, (DX)(R9*4), Z6, Z6
+	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z8, Z8
+	MOVLQZX         8(DI), R9
+	VBROADCASTF32X4 (DX)(R9*4), Z9
+	VBROADCASTF32X8 16(DX)(R9*4), Z10
+	MOVLQZX         24(DI), R9
+	VINSERTF32X4    $0x01, (DX)(R9*4), Z9, Z9
+	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z10, Z10
+	MOVLQZX         40(DI), R9
+	VINSERTF32X4    $0x02, (DX)(R9*4), Z9, Z9
+	VBROADCASTF32X8 16(DX)(R9*4), Z11
+	MOVLQZX         56(DI), R9
+	VINSERTF32X4    $0x03, (DX)(R9*4), Z9, Z9
+	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z11, Z11
+	MOVLQZX         12(DI), R9
+	VBROADCASTF32X4 (DX)(R9*4), Z12
+	VBROADCASTF32X8 16(DX)(R9*4), Z13
+	MOVLQZX         28(DI), R9
+	VINSERTF32X4    $0x01, (DX)(R9*4), Z12, Z12
+	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z13, Z13
+	MOVLQZX         44(DI), R9
+	VINSERTF32X4    $0x02, (DX)(R9*4), Z12, Z12
+	VBROADCASTF32X8 16(DX)(R9*4), Z14
+	MOVLQZX         60(DI), R9
+	VINSERTF32X4    $0x03, (DX)(R9*4), Z12, Z12
+	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z14, Z14
+	VUNPCKLPS       Z6, Z3, Z15
+	VUNPCKLPS       Z12, Z9, Z16
+	VSHUFPS         $0x44, Z16, Z15, Z17
+	VSHUFPS         $0xee, Z16, Z15, Z15
+	VUNPCKHPS       Z6, Z3, Z3
+	VUNPCKHPS       Z12, Z9, Z6
+	VSHUFPS         $0x44, Z6, Z3, Z3
+	VUNPCKLPS       Z7, Z4, Z6
+	VUNPCKLPS       Z13, Z10, Z9
+	VSHUFPS         $0x44, Z9, Z6, Z12
+	VSHUFPS         $0xee, Z9, Z6, Z6
+	VUNPCKHPS       Z7, Z4, Z4
+	VUNPCKHPS       Z13, Z10, Z7
+	VSHUFPS         $0x44, Z7, Z4, Z4
+	VUNPCKLPS       Z8, Z5, Z7
+	VUNPCKLPS       Z14, Z11, Z9
+	VSHUFPS         $0x44, Z9, Z7, Z10
+	VSHUFPS         $0xee, Z9, Z7, Z7
+	VUNPCKHPS       Z8, Z5, Z5
+	VUNPCKHPS       Z14, Z11, Z8
+	VSHUFPS         $0x44, Z8, Z5, Z5
+	VSUBPS          Z0, Z17, Z8
+	VSUBPS          Z1, Z15, Z9
+	VSUBPS          Z2, Z3, Z3
+	VMULPS          Z8, Z8, Z11
+	VFMADD231PS     Z9, Z9, Z11
+	VFMADD231PS     Z3, Z3, Z11
+	VSUBPS          Z0, Z12, Z12
+	VSUBPS          Z1, Z6, Z6
+	VSUBPS          Z2, Z4, Z4
+	VMULPS          Z12, Z12, Z13
+	VFMADD231PS     Z6, Z6, Z13
+	VFMADD231PS     Z4, Z4, Z13
+	VSUBPS          Z0, Z10, Z10
+	VSUBPS          Z1, Z7, Z7
+	VSUBPS          Z2, Z5, Z5
+	VMULPS          Z10, Z10, Z14
+	VFMADD231PS     Z7, Z7, Z14
+	VFMADD231PS     Z5, Z5, Z14
+	VCMPPS          $0x11, (CX), Z11, K1
+	VRSQRT14PS      Z11, Z15
+	VMULPS          Z15, Z15, Z16
+	VMULPS          Z16, Z15, Z15
+	VMOVAPS         Z11, 1728(CX)
+	VFNMADD213PS    320(CX), Z16, Z11
+	VFMSUB213PS     64(CX), Z11, Z15
+	VADDPS          128(CX), Z15, Z17
+	VMULPS          1728(CX), Z17, Z17
+	VSUBPS          192(CX), Z17, Z17
+	VMULPS.Z        1216(CX), Z17, K1, Z17
+	VADDPS          1664(CX), Z17, Z17
+	VMOVUPS         Z17, 1664(CX)
+	VMULPS.Z        1216(CX), Z15, K1, Z15
+	VADDPS          384(CX), Z11, Z11
+	VMULPS.Z        Z16, Z11, K1, Z11
+	VMULPS          Z11, Z11, Z16
+	VMULPS          Z11, Z16, Z16
+	VADDPS          256(CX), Z16, Z17
+	VMULPS          1344(CX), Z17, Z17
+	VMULPS          640(CX), Z17, Z17
+	VMOVUPS         1280(CX), Z18
+	VFNMADD231PS    576(CX), Z18, Z17
+	VSUBPS          256(CX), Z16, Z18
+	VMULPS.Z        Z17, Z18, K1, Z17
+	VADDPS          1600(CX), Z17, Z17
+	VMOVUPS         Z17, 1600(CX)
+	VMULPS          Z11, Z16, Z11
+	VMOVUPS         1344(CX), Z17
+	VFMSUB213PS     1280(CX), Z17, Z16
+	VFMADD231PS     Z11, Z16, Z15
+	VCMPPS          $0x11, (CX), Z13, K1
+	VRSQRT14PS      Z13, Z11
+	VMULPS          Z11, Z11, Z16
+	VMULPS          Z16, Z11, Z11
+	VMOVAPS         Z13, 1792(CX)
+	VFNMADD213PS    320(CX), Z16, Z13
+	VFMSUB213PS     64(CX), Z13, Z11
+	VADDPS          128(CX), Z11, Z17
+	VMULPS          1792(CX), Z17, Z17
+	VSUBPS          192(CX), Z17, Z17
+	VMULPS.Z        1408(CX), Z17, K1, Z17
+	VADDPS          1664(CX), Z17, Z17
+	VMOVUPS         Z17, 1664(CX)
+	VMULPS.Z        1408(CX), Z11, K1, Z11
+	VADDPS          384(CX), Z13, Z13
+	VMULPS.Z        Z16, Z13, K1, Z13
+	VMULPS          Z13, Z13, Z16
+	VMULPS          Z13, Z16, Z16
+	VADDPS          256(CX), Z16, Z17
+	VMULPS          1536(CX), Z17, Z17
+	VMULPS          640(CX), Z17, Z17
+	VMOVUPS         1472(CX), Z18
+	VFNMADD231PS    576(CX), Z18, Z17
+	VSUBPS          256(CX), Z16, Z18
+	VMULPS.Z        Z17, Z18, K1, Z17
+	VADDPS          1600(CX), Z17, Z17
+	VMOVUPS         Z17, 1600(CX)
+	VMULPS          Z13, Z16, Z13
+	VMOVUPS         1536(CX), Z17
+	VFMSUB213PS     1472(CX), Z17, Z16
+	VFMADD231PS     Z13, Z16, Z11
+	VCMPPS          $0x11, (CX), Z14, K1
+	VRSQRT14PS      Z14, Z13
+	VMULPS          Z13, Z13, Z16
+	VMULPS          Z16, Z13, Z13
+	VMOVAPS         Z14, 1856(CX)
+	VFNMADD213PS    320(CX), Z16, Z14
+	VFMSUB213PS     64(CX), Z14, Z13
+	VADDPS          128(CX), Z13, Z17
+	VMULPS          1856(CX), Z17, Z17
+	VSUBPS          192(CX), Z17, Z17
+	VMULPS.Z        1408(CX), Z17, K1, Z17
+	VADDPS          1664(CX), Z17, Z17
+	VMOVUPS         Z17, 1664(CX)
+	VMULPS.Z        1408(CX), Z13, K1, Z13
+	VADDPS          384(CX), Z14, Z14
+	VMULPS.Z        Z16, Z14, K1, Z14
+	VMULPS          Z14, Z14, Z16
+	VMULPS          Z14, Z16, Z16
+	VADDPS          256(CX), Z16, Z17
+	VMULPS          1536(CX), Z17, Z17
+	VMULPS          640(CX), Z17, Z17
+	VMOVUPS         1472(CX), Z18
+	VFNMADD231PS    576(CX), Z18, Z17
+	VSUBPS          256(CX), Z16, Z18
+	VMULPS.Z        Z17, Z18, K1, Z17
+	VADDPS          1600(CX), Z17, Z17
+	VMOVUPS         Z17, 1600(CX)
+	VMULPS          Z14, Z16, Z14
+	VMOVUPS         1536(CX), Z17
+	VFMSUB213PS     1472(CX), Z17, Z16
+	VFMADD231PS     Z14, Z16, Z13
+	VMOVUPS         1024(CX), Z14
+	VMULPS          Z8, Z15, Z8
+	VADDPS          Z8, Z14, Z14
+	VMULPS          Z12, Z11, Z12
+	VADDPS          Z12, Z14, Z14
+	VMULPS          Z10, Z13, Z10
+	VADDPS          Z10, Z14, Z14
+	VMOVUPS         Z14, 1024(CX)
+	VMOVUPS         1088(CX), Z14
+	VMULPS          Z9, Z15, Z9
+	VADDPS          Z9, Z14, Z14
+	VMULPS          Z6, Z11, Z6
+	VADDPS          Z6, Z14, Z14
+	VMULPS          Z7, Z13, Z7
+	VADDPS          Z7, Z14, Z14
+	VMOVUPS         Z14, 1088(CX)
+	VMOVUPS         1152(CX), Z14
+	VMULPS          Z3, Z15, Z3
+	VADDPS          Z3, Z14, Z14
+	VMULPS          Z4, Z11, Z4
+	VADDPS          Z4, Z14, Z14
+	VMULPS          Z5, Z13, Z5
+	VADDPS          Z5, Z14, Z14
+	VMOVUPS         Z14, 1152(CX)
+	VUNPCKLPS       Z9, Z8, Z11
+	VUNPCKHPS       Z9, Z8, Z8
+	VSHUFPS         $0x04, Z3, Z11, Z9
+	VSHUFPS         $0x5e, Z3, Z11, Z11
+	VSHUFPS         $0xa4, Z3, Z8, Z13
+	VSHUFPS         $0xfe, Z3, Z8, Z3
+	VUNPCKLPS       Z6, Z12, Z8
+	VUNPCKHPS       Z6, Z12, Z6
+	VSHUFPS         $0x04, Z4, Z8, Z12
+	VSHUFPS         $0x5e, Z4, Z8, Z8
+	VSHUFPS         $0xa4, Z4, Z6, Z14
+	VSHUFPS         $0xfe, Z4, Z6, Z4
+	VUNPCKLPS       Z7, Z10, Z6
+	VUNPCKHPS       Z7, Z10, Z7
+	VSHUFPS         $0x04, Z5, Z6, Z10
+	VSHUFPS         $0x5e, Z5, Z6, Z6
+	VSHUFPS         $0xa4, Z5, Z7, Z15
+	VSHUFPS         $0xfe, Z5, Z7, Z5
+	MOVLQZX         (DI), R9
+	VMOVUPS         704(CX), Z7
+	VPERMI2PS       Z12, Z9, Z7
+	VADDPS          (BX)(R9*4), Z7, Z7
+	VMOVUPS         Z7, (BX)(R9*4)
+	MOVLQZX         16(DI), R9
+	VMOVUPS         768(CX), Z7
+	VPERMI2PS       Z12, Z9, Z7
+	VADDPS          (BX)(R9*4), Z7, Z7
+	VMOVUPS         Z7, (BX)(R9*4)
+	MOVLQZX         32(DI), R9
+	VMOVUPS         832(CX), Z7
+	VPERMI2PS       Z10, Z9, Z7
+	VADDPS          (BX)(R9*4), Z7, Z7
+	VMOVUPS         Z7, (BX)(R9*4)
+	MOVLQZX         48(DI), R9
+	VMOVUPS         896(CX), Z7
+	VPERMI2PS       Z10, Z9, Z7
+	VADDPS          (BX)(R9*4), Z7, Z7
+	VMOVUPS         Z7, (BX)(R9*4)
+	MOVLQZX         4(DI), R9
+	VMOVUPS         704(CX), Z7
+	VPERMI2PS       Z8, Z11, Z7
+	VADDPS          (BX)(R9*4), Z7, Z7
+	VMOVUPS         Z7, (BX)(R9*4)
+	MOVLQZX         20(DI), R9
+	VMOVUPS         768(CX), Z7
+	VPERMI2PS       Z8, Z11, Z7
+	VADDPS          (BX)(R9*4), Z7, Z7
+	VMOVUPS         Z7, (BX)(R9*4)
+	MOVLQZX         36(DI), R9
+	VMOVUPS         832(CX), Z7
+	VPERMI2PS       Z6, Z11, Z7
+	VADDPS          (BX)(R9*4), Z7, Z7
+	VMOVUPS         Z7, (BX)(R9*4)
+	MOVLQZX         52(DI), R9
+	VMOVUPS         896(CX), Z7
+	VPERMI2PS       Z6, Z11, Z7
+	VADDPS          (BX)(R9*4), Z7, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         8(DI), R9
+	VMOVUPS         704(CX), Z6
+	VPERMI2PS       Z14, Z13, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         24(DI), R9
+	VMOVUPS         768(CX), Z6
+	VPERMI2PS       Z14, Z13, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         40(DI), R9
+	VMOVUPS         832(CX), Z6
+	VPERMI2PS       Z15, Z13, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         56(DI), R9
+	VMOVUPS         896(CX), Z6
+	VPERMI2PS       Z15, Z13, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         12(DI), R9
+	VMOVUPS         704(CX), Z6
+	VPERMI2PS       Z4, Z3, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         28(DI), R9
+	VMOVUPS         768(CX), Z6
+	VPERMI2PS       Z4, Z3, Z6
+	VADDPS          (BX)(R9*4), Z6, Z4
+	VMOVUPS         Z4, (BX)(R9*4)
+	MOVLQZX         44(DI), R9
+	VMOVUPS         832(CX), Z4
+	VPERMI2PS       Z5, Z3, Z4
+	VADDPS          (BX)(R9*4), Z4, Z4
+	VMOVUPS         Z4, (BX)(R9*4)
+	MOVLQZX         60(DI), R9
+	VMOVUPS         896(CX), Z4
+	VPERMI2PS       Z5, Z3, Z4
+	VADDPS          (BX)(R9*4), Z4, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
+	ADDQ            $0x40, DI
+	DECQ            R8
+	JNZ             partners
+	MOVLQZX         (SI), R8
+	VMOVUPS         (BX)(R8*4), X0
+	VMOVUPS         1024(CX), Z1
+	VMOVUPS         1152(CX), Z2
+	VUNPCKLPS       1088(CX), Z1, Z3
+	VUNPCKHPS       1088(CX), Z1, Z1
+	VSHUFPS         $0x04, Z2, Z3, Z4
+	VSHUFPS         $0x5e, Z2, Z3, Z3
+	VSHUFPS         $0xa4, Z2, Z1, Z5
+	VSHUFPS         $0xfe, Z2, Z1, Z1
+	VADDPS          Z3, Z4, Z2
+	VADDPS          Z1, Z5, Z1
+	VADDPS          Z1, Z2, Z1
+	VSHUFF32X4      $0x4e, Z1, Z1, Z2
+	VADDPS          Z2, Z1, Z1
+	VEXTRACTF32X4   $0x01, Z1, X2
+	VADDPS          X2, X1, X1
+	VSUBPS          X1, X0, X0
+	VMOVUPS         X0, (BX)(R8*4)
+	MOVLQZX         4(SI), R8
+	SUBL            8(SI), R8
+	IMUL3Q          $0x40, R8, R8
+	ADDQ            R8, DI
+	PREFETCHT0      960(DI)
+	PREFETCHT0      896(DI)
+	VMOVUPS         1600(CX), Z0
+	VMOVUPS         1664(CX), Z1
+	VUNPCKLPS       1664(CX), Z0, Z2
+	VUNPCKHPS       1664(CX), Z0, Z0
+	VSHUFPS         $0x04, Z1, Z2, Z3
+	VSHUFPS         $0x5e, Z1, Z2, Z2
+	VSHUFPS         $0xa4, Z1, Z0, Z4
+	VSHUFPS         $0xfe, Z1, Z0, Z0
+	VADDPS          Z2, Z3, Z1
+	VADDPS          Z0, Z4, Z0
+	VADDPS          Z0, Z1, Z0
+	VSHUFF32X4      $0x4e, Z0, Z0, Z1
+	VADDPS          Z1, Z0, Z0
+	VEXTRACTF32X4   $0x01, Z0, X1
+	VADDPS          X1, X0, X0
+	VCVTPS2PD       X0, X0
+	VADDPD          pairArgs_energies+0(AX), X0, X0
+	VMOVUPS         X0, pairArgs_energies+0(AX)
+	ADDQ            $0x0c, SI
+	SUBQ            $0x01, 960(CX)
+	JNZ             row
+	VZEROUPPER
+	RET
+
+// func atomRigidPruningAVX512(args *byte)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+, POPCNT
+TEXT ·atomRigidPruningAVX512(SB), $1792-8
+	MOVQ         args+0(FP), AX
+	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	VMOVAPS      Z0, (CX)
+	VBROADCASTSS pairArgs_field+0(AX), Z0
+	VMOVAPS      Z0, 64(CX)
+	VBROADCASTSS pairArgs_fieldEnergy+0(AX), Z0
+	VMOVAPS      Z0, 128(CX)
+	VBROADCASTSS pairArgs_fieldShift+0(AX), Z0
+	VMOVAPS      Z0, 192(CX)
+	VBROADCASTSS pairArgs_ljShift+0(AX), Z0
+	VMOVAPS      Z0, 256(CX)
+	MOVL         $0x3fd55555, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVAPS      Z0, 320(CX)
+	MOVL         $0x3eaaaaab, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVAPS      Z0, 384(CX)
+	MOVL         $0x3f800000, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVAPS      Z0, 448(CX)
+	MOVL         $0xc0000000, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVAPS      Z0, 512(CX)
+	MOVL         $0x3e2aaaab, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVAPS      Z0, 576(CX)
+	MOVL         $0x3daaaaab, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVAPS      Z0, 640(CX)
+	MOVQ         pairArgs_x+0(AX), DX
+	MOVQ         pairArgs_f+0(AX), BX
+	MOVQ         pairArgs_rows+0(AX), SI
+	MOVQ         pairArgs_entries+0(AX), DI
+	LEAQ         ·lineOrders+0(SB), R8
+	VMOVUPS      (R8), Z0
+	VMOVAPS      Z0, 704(CX)
+	VMOVUPS      64(R8), Z0
+	VMOVAPS      Z0, 768(CX)
+	VMOVUPS      128(R8), Z0
+	VMOVAPS      Z0, 832(CX)
+	VMOVUPS      192(R8), Z0
+	VMOVAPS      Z0, 896(CX)
+	VBROADCASTSS pairArgs_near2+0(AX), Z0
+	VMOVAPS      Z0, 960(CX)
+	MOVQ         pairArgs_rows+8(AX), R8
+	MOVQ         R8, 1024(CX)
 
 row:
 	MOVQ         DI, R8
@@ -5141,11 +5214,11 @@ row:
 	VBROADCASTSS 4(DX)(R10*4), Z1
 	VBROADCASTSS 8(DX)(R10*4), Z2
 	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 832(CX)
+	VMOVAPS      Z3, 1088(CX)
 	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 896(CX)
+	VMOVAPS      Z3, 1152(CX)
 	VXORPS       Z3, Z3, Z3
-	VMOVAPS      Z3, 960(CX)
+	VMOVAPS      Z3, 1216(CX)
 	MOVQ         pairArgs_types+0(AX), R11
 	MOVLQZX      (R11)(R10*1), R11
 	IMULQ        pairArgs_typeCount+0(AX), R11
@@ -5176,12 +5249,12 @@ row:
 	VSHUFF32X4   $0x88, Z7, Z7, Z7
 	MOVLQZX      pairArgs_siteTypes+0(AX), R10
 	VBROADCASTSS 4(R11)(R10*1), Z8
-	VMOVAPS      Z5, 1024(CX)
-	VMOVAPS      Z4, 1088(CX)
-	VMOVAPS      Z8, 1152(CX)
-	VMOVAPS      Z6, 1216(CX)
-	VMOVAPS      Z3, 1280(CX)
-	VMOVAPS      Z7, 1344(CX)
+	VMOVAPS      Z5, 1280(CX)
+	VMOVAPS      Z4, 1344(CX)
+	VMOVAPS      Z8, 1408(CX)
+	VMOVAPS      Z6, 1472(CX)
+	VMOVAPS      Z3, 1536(CX)
+	VMOVAPS      Z7, 1600(CX)
 	MOVLQZX      8(SI), R10
 
 partners:
@@ -5277,21 +5350,21 @@ partners:
 	VSHUFF32X4      $0xdd, Z14, Z13, Z16
 	VMINPS          Z16, Z15, Z15
 	VMINPS          Z15, Z11, Z15
-	VMOVAPS         Z15, 1408(CX)
+	VMOVAPS         Z15, 1664(CX)
 	VCMPPS          $0x11, (CX), Z11, K1
 	VRSQRT14PS      Z11, Z15
 	VMULPS          Z15, Z15, Z16
 	VMULPS          Z16, Z15, Z15
 	VFNMADD213PS    320(CX), Z16, Z11
 	VFMSUB213PS     64(CX), Z11, Z15
-	VMULPS.Z        1024(CX), Z15, K1, Z15
+	VMULPS.Z        1280(CX), Z15, K1, Z15
 	VADDPS          384(CX), Z11, Z11
 	VMULPS.Z        Z16, Z11, K1, Z11
 	VMULPS          Z11, Z11, Z16
 	VMULPS          Z11, Z16, Z16
 	VMULPS          Z11, Z16, Z11
-	VMOVUPS         1152(CX), Z17
-	VFMSUB213PS     1088(CX), Z17, Z16
+	VMOVUPS         1408(CX), Z17
+	VFMSUB213PS     1344(CX), Z17, Z16
 	VFMADD231PS     Z11, Z16, Z15
 	VCMPPS          $0x11, (CX), Z13, K1
 	VRSQRT14PS      Z13, Z11
@@ -5299,14 +5372,14 @@ partners:
 	VMULPS          Z16, Z11, Z11
 	VFNMADD213PS    320(CX), Z16, Z13
 	VFMSUB213PS     64(CX), Z13, Z11
-	VMULPS.Z        1216(CX), Z11, K1, Z11
+	VMULPS.Z        1472(CX), Z11, K1, Z11
 	VADDPS          384(CX), Z13, Z13
 	VMULPS.Z        Z16, Z13, K1, Z13
 	VMULPS          Z13, Z13, Z16
 	VMULPS          Z13, Z16, Z16
 	VMULPS          Z13, Z16, Z13
-	VMOVUPS         1344(CX), Z17
-	VFMSUB213PS     1280(CX), Z17, Z16
+	VMOVUPS         1600(CX), Z17
+	VFMSUB213PS     1536(CX), Z17, Z16
 	VFMADD231PS     Z13, Z16, Z11
 	VCMPPS          $0x11, (CX), Z14, K1
 	VRSQRT14PS      Z14, Z13
@@ -5314,39 +5387,39 @@ partners:
 	VMULPS          Z16, Z13, Z13
 	VFNMADD213PS    320(CX), Z16, Z14
 	VFMSUB213PS     64(CX), Z14, Z13
-	VMULPS.Z        1216(CX), Z13, K1, Z13
+	VMULPS.Z        1472(CX), Z13, K1, Z13
 	VADDPS          384(CX), Z14, Z14
 	VMULPS.Z        Z16, Z14, K1, Z14
 	VMULPS          Z14, Z14, Z16
 	VMULPS          Z14, Z16, Z16
 	VMULPS          Z14, Z16, Z14
-	VMOVUPS         1344(CX), Z17
-	VFMSUB213PS     1280(CX), Z17, Z16
+	VMOVUPS         1600(CX), Z17
+	VFMSUB213PS     1536(CX), Z17, Z16
 	VFMADD231PS     Z14, Z16, Z13
-	VMOVUPS         832(CX), Z14
+	VMOVUPS         1088(CX), Z14
 	VMULPS          Z8, Z15, Z8
 	VADDPS          Z8, Z14, Z14
 	VMULPS          Z12, Z11, Z12
 	VADDPS          Z12, Z14, Z14
 	VMULPS          Z10, Z13, Z10
 	VADDPS          Z10, Z14, Z14
-	VMOVUPS         Z14, 832(CX)
-	VMOVUPS         896(CX), Z14
+	VMOVUPS         Z14, 1088(CX)
+	VMOVUPS         1152(CX), Z14
 	VMULPS          Z9, Z15, Z9
 	VADDPS          Z9, Z14, Z14
 	VMULPS          Z6, Z11, Z6
 	VADDPS          Z6, Z14, Z14
 	VMULPS          Z7, Z13, Z7
 	VADDPS          Z7, Z14, Z14
-	VMOVUPS         Z14, 896(CX)
-	VMOVUPS         960(CX), Z14
+	VMOVUPS         Z14, 1152(CX)
+	VMOVUPS         1216(CX), Z14
 	VMULPS          Z3, Z15, Z3
 	VADDPS          Z3, Z14, Z14
 	VMULPS          Z4, Z11, Z4
 	VADDPS          Z4, Z14, Z14
 	VMULPS          Z5, Z13, Z5
 	VADDPS          Z5, Z14, Z14
-	VMOVUPS         Z14, 960(CX)
+	VMOVUPS         Z14, 1216(CX)
 	VUNPCKLPS       Z9, Z8, Z11
 	VUNPCKHPS       Z9, Z8, Z8
 	VSHUFPS         $0x04, Z3, Z11, Z9
@@ -5365,96 +5438,95 @@ partners:
 	VSHUFPS         $0x5e, Z5, Z6, Z6
 	VSHUFPS         $0xa4, Z5, Z7, Z15
 	VSHUFPS         $0xfe, Z5, Z7, Z5
-	LEAQ            ·lineOrders+0(SB), R11
-	MOVLQZX         (DI), R12
-	VMOVUPS         (R11), Z7
+	MOVLQZX         (DI), R11
+	VMOVUPS         704(CX), Z7
 	VPERMI2PS       Z12, Z9, Z7
-	VADDPS          (BX)(R12*4), Z7, Z7
-	VMOVUPS         Z7, (BX)(R12*4)
-	MOVLQZX         16(DI), R12
-	VMOVUPS         64(R11), Z7
+	VADDPS          (BX)(R11*4), Z7, Z7
+	VMOVUPS         Z7, (BX)(R11*4)
+	MOVLQZX         16(DI), R11
+	VMOVUPS         768(CX), Z7
 	VPERMI2PS       Z12, Z9, Z7
-	VADDPS          (BX)(R12*4), Z7, Z7
-	VMOVUPS         Z7, (BX)(R12*4)
-	MOVLQZX         32(DI), R12
-	VMOVUPS         128(R11), Z7
+	VADDPS          (BX)(R11*4), Z7, Z7
+	VMOVUPS         Z7, (BX)(R11*4)
+	MOVLQZX         32(DI), R11
+	VMOVUPS         832(CX), Z7
 	VPERMI2PS       Z10, Z9, Z7
-	VADDPS          (BX)(R12*4), Z7, Z7
-	VMOVUPS         Z7, (BX)(R12*4)
-	MOVLQZX         48(DI), R12
-	VMOVUPS         192(R11), Z7
+	VADDPS          (BX)(R11*4), Z7, Z7
+	VMOVUPS         Z7, (BX)(R11*4)
+	MOVLQZX         48(DI), R11
+	VMOVUPS         896(CX), Z7
 	VPERMI2PS       Z10, Z9, Z7
-	VADDPS          (BX)(R12*4), Z7, Z7
-	VMOVUPS         Z7, (BX)(R12*4)
-	MOVLQZX         4(DI), R12
-	VMOVUPS         (R11), Z7
+	VADDPS          (BX)(R11*4), Z7, Z7
+	VMOVUPS         Z7, (BX)(R11*4)
+	MOVLQZX         4(DI), R11
+	VMOVUPS         704(CX), Z7
 	VPERMI2PS       Z8, Z11, Z7
-	VADDPS          (BX)(R12*4), Z7, Z7
-	VMOVUPS         Z7, (BX)(R12*4)
-	MOVLQZX         20(DI), R12
-	VMOVUPS         64(R11), Z7
+	VADDPS          (BX)(R11*4), Z7, Z7
+	VMOVUPS         Z7, (BX)(R11*4)
+	MOVLQZX         20(DI), R11
+	VMOVUPS         768(CX), Z7
 	VPERMI2PS       Z8, Z11, Z7
-	VADDPS          (BX)(R12*4), Z7, Z7
-	VMOVUPS         Z7, (BX)(R12*4)
-	MOVLQZX         36(DI), R12
-	VMOVUPS         128(R11), Z7
+	VADDPS          (BX)(R11*4), Z7, Z7
+	VMOVUPS         Z7, (BX)(R11*4)
+	MOVLQZX         36(DI), R11
+	VMOVUPS         832(CX), Z7
 	VPERMI2PS       Z6, Z11, Z7
-	VADDPS          (BX)(R12*4), Z7, Z7
-	VMOVUPS         Z7, (BX)(R12*4)
-	MOVLQZX         52(DI), R12
-	VMOVUPS         192(R11), Z7
+	VADDPS          (BX)(R11*4), Z7, Z7
+	VMOVUPS         Z7, (BX)(R11*4)
+	MOVLQZX         52(DI), R11
+	VMOVUPS         896(CX), Z7
 	VPERMI2PS       Z6, Z11, Z7
-	VADDPS          (BX)(R12*4), Z7, Z6
-	VMOVUPS         Z6, (BX)(R12*4)
-	MOVLQZX         8(DI), R12
-	VMOVUPS         (R11), Z6
+	VADDPS          (BX)(R11*4), Z7, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         8(DI), R11
+	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z14, Z13, Z6
-	VADDPS          (BX)(R12*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R12*4)
-	MOVLQZX         24(DI), R12
-	VMOVUPS         64(R11), Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         24(DI), R11
+	VMOVUPS         768(CX), Z6
 	VPERMI2PS       Z14, Z13, Z6
-	VADDPS          (BX)(R12*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R12*4)
-	MOVLQZX         40(DI), R12
-	VMOVUPS         128(R11), Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         40(DI), R11
+	VMOVUPS         832(CX), Z6
 	VPERMI2PS       Z15, Z13, Z6
-	VADDPS          (BX)(R12*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R12*4)
-	MOVLQZX         56(DI), R12
-	VMOVUPS         192(R11), Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         56(DI), R11
+	VMOVUPS         896(CX), Z6
 	VPERMI2PS       Z15, Z13, Z6
-	VADDPS          (BX)(R12*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R12*4)
-	MOVLQZX         12(DI), R12
-	VMOVUPS         (R11), Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         12(DI), R11
+	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z4, Z3, Z6
-	VADDPS          (BX)(R12*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R12*4)
-	MOVLQZX         28(DI), R12
-	VMOVUPS         64(R11), Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         28(DI), R11
+	VMOVUPS         768(CX), Z6
 	VPERMI2PS       Z4, Z3, Z6
-	VADDPS          (BX)(R12*4), Z6, Z4
-	VMOVUPS         Z4, (BX)(R12*4)
-	MOVLQZX         44(DI), R12
-	VMOVUPS         128(R11), Z4
+	VADDPS          (BX)(R11*4), Z6, Z4
+	VMOVUPS         Z4, (BX)(R11*4)
+	MOVLQZX         44(DI), R11
+	VMOVUPS         832(CX), Z4
 	VPERMI2PS       Z5, Z3, Z4
-	VADDPS          (BX)(R12*4), Z4, Z4
-	VMOVUPS         Z4, (BX)(R12*4)
-	MOVLQZX         60(DI), R12
-	VMOVUPS         192(R11), Z4
+	VADDPS          (BX)(R11*4), Z4, Z4
+	VMOVUPS         Z4, (BX)(R11*4)
+	MOVLQZX         60(DI), R11
+	VMOVUPS         896(CX), Z4
 	VPERMI2PS       Z5, Z3, Z4
-	VADDPS          (BX)(R12*4), Z4, Z3
-	VMOVUPS         Z3, (BX)(R12*4)
+	VADDPS          (BX)(R11*4), Z4, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
 	VMOVUPS         (DI), Z3
-	VMOVUPS         1408(CX), Z4
-	VCMPPS          $0x11, 704(CX), Z4, K1
+	VMOVUPS         1664(CX), Z4
+	VCMPPS          $0x11, 960(CX), Z4, K1
 	KMOVW           K1, R11
 	VPCOMPRESSD.Z   Z3, K1, Z5
 	VMOVUPS         Z5, (R8)
 	POPCNTQ         R11, R11
 	LEAQ            (R8)(R11*4), R8
-	VCMPPS          $0x15, 704(CX), Z4, K1
+	VCMPPS          $0x15, 960(CX), Z4, K1
 	KMOVW           K1, R11
 	VPCOMPRESSD.Z   Z3, K1, Z3
 	VMOVUPS         Z3, (R9)
@@ -5465,10 +5537,10 @@ partners:
 	JNZ             partners
 	MOVLQZX         (SI), R9
 	VMOVUPS         (BX)(R9*4), X0
-	VMOVUPS         832(CX), Z1
-	VMOVUPS         960(CX), Z2
-	VUNPCKLPS       896(CX), Z1, Z3
-	VUNPCKHPS       896(CX), Z1, Z1
+	VMOVUPS         1088(CX), Z1
+	VMOVUPS         1216(CX), Z2
+	VUNPCKLPS       1152(CX), Z1, Z3
+	VUNPCKHPS       1152(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -5502,7 +5574,7 @@ far:
 	JCS     far
 	VMOVUPS Z0, (DI)
 	ADDQ    $0x0c, SI
-	SUBQ    $0x01, 768(CX)
+	SUBQ    $0x01, 1024(CX)
 	JNZ     row
 	VZEROUPPER
 	RET

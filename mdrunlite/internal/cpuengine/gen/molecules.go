@@ -40,14 +40,13 @@ func (g *generator) loadMolecules(of address) (loaded [batches][]register) {
 
 // addToMolecules goes the other way, and adds to what is there. The fourth quad of a
 // molecule's line may receive anything finite.
-func (g *generator) addToMolecules(v *[batches][3]value, of address) {
+func (g *generator) addToMolecules(v *[batches][3]value, of address, orders []value) {
 	all := [batches]rows{g.rowsOf(v[0]), g.rowsOf(v[1]), g.rowsOf(v[2])}
-	orders := g.global("lineOrders")
 	for row := range 4 {
 		for block := range g.lanes / 4 {
 			to, centres, outer := of(4*block+row), all[0][row], all[1+block/(g.lanes/8)][row]
 			if g.wide() {
-				line := g.copyOf(at(orders, block*lineBytes))
+				line := g.copyOf(orders[block])
 				g.VPERMI2PS(outer, centres, line)
 				g.addTo(line, to)
 			} else {
@@ -56,6 +55,18 @@ func (g *generator) addToMolecules(v *[batches][3]value, of address) {
 			}
 		}
 	}
+}
+
+// parkLineOrders returns the permutations that addToMolecules needs. Go does not align
+// their table to cache lines, and loads across two cost a twentieth of a kernel's time.
+func (g *generator) parkLineOrders() (orders []value) {
+	if g.wide() {
+		table := g.global("lineOrders")
+		for block := range 4 {
+			orders = append(orders, g.park(g.copyOf(at(table, block*lineBytes))))
+		}
+	}
+	return orders
 }
 
 // everyOtherBlock returns the even blocks of a and then of b, or the odd ones.

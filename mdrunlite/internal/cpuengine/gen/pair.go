@@ -37,10 +37,13 @@ type pairWriter struct {
 	arm2        [3]value
 	// pull is the sum of the forces on i's sites, negated.
 	pull [3][3]value
+
+	lineOrders []value
 }
 
 func (g *generator) pairKernel(shape pairShape, v variant) {
 	w := &pairWriter{kernelWriter: g.beginKernel(shape.name, v), pairShape: shape}
+	w.lineOrders = w.parkLineOrders()
 	if v == withPruning {
 		w.pruner = newPruner(w.kernelWriter)
 	}
@@ -138,7 +141,7 @@ func (w *pairWriter) partners() {
 	for c := range 3 {
 		w.component(c, &xj, &scale, &fj)
 	}
-	w.addToMolecules(&fj, func(lane int) operand.Mem { return quad(w.f, w.partner(lane)) })
+	w.addToMolecules(&fj, func(lane int) operand.Mem { return quad(w.f, w.partner(lane)) }, w.lineOrders)
 	if w.pruner != nil {
 		w.pruner.divide()
 	}
