@@ -108,17 +108,3 @@ func (b *bench) ours(program string, s *setup, w *workload, env []string, r *row
 		return timing{summary.MsPerStep, out.peakMiB}, nil
 	}
 }
-
-// startMPS starts a private MPS daemon, and returns the variables that lead to it.
-func (b *bench) startMPS() (env []string, stop func() error, err error) {
-	dir, err := os.MkdirTemp(b.scratch, "mps")
-	if err != nil {
-		return nil, nil, err
-	}
-	env = []string{"CUDA_MPS_PIPE_DIRECTORY=" + dir, "CUDA_MPS_LOG_DIRECTORY=" + dir}
-	_, err = command{words: []string{"nvidia-cuda-mps-control", "-d"}, env: env}.run()
-	return env, func() error {
-		_, err := command{words: []string{"nvidia-cuda-mps-control"}, env: env, stdin: "quit\n"}.run()
-		return err
-	}, err
-}
