@@ -210,6 +210,9 @@ func (j Job) launcherFlags(t testing.TB, dir string) []string {
 		mca("odls_base_sigkill_timeout", "0") // else a failed job lingers for seconds
 	}
 	if j.Nodes == 1 {
+		if j.MPI.OpenMPI == 4 {
+			mca("plm", "isolated") // else it needs an ssh, though it uses none
+		}
 		return flags
 	}
 
