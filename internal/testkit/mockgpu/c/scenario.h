@@ -57,7 +57,11 @@ static int fault(const char *format, int index) {
     if (!strcmp(what, "suspend")) raise(SIGSTOP);
     if (!strcmp(what, "print")) puts("mock driver banner");
     if (!strcmp(what, "hang")) {
-        if (fork() == 0) note("fork", -1); /* as a driver's helper would, it holds the pipes open */
+        if (fork() == 0) { /* as a driver's helper would, it holds the pipes open */
+            note("fork", -1);
+            for (unsigned left = 120; left;) left = sleep(left); /* nobody ends the helper of a rank */
+            _exit(0);
+        }
         for (;;) pause();
     }
     return strcmp(what, "wrong") ? atoi(what) : WRONG;
