@@ -189,7 +189,8 @@ func (s *scheduler) plan(temperature, force float64, limit int, engines []engine
 	p.ListSteps = min(max(int(min(listTravel/travel, maxListSteps)), 1), limit)
 	tolerance := listError
 	pruneSteps := int(min(pruneTravel/siteTravel, float64(p.ListSteps)))
-	if pruneSteps > 1 && slices.ContainsFunc(engines, func(t engine.Traits) bool { return t.Prunes }) {
+	// Only engines that prune watch how fast molecules spin, and a halo holds other ranks' molecules.
+	if pruneSteps > 1 && !slices.ContainsFunc(engines, func(t engine.Traits) bool { return !t.Prunes }) {
 		tolerance /= 2 // lists and pruning share it
 		p.Pruning = engine.Pruning{PruneSteps: pruneSteps, PruneBuffer: leastBuffer(byPruning, tolerance, pruneSteps)}
 		p.ListSteps -= p.ListSteps % pruneSteps

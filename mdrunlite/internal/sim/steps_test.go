@@ -148,23 +148,55 @@ func TestListsLengthenOnceTheFastMoleculeHasSlowed(t *testing.T) {
 	}
 }
 
-// A molecule spins about its centre of mass, so its oxygen is slow. Each hydrogen swings
-// into the cut-off of an ion and out again, faster than pruning allows for.
-func TestSpinningWaterMeetsItsPartners(t *testing.T) {
+// spinningWater is a molecule that spins about its centre of mass, so its oxygen is slow.
+// Each hydrogen swings into the cut-off of an ion and out again, faster than pruning allows for.
+func spinningWater(ionX float64) *system.System {
 	const radiansPerPs = 200
 	sys := sparseArgon(12) // it keeps the temperature down
 	sys.LJ = [][]system.LJ{{{}, {}}, {{}, {}}}
 	ion := system.Molecule{Name: "ion", Atoms: []system.Atom{{Charge: 1, Mass: 1000}}}
-	sys.Blocks = append(sys.Blocks, system.Block{Molecule: ion, Count: 1}, water.Topology(1).Blocks[0])
-	sys.X, sys.V = append(sys.X, system.Vec{2, 3, 3}), append(sys.V, system.Vec{})
-	for _, arm := range []system.Vec{{-0.00646, 0, 0}, {0.05127, 0.08165, 0}, {0.05127, -0.08165, 0}} {
-		sys.X, sys.V = append(sys.X, arm.Add(system.Vec{3.06, 3, 3})), append(sys.V, system.Vec{0, 0, radiansPerPs}.Cross(arm))
+	sys.Blocks = append(sys.Blocks, system.Block{Molecule: ion, Count: 3}, water.Topology(1).Blocks[0])
+	for _, y := range []float64{9, 6, 3} { // as many as water has atoms, so that a border can part them
+		sys.X, sys.V = append(sys.X, system.Vec{ionX, y, 3}), append(sys.V, system.Vec{})
 	}
+	for _, arm := range []system.Vec{{-0.00646, 0, 0}, {0.05127, 0.08165, 0}, {0.05127, -0.08165, 0}} {
+		sys.X, sys.V = append(sys.X, arm.Add(system.Vec{ionX + 1.06, 3, 3})), append(sys.V, system.Vec{0, 0, radiansPerPs}.Cross(arm))
+	}
+	return sys
+}
+
+func compareEachStep(t *testing.T, s *Simulation, sys *system.System) error {
+	err := s.Constrain()
+	for s.step < 32 && err == nil {
+		err = errors.Join(s.Advance(1), compareWithReference(t, s, sys, 1e-4))
+	}
+	// Vector kernels keep a row's only partner whatever its distance, so their forces alone would not tell.
+	if s.schedule.PruneSteps > 0 {
+		t.Errorf("the lists are still pruned: %+v", s.schedule)
+	}
+	return err
+}
+
+func TestSpinningWaterMeetsItsPartners(t *testing.T) {
+	sys := spinningWater(2)
 	onEnginesAndRanks(t, sys, Options{Physics: system.Physics{Cutoff: 1}, Dt: 0.001}, func(t *testing.T, s *Simulation) error {
-		err := s.Constrain()
-		for s.step < 32 && err == nil {
-			err = errors.Join(s.Advance(1), compareWithReference(t, s, sys, 1e-4))
-		}
-		return err
+		return compareEachStep(t, s, sys)
 	})
+}
+
+// A GPU does not watch a molecule's spin, so a CPU beside it must not count on that.
+func TestWaterThatSpinsOnAGPUMeetsAnIonOnTheCPU(t *testing.T) {
+	sys := spinningWater(4)
+	o := Options{Physics: system.Physics{Cutoff: 1}, Dt: 0.001, Grid: [3]int{2, 1, 1}}
+	err := simulate(sys, o, []hardware{{threads: 1}, gpuEngines(t)[0]}, func(s *Simulation) error {
+		const loose, rigid = 0, 1
+		parts, ion := s.domain.Patch.Parts, int32(len(sys.X)-4)
+		if s.comm.Rank() == 0 && (len(parts[rigid].Home.ID) > 0 || !slices.Contains(parts[loose].Home.ID, ion)) {
+			t.Error("no border lies between the two")
+		}
+		return compareEachStep(t, s, sys)
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
 }
