@@ -6,6 +6,7 @@ import (
 	"github.com/mpihw/mpihw/hwdetect/internal/figures"
 	"github.com/mpihw/mpihw/hwdetect/snapshot"
 	"github.com/mpihw/mpihw/internal/choice"
+	"github.com/mpihw/mpihw/internal/words"
 )
 
 var gpuInUse = rule{
@@ -27,7 +28,7 @@ func findGPUsInUse(p *pass, m *machine) {
 						return inspect("See who is using it, and have the scheduler give each job its own GPUs.", vendorTool(m.GPUs[id].Vendor)...)(c, o)
 					}
 				}
-				return settingAgain("Use the free ones.", "HWDETECT_GPU_ID="+choice.JoinIDs(ids))(c, o)
+				return settingAgain("Use the free ones.", "HWDETECT_GPU_ID="+words.IDList(ids))(c, o)
 			})
 	}
 }

@@ -153,6 +153,11 @@ var _ = addRows([]row{
 	}), "warning fabric-slow", "n004 (rank 6)|5 GB/s|20 GB/s for its equals", "--exclude=n004"},
 
 	{"another job on the rank's card", spareCard, checked(health(0, occupied)), "warning gpu-in-use, note gpu-idle", "GPU 0", "HWDETECT_GPU_ID=1"},
+	{"a free card whose id has two digits", spec{Ranks: 1, GPUs: 11, NUMA: 1}, checked(func(j *job) {
+		for card := range 10 {
+			health(card, occupied)(j)
+		}
+	}), "warning gpu-in-use, note gpu-idle", "GPU 0", "HWDETECT_GPU_ID=10,"},
 	{"other jobs on every card", spareCard, checked(health(0, occupied), health(1, occupied)), "note gpu-idle", "", ""},
 	{"a free card that the ids exclude", spareCard, checked(health(0, occupied), func(j *job) { j.Ranks[0].Request.GPUID = "0" }), "note gpu-idle", "", ""},
 	{"an MPS server on the rank's card", spareCard, checked(health(0, occupied), mps(true)), "note gpu-idle", "", ""},
