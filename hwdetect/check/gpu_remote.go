@@ -7,7 +7,7 @@ import (
 
 	"github.com/mpihw/mpihw/cpu"
 	"github.com/mpihw/mpihw/hwdetect/snapshot"
-	"github.com/mpihw/mpihw/internal/choice"
+	"github.com/mpihw/mpihw/internal/words"
 )
 
 var gpuRemote = rule{
@@ -35,7 +35,7 @@ func findRemoteGPUs(p *pass, m *machine) {
 			return "Bind each rank beside its GPU.", c.boundTo(m, masks).String()
 		})
 	case stillRemote < len(remote):
-		p.raise(m, remote, Warning, text+", though GPUs "+choice.JoinIDs(slices.Concat(ids...))+" in turn are nearer", useGPUMap(m, ids))
+		p.raise(m, remote, Warning, text+", though GPUs "+words.JoinIDs(slices.Concat(ids...))+" in turn are nearer", useGPUMap(m, ids))
 	}
 }
 

@@ -10,8 +10,8 @@ import (
 	"github.com/mpihw/mpihw/cpu"
 	"github.com/mpihw/mpihw/hwdetect/plan"
 	"github.com/mpihw/mpihw/hwdetect/snapshot"
-	"github.com/mpihw/mpihw/internal/choice"
 	"github.com/mpihw/mpihw/internal/testkit/synthetic"
+	"github.com/mpihw/mpihw/internal/words"
 )
 
 func TestCPUs(t *testing.T) {
@@ -107,7 +107,7 @@ func TestBest(t *testing.T) {
 		if err != nil {
 			t.Fatal(test.name, err)
 		}
-		if got := describe(p, func(a plan.Assignment) string { return a.CPUs.String() + ":" + choice.JoinIDs(a.GPUs) }); got != test.want {
+		if got := describe(p, func(a plan.Assignment) string { return a.CPUs.String() + ":" + words.JoinIDs(a.GPUs) }); got != test.want {
 			t.Errorf("%s: got %s, want %s", test.name, got, test.want)
 		}
 	}

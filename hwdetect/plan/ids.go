@@ -9,6 +9,7 @@ import (
 	"github.com/mpihw/mpihw/gpu"
 	"github.com/mpihw/mpihw/hwdetect/snapshot"
 	"github.com/mpihw/mpihw/internal/choice"
+	"github.com/mpihw/mpihw/internal/words"
 )
 
 // RequestError is a request that cannot be met, such as a -gpu_id that names no
@@ -38,7 +39,7 @@ func (p *planner) reject(req snapshot.Request, problem string) error {
 	if len(usable) == 0 {
 		return &RequestError{fmt.Sprintf("%s: %s; host %q has no usable GPU ids", option, problem, p.node.Host)}
 	}
-	return &RequestError{fmt.Sprintf("%s: %s; the usable ids on host %q are %s", option, problem, p.node.Host, choice.JoinIDs(usable))}
+	return &RequestError{fmt.Sprintf("%s: %s; the usable ids on host %q are %s", option, problem, p.node.Host, words.JoinIDs(usable))}
 }
 
 func (p *planner) usable(id int, backend snapshot.Backend) bool {

@@ -12,6 +12,7 @@ import (
 	"github.com/mpihw/mpihw/internal/choice"
 	"github.com/mpihw/mpihw/internal/limit"
 	"github.com/mpihw/mpihw/internal/testkit/synthetic"
+	"github.com/mpihw/mpihw/internal/words"
 )
 
 type (
@@ -210,7 +211,7 @@ func FuzzParseIDs(f *testing.F) {
 	f.Add("0,1,12")
 	f.Fuzz(func(t *testing.T, text string) {
 		if ids, err := choice.ParseIDs(text); err == nil && len(ids) > 0 && len(text) < 1000 {
-			if back, err := choice.ParseIDs(choice.JoinIDs(ids) + ","); err != nil || fmt.Sprint(back) != fmt.Sprint(ids) {
+			if back, err := choice.ParseIDs(words.JoinIDs(ids) + ","); err != nil || fmt.Sprint(back) != fmt.Sprint(ids) {
 				t.Fatalf("%v came back as %v, %v", ids, back, err)
 			}
 		}

@@ -9,8 +9,8 @@ import (
 	"github.com/mpihw/mpihw/gpu"
 	"github.com/mpihw/mpihw/hwdetect/plan"
 	"github.com/mpihw/mpihw/hwdetect/snapshot"
-	"github.com/mpihw/mpihw/internal/choice"
 	"github.com/mpihw/mpihw/internal/testkit/synthetic"
+	"github.com/mpihw/mpihw/internal/words"
 )
 
 func busy(d *gpu.Device) { d.Status = gpu.Busy }
@@ -33,7 +33,7 @@ func linked(count int, ids ...int) func(*job) {
 
 func TestSeveralGPUs(t *testing.T) {
 	all := each(snapshot.AllGPUs)
-	run(t, func(a plan.Assignment) string { return choice.JoinIDs(a.GPUs) }, []testCase{
+	run(t, func(a plan.Assignment) string { return words.JoinIDs(a.GPUs) }, []testCase{
 		{"in order", spec{Ranks: 2, GPUs: 4, NUMA: 1}, each(2), "0,1 2,3"},
 		{"near", spec{Ranks: 2, GPUs: 4}, steps(numa(1, 0, 1, 0), each(2)), "1,3 0,2"},
 		{"neighbours, for unbound ranks", spec{Ranks: 2, GPUs: 4, Unbound: true}, steps(numa(1, 0, 1, 0), each(2), func(j *job) {

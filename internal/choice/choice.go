@@ -33,16 +33,6 @@ func ParseIDs(text string) ([]int, error) {
 	return ids, nil
 }
 
-// JoinIDs writes ids with commas. A single one above 9 needs a comma after it
-// for ParseIDs to read it back.
-func JoinIDs(ids []int) string {
-	items := make([]string, len(ids))
-	for i, id := range ids {
-		items[i] = strconv.Itoa(id)
-	}
-	return strings.Join(items, ",")
-}
-
 // ParseGPUsPerRank reads a count or "all" as a snapshot.Request has it. Blank text is 0.
 func ParseGPUsPerRank(text string) (int, error) {
 	switch text = strings.TrimSpace(text); {

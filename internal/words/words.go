@@ -51,17 +51,22 @@ func Count(n int, noun string) string {
 	return strconv.Itoa(n) + " " + noun
 }
 
-// IDList is a value for -gpu_id or -gputasks. A lone id of several digits ends
-// with a comma, or it would be read digit by digit.
-func IDList(ids []int) string {
+// JoinIDs writes ids with commas, for people to read.
+func JoinIDs(ids []int) string {
 	items := make([]string, len(ids))
 	for i, id := range ids {
 		items[i] = strconv.Itoa(id)
 	}
-	if len(ids) == 1 && ids[0] > 9 {
-		return items[0] + ","
-	}
 	return strings.Join(items, ",")
+}
+
+// IDList is a value for -gpu_id or -gputasks. A lone id of several digits ends
+// with a comma, or it would be read digit by digit.
+func IDList(ids []int) string {
+	if len(ids) == 1 && ids[0] > 9 {
+		return JoinIDs(ids) + ","
+	}
+	return JoinIDs(ids)
 }
 
 // Ranges folds numbers, in any order, into "0-3,8". Past limit ranges it ends

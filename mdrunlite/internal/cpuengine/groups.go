@@ -56,7 +56,7 @@ func (w *worker) addGroup(r *rowSearch, c *chunk, place, members int) {
 		w.addLimits(c, laterMembers[:])
 	}
 	special := later
-	if s.hasExclusions && w.setAsideExcluded(c, s, g[:members], out[:found], later) {
+	if s.Excludes && w.setAsideExcluded(c, s, g[:members], out[:found], later) {
 		special, g[2].vectors = len(w.exclusions), int32(len(c.limits))
 		w.addLimits(c, w.exclusions)
 	}

@@ -1,7 +1,6 @@
 package cpuengine
 
 import (
-	"slices"
 	"unsafe"
 
 	"github.com/mpihw/mpihw/mdrunlite/internal/engine"
@@ -40,9 +39,7 @@ type species struct {
 	// slots is the number that a unit takes.
 	slots   int
 	kernels unitKernels
-	// hasExclusions is set for loose atoms of which any are excluded from others.
-	hasExclusions bool
-	zones         [zoneCount]zone
+	zones   [zoneCount]zone
 	// motion covers the home zone. Each worker takes its share of the slices.
 	motion moveArgs
 	// savedX and savedV are motion's x and v before the last Advance.
@@ -64,12 +61,6 @@ func newSpecies(m *engine.Model, index int, k *kernels) species {
 		dt: float32(m.Dt), perDt: float32(1 / m.Dt), settle: &s.Settle,
 		ra: float32(s.Settle.RA), rb: float32(s.Settle.RB), rc: float32(s.Settle.RC),
 		hydrogenShare: float32(s.Settle.HydrogenShare), massRatio: float32(s.Settle.MassRatio),
-	}
-	for _, b := range m.Blocks {
-		if b.Species == index && s.Sites == 1 {
-			excludes := func(k engine.Kind) bool { return len(k.Excluded) > 0 }
-			s.hasExclusions = s.hasExclusions || slices.ContainsFunc(m.Kinds[b.FirstKind:][:b.Kinds], excludes)
-		}
 	}
 	if s.Sites > 1 {
 		s.slots, s.kernels = rigidSlots, k.rigid

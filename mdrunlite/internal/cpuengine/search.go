@@ -107,6 +107,9 @@ func (w *worker) addRows(s *search, zone int, partnerZones ...int) {
 	}
 }
 
+// rowSlack is room after a row for its padding, and for pruning to write past that.
+const rowSlack = 2 * maxLanes
+
 // addUnits makes a row for each unit between two places in the order of cells.
 func (w *worker) addUnits(r *rowSearch, first, end int) {
 	a, own := w.scanArgs, &w.species[r.i].grid
@@ -123,14 +126,14 @@ func (w *worker) addUnits(r *rowSearch, first, end int) {
 		if r.half {
 			a.spans[0].first = int32(i + 1)
 		}
-		c := w.chunkWithRoom(l, r.search, candidates+2*maxLanes) // for padding, and for pruning to write past that
+		c := w.chunkWithRoom(l, r.search, candidates+rowSlack)
 		a.centres[0], a.out = [3]float32{own.x[i], own.y[i], own.z[i]}, c.entries[len(c.entries):cap(c.entries)]
 		if w.kernels.scan(a); a.found == 0 {
 			continue
 		}
 		// The more rows need no halo, the longer a neighbour may lag. Remote units come last.
 		if found := a.out[:a.found]; c.distant && r.zone != remote && found[len(found)-1].slot() < w.species[r.j].zones[remote].first {
-			c = w.chunkWithRoom(&w.local, r.search, len(found)+2*maxLanes)
+			c = w.chunkWithRoom(&w.local, r.search, len(found)+rowSlack)
 			copy(c.entries[len(c.entries):cap(c.entries)], found)
 		}
 		vectors := c.takeEntries(a.found, w.kernels.lanes)

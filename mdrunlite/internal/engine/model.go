@@ -46,7 +46,9 @@ type Species struct {
 	// on its centre alone. Loose atoms are then of one type, with neither
 	// charges nor exclusions.
 	Simple bool
-	Settle Settle
+	// Excludes is set for loose atoms of which any are excluded from others.
+	Excludes bool
+	Settle   Settle
 }
 
 // Kind is an atom of a molecule type.
@@ -119,7 +121,8 @@ func (m *Model) addMolecule(molecule *system.Molecule) Block {
 	}
 	loose := &m.Species[block.Species]
 	for _, k := range kinds {
-		if k.Charge != 0 || len(k.Excluded) > 0 || k.Type != m.Kinds[loose.FirstKind].Type {
+		loose.Excludes = loose.Excludes || len(k.Excluded) > 0
+		if k.Charge != 0 || loose.Excludes || k.Type != m.Kinds[loose.FirstKind].Type {
 			loose.Simple = false
 		}
 	}

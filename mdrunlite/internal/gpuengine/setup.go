@@ -33,21 +33,13 @@ func newSetup(m *engine.Model) setup {
 	}
 	for i, from := range m.Species {
 		s.species[i] = species{
-			sites: int32(from.Sites), firstKind: int32(from.FirstKind), form: formOf(m, &from),
+			sites: int32(from.Sites), firstKind: int32(from.FirstKind), form: formOf(m, &from), excludes: flag(from.Excludes),
 			ra: float32(from.Settle.RA), rb: float32(from.Settle.RB), rc: float32(from.Settle.RC),
 			hydrogenShare: float32(from.Settle.HydrogenShare), massRatio: float32(from.Settle.MassRatio),
 		}
 	}
-	for _, b := range m.Blocks {
-		own := &s.species[b.Species]
-		for _, k := range m.Kinds[b.FirstKind:][:b.Kinds] {
-			own.excludes |= flag(own.sites == 1 && hasExclusions(k))
-		}
-	}
 	return s
 }
-
-func hasExclusions(k engine.Kind) bool { return len(k.Excluded) > 0 }
 
 func formOf(m *engine.Model, s *engine.Species) int32 {
 	kinds := m.Kinds[s.FirstKind:]
@@ -56,7 +48,7 @@ func formOf(m *engine.Model, s *engine.Species) int32 {
 		return general
 	case s.Simple:
 		return simple
-	case s.Sites > 1, len(m.Kinds) <= 2 && !slices.ContainsFunc(m.Kinds, hasExclusions):
+	case s.Sites > 1, len(m.Kinds) <= 2 && !s.Excludes:
 		return twins
 	}
 	return general
