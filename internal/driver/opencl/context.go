@@ -167,5 +167,10 @@ func (k *Kernel) SetBuffer(index int, b *Buffer) error {
 	return k.set(index, uint64(b.handle), 8)
 }
 
+// SetStruct sets a structure that is passed by value. It must lie on the heap.
+func (k *Kernel) SetStruct(index int, value []byte) error {
+	return fast(k.context.cl.setArg, k.handle, uintptr(index), uintptr(len(value)), uintptr(unsafe.Pointer(&value[0])))
+}
+
 // Set32 sets an int or a uint, or a float given as math.Float32bits.
 func (k *Kernel) Set32(index int, bits uint32) error { return k.set(index, uint64(bits), 4) }

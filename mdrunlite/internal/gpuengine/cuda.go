@@ -2,6 +2,7 @@ package gpuengine
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"runtime"
 	"sync"
@@ -17,8 +18,7 @@ func OpenCUDA(m *engine.Model, ordinal int, placement Placement) (engine.Engine,
 		return nil, err
 	}
 	d := &cudaDevice{context: context, ordinal: ordinal, undo: []func() error{context.Close}}
-	setup := newSetup(m)
-	if err := d.load(setup.stepKernel()); err != nil {
+	if err := d.load(kernelsFor(m)); err != nil {
 		return nil, errors.Join(err, d.close())
 	}
 	e := newEngine(m, d, placement)
@@ -34,16 +34,18 @@ type cudaDevice struct {
 	event     cuda.Event
 	functions [len(kernelNames)]cuda.Function
 	arguments []uint64
+
+	multiprocessorCount int
 	// undo releases what was made. Other ranks of the process may share the
 	// context, so closing that is not enough.
 	undo []func() error
 }
 
 // loadKernels has the driver compile a few modules side by side, unless it has them in its cache.
-func (d *cudaDevice) loadKernels(step kernel) error {
+func (d *cudaDevice) loadKernels(own suited) error {
 	groups := [][]kernel{
-		{step}, {evaluate}, {search, exclude},
-		{pack, unpack, findInZones, gather, markExports, send, receive, countBins, sumBins, fillBins, arrange},
+		{own.step}, {own.evaluate}, {own.search, exclude, send, receive}, {pack, unpack, markExports}, {findInZones, gather},
+		{countBins, sumBins, fillBins, arrange},
 	}
 	modules, errs := make([]cuda.Module, len(groups)), make([]error, len(groups))
 	var loading sync.WaitGroup
@@ -69,8 +71,12 @@ func (d *cudaDevice) loadKernels(step kernel) error {
 	return cmp.Or(errs...)
 }
 
-func (d *cudaDevice) load(step kernel) error {
-	err := d.loadKernels(step)
+func (d *cudaDevice) load(own suited) error {
+	err := d.loadKernels(own)
+	if err != nil {
+		return err
+	}
+	d.multiprocessorCount, err = d.context.Device.Attribute(cuda.MultiprocessorCount)
 	if err != nil {
 		return err
 	}
@@ -133,13 +139,18 @@ func (d *cudaDevice) zero(b *buffer) error { return d.stream.Memset(b.cuda, 0, b
 
 func (d *cudaDevice) searchLanes() int { return 32 }
 
-func (d *cudaDevice) launch(k kernel, groups int, buffers []*buffer, numbers []int32) error {
+func (d *cudaDevice) multiprocessors() int { return d.multiprocessorCount }
+
+func (d *cudaDevice) launch(k kernel, groups int, buffers []*buffer, numbers []int32, structure []byte) error {
 	d.arguments = d.arguments[:0]
 	for _, b := range buffers {
 		d.arguments = append(d.arguments, uint64(b.cuda))
 	}
 	for _, n := range numbers {
 		d.arguments = append(d.arguments, uint64(uint32(n)))
+	}
+	for ; len(structure) > 0; structure = structure[8:] { // the driver reads on from the first
+		d.arguments = append(d.arguments, binary.NativeEndian.Uint64(structure))
 	}
 	if k == send || k == receive { // ranks wait for these, which would queue behind the steps of a shared card
 		return d.stream.LaunchUrgently(d.functions[k], groups, groupSize, d.arguments)

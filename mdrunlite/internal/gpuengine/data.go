@@ -7,25 +7,27 @@ import "github.com/mpihw/mpihw/mdrunlite/internal/engine"
 const (
 	groupSize  = 128
 	lanes      = 8
-	groupUnits = groupSize / lanes
+	groupTeams = groupSize / lanes
+	bundle     = 4
 	maxSlots   = 1 << 26
 
 	interior = 1
 
 	allMovers, earlyMovers, lateMovers = 0, 1, 2
 
-	general, twins, simple, neutral = 0, 1, 2, 3
+	general, twins, simple = 0, 1, 2
 )
 
 type float4 [4]float32
 
-type launchRange struct{ first, end, firstGroup int32 }
+type launchRange struct{ first, end, firstGroup, teamBits, lanes int32 }
 
 type species struct {
 	first, count                         int32
 	home, firstInSnapshot                int32
 	ranges                               [3]launchRange
-	sites, firstKind, form, excludes     int32
+	sites, firstKind, excludes           int32
+	forms                                [engine.MaxSpecies]int32
 	radius                               float32
 	ra, rb, rc, hydrogenShare, massRatio float32
 	ordinarySpeed2                       float32
@@ -45,6 +47,20 @@ type setup struct {
 	frozen                     int32
 	cutoff, buffer, dt         float32
 	fieldK, fieldC, ljShift    float32
+}
+
+type law struct{ charges, field, c6, c12 float32 }
+
+type fixedLaws [4]law
+
+type launch struct {
+	laws                          fixedLaws
+	ranges                        [2]launchRange
+	solvent, subset, saves        int32
+	lastGroup                     int32
+	speciesCount, slots, capacity int32
+	cutoff2                       float32
+	_                             [2]int32
 }
 
 type kind struct {

@@ -5,6 +5,7 @@ package gpuengine
 import (
 	"math"
 	"time"
+	"unsafe"
 
 	"github.com/mpihw/mpihw/mdrunlite/internal/engine"
 	"github.com/mpihw/mpihw/mpinode"
@@ -35,14 +36,18 @@ type gpuEngine struct {
 	model     *engine.Model
 	patch     *engine.Patch
 	placement Placement
+	kernels   suited
 	// setup is the wanted state of setupBuffer, and uploaded its state.
 	setup, uploaded setup
 	sides           sides
 	// groups has the number of work-groups for each subset of the movers.
 	groups [3]int
+	// step is the last launch of one. It lies here so that launches allocate nothing.
+	step launch
 
 	setupBuffer, status              buffer
 	kinds, exclusions, table, blocks buffer
+	laws                             buffer
 	x, v, tags                       [2]buffer
 	f, places, totals                buffer
 	counts, starts, turns, members   buffer
@@ -63,11 +68,15 @@ type gpuEngine struct {
 }
 
 func newEngine(m *engine.Model, d device, placement Placement) *gpuEngine {
-	e := &gpuEngine{queue: queue{device: d, recordings: map[workKey]*recording{}}, model: m, placement: placement, setup: newSetup(m)}
+	e := &gpuEngine{
+		queue: queue{device: d, recordings: map[workKey]*recording{}}, model: m, placement: placement,
+		kernels: kernelsFor(m), setup: newSetup(m), step: newLaunch(m),
+	}
 	kinds, exclusions, table := tables(m)
 	upload(&e.queue, &e.kinds, kinds)
 	upload(&e.queue, &e.exclusions, exclusions)
 	upload(&e.queue, &e.table, table)
+	upload(&e.queue, &e.laws, lawsFor(m, e.kernels.step))
 	upload(&e.queue, &e.blocks, blocks(m))
 	e.reserve(&e.snapshot, 0) // the queue must know both, as they are swapped
 	e.reserve(&e.spare, 0)
@@ -118,6 +127,7 @@ func (e *gpuEngine) Search(l engine.Lists) error {
 	case found.longestList > e.setup.capacity:
 		// Lists that did not fit were still counted, so one more search will do.
 		e.setup.capacity = capacityFor(int(found.longestList))
+		e.forget()
 		e.reserveMemory()
 		e.uploadSetup()
 		e.launchSearch(e.sides)
@@ -155,7 +165,8 @@ func (e *gpuEngine) launchSort(from sides) {
 
 func (e *gpuEngine) launchSearch(on sides) {
 	setup, tags := &e.setupBuffer, &e.tags[on.sorted]
-	e.launch(search, int(e.setup.movers)*e.device.searchLanes(), []*buffer{setup, &e.starts, &e.x[on.x], &e.movers, &e.lists, &e.ends, &e.status})
+	e.launch(e.kernels.search, int(e.kernels.listsFor(e.setup.movers))*e.device.searchLanes(),
+		[]*buffer{setup, &e.starts, &e.x[on.x], &e.movers, &e.lists, &e.ends, &e.status})
 	for i, s := range e.setup.used() {
 		if s.excludes != 0 {
 			e.launch(exclude, int(s.home)*lanes, []*buffer{setup, &e.kinds, &e.exclusions, tags, &e.movers, &e.ends, &e.lists, &e.status}, i)
@@ -165,14 +176,18 @@ func (e *gpuEngine) launchSearch(on sides) {
 
 // launchUnits runs a kernel of kernels/step.h on a subset of the movers.
 func (e *gpuEngine) launchUnits(k kernel, on sides, subset int, saves bool) {
-	e.launch(k, e.groups[subset]*groupSize, []*buffer{
-		&e.setupBuffer, &e.kinds, &e.table, &e.tags[on.sorted], &e.movers, &e.lists, &e.ends,
+	l := &e.step
+	l.subset, l.saves, l.slots, l.capacity = int32(subset), flag(saves), e.setup.slots, e.setup.capacity
+	l.ranges = [...]launchRange{e.setup.species[0].ranges[subset], e.setup.species[1].ranges[subset]}
+	l.lastGroup = int32(e.groups[subset]-1) * flag(on.x == 1 && l.speciesCount == 1)
+	e.launchWith(k, e.groups[subset]*groupSize, []*buffer{
+		&e.setupBuffer, &e.kinds, &e.table, &e.laws, &e.tags[on.sorted], &e.movers, &e.lists, &e.ends,
 		&e.x[on.x], &e.x[1-on.x], &e.v[on.sorted], &e.f, &e.totals, &e.snapshot, &e.status,
-	}, subset, int(flag(saves)))
+	}, engine.Bytes(unsafe.Slice(l, 1)))
 }
 
 func (e *gpuEngine) launchStep(on sides, subset int, saves bool) {
-	e.launchUnits(e.setup.stepKernel(), on, subset, saves)
+	e.launchUnits(e.kernels.step, on, subset, saves)
 }
 
 func (e *gpuEngine) after(s sides, steps int) sides {
@@ -212,7 +227,7 @@ func (e *gpuEngine) Finish() error {
 }
 
 func (e *gpuEngine) Evaluate() (sum engine.Totals, err error) {
-	e.launchUnits(evaluate, e.sides, allMovers, false)
+	e.launchUnits(e.kernels.evaluate, e.sides, allMovers, false)
 	e.hostTotals = engine.Resize(e.hostTotals, e.groups[allMovers])
 	e.read(engine.Bytes(e.hostTotals), &e.totals, 0, false)
 	for _, t := range e.hostTotals {

@@ -35,7 +35,8 @@ func (e *gpuEngine) demands() []demand {
 		{&e.totals, e.groups[allMovers] * quad},
 		{&e.counts, e.setup.maxBins() * word}, {&e.starts, e.setup.maxBins() * word},
 		{&e.turns, slots * 2 * word}, {&e.members, slots * word},
-		{&e.movers, movers * word}, {&e.ends, species * movers * word}, {&e.lists, movers * int(e.setup.capacity) * word},
+		{&e.movers, movers * word}, {&e.ends, species * movers * word},
+		{&e.lists, int(e.kernels.listsFor(e.setup.movers)) * int(e.setup.capacity) * word},
 	}
 }
 

@@ -55,11 +55,12 @@ func TestListsGrowUntilEveryPairFits(t *testing.T) {
 	if err := e.Search(engine.Lists{}); err != nil {
 		t.Fatal(err)
 	}
-	lengths := make([]int32, side*side*side)
+	const atoms = side * side * side
+	lengths := make([]int32, e.kernels.listsFor(atoms))
 	e.read(engine.Bytes(lengths), &e.ends, 0, false)
-	for slot, n := range lengths {
-		if int(n) != len(lengths)-1 || n <= first || n > e.setup.capacity {
-			t.Fatalf("slot %d has %d partners, with room for %d and then %d", slot, n, first, e.setup.capacity)
+	for list, n := range lengths {
+		if n != atoms || n <= first || n > e.setup.capacity {
+			t.Fatalf("list %d has %d entries, with room for %d and then %d", list, n, first, e.setup.capacity)
 		}
 	}
 }

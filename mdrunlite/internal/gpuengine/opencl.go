@@ -2,6 +2,7 @@ package gpuengine
 
 import (
 	"errors"
+	"sync"
 
 	"github.com/mpihw/mpihw/internal/driver/opencl"
 	"github.com/mpihw/mpihw/mdrunlite/internal/engine"
@@ -13,7 +14,7 @@ func OpenOpenCL(m *engine.Model, device opencl.Device, placement Placement) (eng
 	if err != nil {
 		return nil, err
 	}
-	d := &openCLDevice{context: context}
+	d := &openCLDevice{context: context, isCPU: device.Number(opencl.DeviceType)&opencl.TypeCPU != 0}
 	if err := d.load(); err != nil {
 		return nil, errors.Join(err, d.close())
 	}
@@ -25,6 +26,7 @@ type openCLDevice struct {
 	queue   *opencl.Queue
 	kernels [len(kernelNames)]*opencl.Kernel
 	marker  opencl.Marker
+	isCPU   bool
 }
 
 func (d *openCLDevice) load() error {
@@ -99,7 +101,11 @@ func (d *openCLDevice) zero(b *buffer) error { return d.queue.Fill(b.openCL, 0, 
 
 func (d *openCLDevice) searchLanes() int { return lanes }
 
-func (d *openCLDevice) launch(k kernel, groups int, buffers []*buffer, numbers []int32) error {
+func (d *openCLDevice) multiprocessors() int {
+	return int(d.context.Device.Number(opencl.MaxComputeUnits))
+}
+
+func (d *openCLDevice) launch(k kernel, groups int, buffers []*buffer, numbers []int32, structure []byte) error {
 	for i, b := range buffers {
 		if err := d.kernels[k].SetBuffer(i, b.openCL); err != nil {
 			return err
@@ -110,8 +116,22 @@ func (d *openCLDevice) launch(k kernel, groups int, buffers []*buffer, numbers [
 			return err
 		}
 	}
-	return d.queue.Launch(d.kernels[k], groups*groupSize, groupSize)
+	if structure != nil {
+		if err := d.kernels[k].SetStruct(len(buffers)+len(numbers), structure); err != nil {
+			return err
+		}
+	}
+	if !d.isCPU {
+		return d.queue.Launch(d.kernels[k], groups*groupSize, groupSize)
+	}
+	oneAtATime.Lock()
+	defer oneAtATime.Unlock()
+	return errors.Join(d.queue.Launch(d.kernels[k], groups*groupSize, groupSize), d.queue.Finish())
 }
+
+// oneAtATime is for the ranks of a process on a CPU device, where one launch fills all cores anyway.
+// Before version 7, PoCL aborts if a kernel runs in two sizes at once.
+var oneAtATime sync.Mutex
 
 // record keeps the work itself, as OpenCL 1.2 has no graphs.
 func (d *openCLDevice) record(work func()) (replay, release func() error, err error) {

@@ -191,8 +191,8 @@ func (e *gpuEngine) layOut(withRemote bool) {
 	if slots >= maxSlots { // which also keeps the index of each float within an int32
 		e.note(fmt.Errorf("a GPU rank takes fewer than %d molecules and atoms: use more ranks", maxSlots))
 	}
-	e.setup.slots, e.setup.capacity = int32(slots), max(e.setup.capacity, likelyCapacity(e.model))
-	e.groups = e.setup.assignGroups(func(species int) int { return e.selections[species].total })
+	e.setup.slots, e.setup.capacity = int32(slots), max(e.setup.capacity, e.kernels.members*likelyCapacity(e.model))
+	e.groups = e.setup.assignGroups(e.kernels, e.device.multiprocessors(), func(species int) int { return e.selections[species].total })
 	e.setup.binSets = 1
 	if len(e.exportZones) > 0 || e.setup.movers < e.setup.slots {
 		e.setup.binSets = 3

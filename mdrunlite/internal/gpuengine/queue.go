@@ -22,10 +22,12 @@ type device interface {
 	write(to *buffer, at int, from []byte, pinned bool) error
 	read(to []byte, from *buffer, at int, pinned bool) error
 	zero(b *buffer) error
-	// searchLanes is the number of work-items that search for one unit.
+	// searchLanes is the number of work-items that make one list.
 	searchLanes() int
-	// launch passes the buffers, and then the numbers.
-	launch(k kernel, groups int, buffers []*buffer, numbers []int32) error
+	// multiprocessors is what OpenCL calls compute units.
+	multiprocessors() int
+	// launch passes the buffers, the numbers, and a structure of whole 8-byte words if there is one.
+	launch(k kernel, groups int, buffers []*buffer, numbers []int32, structure []byte) error
 	// record returns what replays the launches that work makes, and its release.
 	record(work func()) (replay, release func() error, err error)
 
@@ -161,6 +163,10 @@ func upload[T any](q *queue, to *buffer, from []T) {
 
 // launch runs a kernel on at least the given number of work-items.
 func (q *queue) launch(k kernel, items int, buffers []*buffer, numbers ...int) {
+	q.launchWith(k, items, buffers, nil, numbers...)
+}
+
+func (q *queue) launchWith(k kernel, items int, buffers []*buffer, structure []byte, numbers ...int) {
 	if q.err != nil || items == 0 {
 		return
 	}
@@ -170,7 +176,7 @@ func (q *queue) launch(k kernel, items int, buffers []*buffer, numbers ...int) {
 	for _, n := range numbers {
 		a.numbers = append(a.numbers, int32(n))
 	}
-	q.note(q.device.launch(k, (items+groupSize-1)/groupSize, a.buffers, a.numbers))
+	q.note(q.device.launch(k, (items+groupSize-1)/groupSize, a.buffers, a.numbers, structure))
 }
 
 // repeat queues the launches of work, which must depend on the key alone. What

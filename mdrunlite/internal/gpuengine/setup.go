@@ -3,7 +3,6 @@ package gpuengine
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/mpihw/mpihw/mdrunlite/internal/engine"
 	"github.com/mpihw/mpihw/mdrunlite/internal/system"
@@ -23,9 +22,8 @@ func float4Of(v system.Vec, w float64) float4 {
 // newSetup fills in what follows from the model alone.
 func newSetup(m *engine.Model) setup {
 	k, c := m.ReactionField()
-	allTypes, _ := types(m)
 	s := setup{
-		speciesCount: int32(len(m.Species)), typeCount: int32(len(allTypes)), frozen: flag(m.Frozen),
+		speciesCount: int32(len(m.Species)), typeCount: int32(len(m.LJ)), frozen: flag(m.Frozen),
 		cutoff: float32(m.Cutoff), dt: float32(m.Dt),
 		fieldK: float32(k), fieldC: float32(c), ljShift: float32(math.Pow(m.Cutoff, -6)),
 	}
@@ -34,68 +32,21 @@ func newSetup(m *engine.Model) setup {
 	}
 	for i, from := range m.Species {
 		s.species[i] = species{
-			sites: int32(from.Sites), firstKind: int32(from.FirstKind), form: formOf(m, &from), excludes: flag(from.Excludes),
+			sites: int32(from.Sites), firstKind: int32(from.FirstKind), excludes: flag(from.Excludes),
 			ra: float32(from.Settle.RA), rb: float32(from.Settle.RB), rc: float32(from.Settle.RC),
 			hydrogenShare: float32(from.Settle.HydrogenShare), massRatio: float32(from.Settle.MassRatio),
+		}
+		for j, other := range m.Species {
+			s.species[i].forms[j] = formOf(m, &from, &other)
 		}
 	}
 	return s
 }
 
-func formOf(m *engine.Model, s *engine.Species) int32 {
-	kinds := m.Kinds[s.FirstKind:]
-	switch {
-	case s.Sites > 1 && (kinds[1].Type != kinds[2].Type || kinds[1].Charge != kinds[2].Charge):
-		return general
-	case s.Simple:
-		return simple
-	case isNeutralMixture(m):
-		return neutral
-	case s.Sites > 1, len(m.Kinds) <= 2 && !s.Excludes:
-		return twins
-	}
-	return general
-}
-
-// isNeutralMixture says whether a system is a few kinds of atom with Lennard-Jones alone.
-// Two kinds are faster as twins.
-func isNeutralMixture(m *engine.Model) bool {
-	const mostKinds = 64
-	s, charged := &m.Species[0], func(k engine.Kind) bool { return k.Charge != 0 }
-	return len(m.Species) == 1 && s.Sites == 1 && !s.Simple && !s.Excludes && len(m.Kinds) > 2 && len(m.Kinds) <= mostKinds && !slices.ContainsFunc(m.Kinds, charged)
-}
-
-// types returns the atom types of the kernels' table, and each kind's place among them.
-// A neutral mixture has one for each kind, which spares its kernel a look-up.
-func types(m *engine.Model) (all, ofKind []int) {
-	for _, k := range m.Kinds {
-		ofKind = append(ofKind, k.Type)
-	}
-	if isNeutralMixture(m) {
-		return ofKind, upTo(len(m.Kinds))
-	}
-	return upTo(len(m.LJ)), ofKind
-}
-
-func upTo(n int) []int {
-	numbers := make([]int, n)
-	for i := range numbers {
-		numbers[i] = i
-	}
-	return numbers
-}
-
-// stepKernel returns the one that suits the system.
-func (s *setup) stepKernel() kernel {
-	only := &s.species[0]
-	switch {
-	case s.speciesCount > 1:
-	case only.sites == 1:
-		return [...]kernel{general: stepGeneralAtoms, twins: stepTwinAtoms, simple: stepSimpleAtoms, neutral: stepNeutralAtoms}[only.form]
-	case only.form == simple:
-		return stepSimpleRigid
-	}
-	return stepMixture
+// newLaunch fills in what follows from the model alone.
+func newLaunch(m *engine.Model) launch {
+	solvent, cutoff := &m.Species[solventOf(m)], float32(m.Cutoff)
+	return launch{laws: fixedLawsOf(m, solvent, solvent), solvent: int32(solventOf(m)), speciesCount: int32(len(m.Species)), cutoff2: cutoff * cutoff}
 }
 
 func blocks(m *engine.Model) []block {
@@ -106,48 +57,50 @@ func blocks(m *engine.Model) []block {
 	return all
 }
 
-// tables returns the kinds, their exclusions and the Lennard-Jones table.
-func tables(m *engine.Model) (kinds []kind, exclusions []int32, table [][2]float32) {
-	allTypes, typeOfKind := types(m)
-	for i, k := range m.Kinds {
-		kinds = append(kinds, kind{
-			charge: float32(k.Charge * math.Sqrt(system.CoulombConstant)), inverseMass: float32(k.InverseMass()),
-			atomType: int32(typeOfKind[i]), firstExclusion: int32(len(exclusions)),
-		})
-		exclusions = append(exclusions, k.Excluded...)
-	}
-	for _, a := range allTypes {
-		for _, b := range allTypes {
-			table = append(table, [2]float32{float32(6 * m.LJ[a][b].C6), float32(12 * m.LJ[a][b].C12)})
-		}
-	}
-	return append(kinds, kind{firstExclusion: int32(len(exclusions))}), exclusions, table
-}
-
 func (s *setup) used() []species { return s.species[:s.speciesCount] }
+
+func (k suited) listsFor(movers int32) int32 { return (movers + k.members - 1) / k.members }
 
 // assignGroups deals out the work-groups of each kind of launch, and returns their
 // numbers. early holds, for each species, at least the number of its exported movers.
-func (s *setup) assignGroups(early func(species int) int) (groups [3]int) {
+func (s *setup) assignGroups(kernels suited, multiprocessors int, early func(species int) int) (groups [3]int) {
 	s.movers = 0
 	for i := range s.used() {
 		own, first := &s.species[i], s.movers
 		s.movers += own.home
-		middle := first + int32(min(early(i), int(own.home)))
+		middle := first + min(kernels.listsFor(int32(early(i)))*kernels.members, own.home)
 		own.ranges = [3]launchRange{
 			allMovers: {first: first, end: s.movers}, earlyMovers: {first: first, end: middle}, lateMovers: {first: middle, end: s.movers},
 		}
 	}
 	for _, sites := range [...]int32{1, 3} { // loose atoms among molecules take longest
 		for i := range s.used() {
+			own := &s.species[i]
+			if own.sites != sites {
+				continue
+			}
+			teamBits := teamBitsFor(int(kernels.listsFor(own.home)), own.sites, multiprocessors)
+			groupMovers := int(kernels.members*groupTeams) >> teamBits
 			for k := range groups {
-				if own := &s.species[i].ranges[k]; s.species[i].sites == sites {
-					own.firstGroup, groups[k] = int32(groups[k]), groups[k]+(int(own.end-own.first)+groupUnits-1)/groupUnits
-				}
+				r := &own.ranges[k]
+				r.firstGroup, r.teamBits, r.lanes = int32(groups[k]), int32(teamBits), int32(lanes<<teamBits)
+				groups[k] += (int(r.end-r.first) + groupMovers - 1) / groupMovers
 			}
 		}
 	}
 	return groups
+}
+
+// teamBitsFor gives each of a species' lists up to four teams, until they keep the device busy.
+func teamBitsFor(lists int, sites int32, multiprocessors int) (bits int) {
+	busy := 192 * multiprocessors // work-items
+	if sites == 1 {               // whose pairs take less time than the waits for memory
+		busy *= 2
+	}
+	for bits < 2 && lists*lanes<<bits < busy {
+		bits++
+	}
+	return bits
 }
 
 // planes is the most sites of any species.
@@ -179,7 +132,7 @@ func (s *setup) divide(m *engine.Model, p *engine.Patch, buffer float64) error {
 	}
 	// A row of cells along the first box vector is one run of slots, so they can
 	// be short at no cost. It is wide enough to keep a warp busy.
-	for size := (system.Vec{radius / 4, radius / 1.5, radius / 1.5}); ; size = size.Scale(1.25) {
+	for size := (system.Vec{radius / 6, radius / 1.5, radius / 1.5}); ; size = size.Scale(1.25) {
 		bins, toCells := float64(s.binSets*s.speciesCount), [3]system.Vec{}
 		for d, r := range m.Reciprocal() {
 			n := max(math.Floor(extent[d]*heights[d]/size[d]), 1)

@@ -60,19 +60,25 @@ const (
 	fillBins
 	arrange
 	search
+	searchBundles
 	exclude
 	stepSimpleRigid
-	stepSimpleAtoms
-	stepTwinAtoms
-	stepNeutralAtoms
+	stepSimpleBundles
+	stepNeutralBundles
+	stepGeneralBundles
 	stepGeneralAtoms
+	stepSimpleSolution
+	stepTwinSolution
 	stepMixture
+	evaluateBundles
 	evaluate
 )
 
 var kernelNames = [...]string{
 	pack: "pack", unpack: "unpack", findInZones: "find_in_zones", gather: "gather", markExports: "mark_exports", send: "send", receive: "receive",
-	countBins: "count_bins", sumBins: "sum_bins", fillBins: "fill_bins", arrange: "arrange", search: "search", exclude: "exclude",
-	stepSimpleRigid: "step_simple_rigid", stepSimpleAtoms: "step_simple_atoms", stepTwinAtoms: "step_twin_atoms",
-	stepNeutralAtoms: "step_neutral_atoms", stepGeneralAtoms: "step_general_atoms", stepMixture: "step_mixture", evaluate: "evaluate",
+	countBins: "count_bins", sumBins: "sum_bins", fillBins: "fill_bins", arrange: "arrange",
+	search: "search", searchBundles: "search_bundles", exclude: "exclude", stepSimpleRigid: "step_simple_rigid",
+	stepSimpleBundles: "step_simple_bundles", stepNeutralBundles: "step_neutral_bundles", stepGeneralBundles: "step_general_bundles",
+	stepGeneralAtoms: "step_general_atoms", stepSimpleSolution: "step_simple_solution", stepTwinSolution: "step_twin_solution",
+	stepMixture: "step_mixture", evaluateBundles: "evaluate_bundles", evaluate: "evaluate",
 }

@@ -2,7 +2,7 @@ package sim
 
 import (
 	"errors"
-	"fmt"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -106,38 +106,83 @@ func TestGPURunsRepeatExactly(t *testing.T) {
 	}
 }
 
-// A system of loose atoms alone has one of four kernels, by its kinds and their charges.
-func TestEachGPUKernelForLooseAtoms(t *testing.T) {
-	for _, charges := range [][]float64{{0}, {0, 0, 0}, {0.3, -0.3}, {0.3, -0.2, 0}} {
-		sys := chains(len(charges), 0, 0)
-		atoms := len(sys.X) / len(charges)
-		sys.X, sys.V, sys.Blocks = sys.X[:atoms*len(charges)], sys.V[:atoms*len(charges)], nil
-		for i, q := range charges {
-			molecule := system.Molecule{Name: fmt.Sprint(i), Atoms: []system.Atom{{Type: len(charges) - 1 - i, Charge: q, Mass: 30}}}
-			sys.Blocks = append(sys.Blocks, system.Block{Molecule: molecule, Count: atoms})
-		}
+// Steps have kernels of their own, which only the velocities show at work.
+func TestEachGPUKernelTakesTheCPUsSteps(t *testing.T) {
+	gas, other, ghost := looseAtom("gas", bigType, 0, 40), looseAtom("other", smallType, 0, 20), looseAtom("ghost", bareType, 0, 20)
+	cation, anion := looseAtom("cation", bigType, 0.3, 23), looseAtom("anion", bigType, -0.3, 35)
+	simple, twins := rigid("simple", bareType, 0.4, 0, allExcluded), rigid("twins", smallType, 0.3, 0, allExcluded)
+	for i, molecules := range [][]system.Molecule{
+		{gas}, {gas, other, ghost}, {cation, anion, other},
+		{twins}, {simple, cation, gas}, {twins, anion, other},
+		{gas, simple}, {cation, anion, simple}, {simple, twins, rigid("simple too", bareType, 0.2, 0, allExcluded), rigid("twins too", smallType, 0.1, 0, allExcluded)},
+	} {
+		sys := scatter(rand.New(rand.NewPCG(uint64(i), 2)), molecules, func(places int) int { return places * 3 / 5 })
 		for _, h := range gpuEngines(t) {
-			takesTheCPUsSteps(t, sys, h)
+			takesTheCPUsSteps(t, sys, slices.Repeat([]hardware{h}, 1+2*(i%2)))
 		}
 	}
 }
 
-func takesTheCPUsSteps(t *testing.T, sys *system.System, h hardware) {
+// grid returns atoms of a type at exactly even distances, so that many of those are equal.
+func grid(atomType, side int, spacing float64) *system.System {
+	sys := scatter(rand.New(rand.NewPCG(1, 2)), nil, nil)
+	edge := float64(side) * spacing
+	sys.Box = system.Box{{edge, 0, 0}, {0, edge, 0}, {0, 0, edge}}
+	for i := range side * side * side {
+		sys.X = append(sys.X, system.Vec{float64(i % side), float64(i / side % side), float64(i / side / side)}.Scale(spacing))
+	}
+	sys.Blocks = []system.Block{{Molecule: looseAtom("atom", atomType, 0, 40), Count: len(sys.X)}}
+	sys.DrawVelocities(300)
+	return sys
+}
+
+// The members of a bundle lie far apart at the end of a row, and everywhere in a thin gas.
+func TestBundlesHoldEachPairOnce(t *testing.T) {
+	for _, spacing := range []float64{0.375, 0.5, 0.75} {
+		sys := grid(bigType, 7, spacing)
+		sys.X[0][0] += 0.0625 // or no atom would feel a force
+		for _, h := range gpuEngines(t) {
+			runAndCompare(t, sys, Options{Physics: system.Physics{Cutoff: 0.9}, Frozen: true}, []hardware{h}, 1)
+		}
+	}
+}
+
+func TestOnlyAtomsWithoutForcesMayMeetOnAGPU(t *testing.T) {
+	for _, h := range gpuEngines(t) {
+		ghosts, clash := grid(bareType, 5, 0.4), grid(bigType, 5, 0.4)
+		ghosts.X[1], clash.X[1] = ghosts.X[0].Add(system.Vec{0.001, 0, 0}), clash.X[0]
+		takesTheCPUsSteps(t, ghosts, []hardware{h})
+		err := simulate(clash, Options{Physics: system.Physics{Cutoff: 0.9}, Frozen: true}, []hardware{h}, func(s *Simulation) error {
+			_, err := s.Potential()
+			return err
+		})
+		if !errors.Is(err, ErrBlownUp) {
+			t.Errorf("%s: two atoms in one place give %v", h.name, err)
+		}
+	}
+}
+
+func takesTheCPUsSteps(t *testing.T, sys *system.System, engines []hardware) {
 	t.Helper()
 	var velocities [2][]system.Vec
-	for i, h := range []hardware{h, fastest()} {
-		err := simulate(sys, Options{Physics: system.Physics{Cutoff: 0.9}, Dt: 0.001}, []hardware{h}, func(s *Simulation) (err error) {
-			err = s.Advance(10)
-			if err == nil {
-				_, velocities[i], err = s.State()
+	for i, engines := range [][]hardware{engines, {fastest()}} {
+		err := simulate(sys, Options{Physics: system.Physics{Cutoff: 0.9, EpsilonRF: 78}, Dt: 0.001}, engines, func(s *Simulation) error {
+			err := errors.Join(s.Constrain(), s.Advance(10))
+			_, v, stateErr := s.State()
+			if s.comm.Rank() == 0 {
+				velocities[i] = v
 			}
-			return err
+			return errors.Join(err, stateErr)
 		})
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
-	if deviation := reference.Deviation(velocities[0], velocities[1]); !(deviation < 1e-5) {
-		t.Errorf("%s: the velocities are off by %.2g", describe(sys, []hardware{h}), deviation)
+	tolerance := 1e-6
+	if sys.DegreesOfFreedom() < 3*len(sys.X)-3 { // constraints turn the rounding of positions into velocity
+		tolerance = 1e-4
+	}
+	if deviation := reference.Deviation(velocities[0], velocities[1]); !(deviation < tolerance) {
+		t.Errorf("%s: the velocities are off by %.2g", describe(sys, engines), deviation)
 	}
 }

@@ -98,31 +98,41 @@ const (
 	bareType
 )
 
-// randomSystem puts a random choice of molecules on a jittered lattice in a
-// random reduced box, some of them several boxes away.
+var allExcluded = [3][]int{{1, 2}, {0, 2}, {0, 1}}
+
+// rigid returns a molecule whose outer sites' charges are some way apart.
+func rigid(name string, hydrogenType int, charge, apart float64, excluded [3][]int) system.Molecule {
+	return system.Molecule{Name: name, Rigid: &system.Settle{OH: 0.1, HH: 0.16}, Atoms: []system.Atom{
+		{Type: bigType, Charge: -2 * charge, Mass: 16, Excluded: excluded[0]},
+		{Type: hydrogenType, Charge: charge + apart/2, Mass: 1, Excluded: excluded[1]},
+		{Type: hydrogenType, Charge: charge - apart/2, Mass: 1, Excluded: excluded[2]},
+	}}
+}
+
+func looseAtom(name string, atomType int, charge, mass float64) system.Molecule {
+	return system.Molecule{Name: name, Atoms: []system.Atom{{Type: atomType, Charge: charge, Mass: mass}}}
+}
+
+// randomSystem has a random choice of molecules, and of their numbers.
 func randomSystem(rng *rand.Rand) *system.System {
-	rigid := func(name string, hydrogenType int, charge float64, excluded [3][]int) system.Molecule {
-		return system.Molecule{Name: name, Rigid: &system.Settle{OH: 0.1, HH: 0.16}, Atoms: []system.Atom{
-			{Type: bigType, Charge: -2 * charge, Mass: 16, Excluded: excluded[0]},
-			{Type: hydrogenType, Charge: charge + 0.01, Mass: 1, Excluded: excluded[1]},
-			{Type: hydrogenType, Charge: charge - 0.01, Mass: 1, Excluded: excluded[2]},
-		}}
-	}
-	all := [3][]int{{1, 2}, {0, 2}, {0, 1}}
 	molecules := []system.Molecule{
-		rigid("water", bareType, 0.42, all),
-		rigid("weak water", bareType, 0.2, [3][]int{{1, 2}, {0}, {0}}),
-		rigid("water with LJ on hydrogen", smallType, 0.4, all),
-		{Name: "noble gas", Atoms: []system.Atom{{Type: bigType, Mass: 40}}},
-		{Name: "ion", Atoms: []system.Atom{{Type: bigType, Charge: 0.3, Mass: 23}}},
+		rigid("water", bareType, 0.42, 0.02, allExcluded),
+		rigid("weak water", bareType, 0.2, 0.02, [3][]int{{1, 2}, {0}, {0}}),
+		rigid("water with LJ on hydrogen", smallType, 0.4, 0.02, allExcluded),
+		looseAtom("noble gas", bigType, 0, 40),
+		looseAtom("ion", bigType, 0.3, 23),
 		{Name: "dimer", Atoms: []system.Atom{
 			{Type: bigType, Charge: 0.2, Mass: 12, Excluded: []int{1}},
 			{Type: smallType, Charge: -0.2, Mass: 12, Excluded: []int{0}},
 		}},
 	}
 	rng.Shuffle(len(molecules), func(i, j int) { molecules[i], molecules[j] = molecules[j], molecules[i] })
-	molecules = molecules[:1+rng.IntN(4)]
+	return scatter(rng, molecules[:1+rng.IntN(4)], func(places int) int { return 1 + rng.IntN(places*3/4) })
+}
 
+// scatter puts molecules on a jittered lattice in a random reduced box, some of them several
+// boxes away. Each kind takes some of the places that are left.
+func scatter(rng *rand.Rand, molecules []system.Molecule, some func(places int) int) *system.System {
 	sys := &system.System{}
 	sigmas, epsilons := []float64{0.31, 0.08, 0}, []float64{0.65, 0.2, 0}
 	for a := range sigmas {
@@ -144,7 +154,7 @@ func randomSystem(rng *rand.Rand) *system.System {
 	places := rng.Perm(n[0] * n[1] * n[2])
 	random := func() system.Vec { return system.Vec{rng.NormFloat64(), rng.NormFloat64(), rng.NormFloat64()} }
 	for _, m := range molecules {
-		count := 1 + rng.IntN(len(places)*3/4)
+		count := some(len(places))
 		sys.Blocks = append(sys.Blocks, system.Block{Molecule: m, Count: count})
 		for _, p := range places[:count] {
 			centre := system.Vec{float64(p % n[0]), float64(p / n[0] % n[1]), float64(p / n[0] / n[1])}.Scale(spacing).Add(random().Scale(0.015))

@@ -8,9 +8,15 @@
 
 #define MAX_SPECIES 16
 
-// A unit's partners are dealt out to this many work-items.
+// A list's entries are dealt out to teams of this many work-items. One team is enough,
+// unless the device would stand partly idle.
 #define LANES 8
-#define GROUP_UNITS (GROUP_SIZE / LANES)
+#define GROUP_TEAMS (GROUP_SIZE / LANES)
+
+// For a loose atom, fetching a partner costs more than the pair does. So where a system has
+// only such atoms, and no exclusions, a bundle of consecutive ones shares a list. That
+// has the partners of any member, and the members themselves.
+#define BUNDLE 4
 
 // A list entry is, from the lowest bit up, the shift of an image, its slot, and
 // whether it is excluded.
@@ -24,27 +30,32 @@
 
 // Steps and lists count only the home units, which are called movers. They are sorted
 // like the slots, but within a species the exported ones come first. The array of
-// movers has their slots, plus this for those that may have partners across the box.
+// movers has their slots, plus this for the first of a list that has partners across the box.
 #define NEAR_FACE 0x40000000
 
 // The movers of a species that a launch takes, and its first work-group there.
 typedef struct {
     int first, end, first_group;
+    int team_bits, lanes; // 1 << team_bits teams share a list, and have so many lanes
 } LaunchRange;
 
-// The forms of a species. Two of equal sites meet in the lesser of their forms.
+// The forms in which two species meet.
 #define GENERAL 0 // charges and types are looked up for each pair
-#define TWINS 1   // two kinds: a molecule's centre and its like other sites, or all of a system's atoms
-#define SIMPLE 2  // such a molecule with Lennard-Jones on its centre alone, or uncharged atoms of one type
-#define NEUTRAL 3 // all of a system's atoms, without charges or exclusions, where each kind is a type of its own
+#define TWINS 1   // molecules whose outer sites are alike, with Lennard-Jones between all sites
+#define SIMPLE 2  // such molecules with it between their centres alone, or uncharged atoms of one type
+#define NEUTRAL 3 // bundles without charges
+// A solution is one species of TWINS or SIMPLE molecules, and fewer loose atoms. The two meet in
+// this form, by a table of each kind's laws with the solvent's centre and with its outer sites.
+#define DISSOLVED 4
 
 typedef struct {
     int first, count; // slots
     int home;         // how many of them are this rank's
     int first_in_snapshot;  // where its packet starts in the snapshot, in words
     LaunchRange ranges[3];  // all movers, the early ones and the late ones
-    int sites, first_kind, form;
+    int sites, first_kind;
     int excludes; // whether any of its units is excluded from another
+    int forms[MAX_SPECIES]; // in which it meets each species
     float radius;
     float ra, rb, rc, hydrogen_share, mass_ratio;
     float ordinary_speed2; // squared speeds up to this are not reported
@@ -64,11 +75,35 @@ typedef struct {
     float cells_per_x;
     int species_count, slots, movers, type_count;
     int bin_sets; // 1, or 3 where movers are not the same as slots
-    int capacity; // of a unit's list
+    int capacity; // of a list
     int frozen;
     float cutoff, buffer, dt;
     float field_k, field_c, lj_shift;
 } Setup;
+
+// How two sites interact: the product of their charges, that times 2 k, 6 C6 and 12 C12.
+typedef struct __attribute__((aligned(16))) {
+    float charges, field, c6, c12;
+} Law;
+
+// The laws between two species that are TWINS or SIMPLE, by whether the first one's site is an outer
+// one, and whether the second one's is. It saves an operation if a law's first term has the factor 1.
+// So each is divided by that factor, which c12 then holds, and its forces are summed apart.
+typedef struct {
+    Law of[4];
+} FixedLaws;
+
+// What a step takes by value, where it costs neither a register nor a wait.
+typedef struct {
+    FixedLaws laws; // of the solvent with itself
+    LaunchRange ranges[2]; // of the first two species
+    int solvent; // the first species of molecules, or else 0
+    int subset, saves;
+    int last_group; // if not 0, groups go back from this one, as the last step left its lists in the cache
+    int species_count, slots, capacity;
+    float cutoff2;
+    int unused[2];
+} Launch;
 
 typedef struct __attribute__((aligned(16))) {
     float charge; // times the root of the Coulomb constant

@@ -17,12 +17,17 @@
 #define atomic_inc(p) atomicAdd(p, 1)
 #define atomic_max atomicMax
 #define as_int __float_as_int
+#define as_uint __float_as_uint
 #define as_float __int_as_float
 #define warm_cache(p) asm volatile("prefetch.global.L2 [%0];" ::"l"(p))
+#define read_only __ldg
+// The compiler must hold this value in registers of a kind, and not piece it together at each use.
+#define keep_whole(value, kind) asm("" : "+" kind(value))
 
 // The lanes of a warp can vote, and read each other's values.
 #define WARP 32
 #define ballot(condition) __ballot_sync(~0u, condition)
+#define any_lane(condition) __any_sync(~0u, condition)
 #define from_lane(value, lane) __shfl_sync(~0u, value, lane)
 
 typedef unsigned int uint;
@@ -67,6 +72,9 @@ INLINE int clamp(int v, int lo, int hi) { return min(max(v, lo), hi); }
 #define synchronize() barrier(CLK_LOCAL_MEM_FENCE)
 
 #define warm_cache(p) prefetch(p, 1)
+#define read_only(p) (*(p))
+#define keep_whole(value, kind) (void)0
+#define any_lane(condition) (condition)
 #define add_if(condition, sum, scale, d) (*(sum) += ((condition) ? (scale) : 0.0f) * (d))
 
 #define make_float3(x, y, z) ((float3)(x, y, z))

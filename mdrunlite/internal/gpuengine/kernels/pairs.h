@@ -1,10 +1,19 @@
-// The forces on a unit from its partners of one species. The parameters that are
-// marked const are known to the compiler, so each use compiles to a loop of its own.
+// The forces on a list's owner from its partners of one species.
 
-typedef struct {
-    float3 force[3];
-    float lj, coulomb;
-} Sums;
+// The sites of a molecule, or the members of a bundle.
+#define MAX_SITES 4
+
+// The work-items' sums meet in local memory: each site's force and the two energies, with a
+// row for every lane. The rows' padding keeps a warp's accesses in different banks.
+#define ROW (GROUP_TEAMS + 4)
+#define VALUE (LANES * ROW)
+#define ENERGIES (3 * MAX_SITES)
+
+#define STEP_PARAMETERS                                                                                                            \
+    IN(Setup) setup, IN(Kind) kinds, IN(float2) table, IN(Law) laws, IN(Tag) tags, IN(int) movers, IN(uint) lists, IN(int) ends,   \
+        IN(float4) x, OUT(float4) next_x, OUT(float4) v, OUT(float4) f, OUT(float4) totals, OUT(float) snapshot, OUT(Status) status, \
+        Launch launch
+#define STEP_ARGUMENTS setup, kinds, table, laws, tags, movers, lists, ends, x, next_x, v, f, totals, snapshot, status, launch
 
 // What a list entry leads to.
 typedef struct {
@@ -12,127 +21,148 @@ typedef struct {
     float4 shift, sites[3];
 } Partner;
 
-INLINE void fetch(const int partner_sites, const int form, const int shifted, IN(Setup) setup, IN(float4) x, int slots, uint entry, Partner *p) {
+INLINE void fetch(const int partner_sites, const int excludes, const int shifted, IN(Setup) setup, IN(float4) x, int slots, uint entry, Partner *p) {
+    uint shift = shift_of(entry);
+    keep_whole(shift, "r");
     p->entry = entry;
     if (shifted)
-        p->shift = setup->shifts[shift_of(entry)];
-    const int slot = (form == GENERAL ? entry & ~EXCLUDED : entry) >> SHIFT_BITS;
+        p->shift = setup->shifts[shift];
+    const int slot = (excludes ? entry & ~EXCLUDED : entry) >> SHIFT_BITS;
 #pragma unroll
     for (int b = 0; b < 3; b++)
         if (b < partner_sites)
             p->sites[b] = (x + slot)[b * slots];
 }
 
-// How two sites interact. The table holds 6 C6 and 12 C12.
-typedef struct {
-    float charges, field; // the product of the charges, and that times 2 k
-    float2 lj;
-} Law;
-
-INLINE Law law_of(IN(Setup) setup, IN(float2) table, Kind a, Kind b) {
-    Law law = {a.charge * b.charge, a.charge * b.charge * (2.0f * setup->field_k), table[a.type * setup->type_count + b.type]};
-    return law;
-}
-
 // Returns the force over the distance, for sites with or without each kind of force.
-INLINE float force_over_r(const int coulomb, const int lj, Law law, float r2, float inverse, float two_k) {
+INLINE float force_over_r(const int coulomb, const int lj, Law law, float r2, float inverse) {
     if (!coulomb) {
         const float inverse2 = 1.0f / r2, inverse4 = inverse2 * inverse2;
-        return (law.lj.y * (inverse4 * inverse2) - law.lj.x) * (inverse4 * inverse4);
+        return (law.c12 * inverse4 * inverse2 - law.c6) * (inverse4 * inverse4);
     }
     const float inverse2 = inverse * inverse, inverse3 = inverse2 * inverse;
-    if (!lj) // the charges are left to the caller
-        return inverse2 * inverse - two_k;
-    return ((law.lj.y * (inverse3 * inverse3) - law.lj.x) * (inverse3 * inverse2) + law.charges) * inverse3 - law.field;
+    if (!lj) // the charges are the law's factor
+        return inverse2 * inverse - law.field;
+    return ((law.c12 * inverse3 * inverse3 - law.c6) * (inverse3 * inverse2) + law.charges) * inverse3 - law.field;
 }
 
-INLINE void add_energies(IN(Setup) setup, Law law, float r2, float inverse, int excluded, Sums *sums) {
+INLINE void add_energies(IN(Setup) setup, Law law, float r2, float inverse, int excluded, IN_SHARED float *sums) {
     const float inverse2 = inverse * inverse, inverse6 = inverse2 * inverse2 * inverse2, shift = setup->lj_shift;
-    sums->coulomb += law.charges * (inverse + setup->field_k * r2 - setup->field_c);
     if (!excluded)
-        sums->lj += (inverse6 - shift) * (law.lj.y * (1.0f / 12.0f) * (inverse6 + shift) - law.lj.x * (1.0f / 6.0f));
+        sums[ENERGIES * VALUE] += (inverse6 - shift) * (law.c12 * (1.0f / 12.0f) * (inverse6 + shift) - law.c6 * (1.0f / 6.0f));
+    sums[(ENERGIES + 1) * VALUE] += law.charges * (inverse + setup->field_k * r2 - setup->field_c);
 }
 
-#define MAX_DEPTH 4
+#define MAX_DEPTH 3
 
-// Takes every LANES-th of the left entries of a list.
-INLINE void add_partners(const int sites, const int partner_sites, const int form, const int shifted, const int energies,
-                         IN(Setup) setup, IN(Kind) kinds, IN(float2) table, IN(float4) x, IN(uint) list,
-                         int slot, int own_kind, int partner_kind, int left, Sums *sums) {
-    if (left <= 0)
+// Takes this work-item's share of the left entries of a list, and adds to its sums, or in a pure system sets
+// them. A bundle's missing member has the slot -1. The parameters that are marked const are known to the
+// compiler, so each use compiles to a loop of its own.
+//
+// There are too few work-items to hide the wait for memory. So each has the partners of a round on their way,
+// as many as depth says, and the entries of the next round. A warp's lanes take all rounds together, with or
+// without an entry: only then does CUDA's compiler keep the launch's laws in the registers that they share.
+INLINE void add_partners(const int members, const int sites, const int partner_sites, const int form, const int shifted, const int pure,
+                         const int energies, const int depth, LaunchRange range, FixedLaws fixed_laws, const int *slots, IN(uint) list,
+                         int left, IN_SHARED float *sums, STEP_PARAMETERS) {
+    const int fixed = form == TWINS || form == SIMPLE, excludes = form == GENERAL && members * sites == 1;
+    const int first = (local_id() & (range.lanes - LANES)) * depth + local_id() % LANES, stride = depth * range.lanes;
+    list += first, left -= first;
+    if (!pure && !any_lane(left > 0))
         return;
-    // There are too few work-items to hide the wait for memory. So a round fetches
-    // several partners at once, and the entries of the next round. Energies are seldom
-    // wanted, and the shortest code is the quickest to compile.
-    const int slots = setup->slots, depth = energies ? 1 : sites == 1 ? MAX_DEPTH : form == GENERAL ? 1 : 2;
     uint entries[MAX_DEPTH];
+    Partner partners[MAX_DEPTH];
 #pragma unroll
-    for (int k = 0; k < depth; k++)
-        entries[k] = list[k * LANES < left ? k * LANES : 0];
-
-    const float cutoff2 = setup->cutoff * setup->cutoff, two_k = 2.0f * setup->field_k;
-    const float3 centre = xyz(x[slot]), zero = make_float3(0.0f, 0.0f, 0.0f);
-    float3 arm[3];
-    Kind own[3];
-#pragma unroll
-    for (int a = 0; a < sites; a++) {
-        const float4 site = x[a * slots + slot];
-        arm[a] = xyz(site) - centre;
-        own[a] = kinds[sites == 1 && form != SIMPLE ? as_int(site.w) : own_kind + a];
+    for (int k = 0; k < depth; k++) {
+        entries[k] = k * LANES < left ? list[k * LANES] : NO_SHIFT;
+        fetch(partner_sites, excludes, shifted, setup, x, launch.slots, entries[k], &partners[k]);
+        if (stride + k * LANES < left)
+            entries[k] = list[stride + k * LANES];
     }
-    // By the kind of the unit's site, and that of its partner's.
-    Law laws[2][2];
-    // Where there is no Lennard-Jones, forces are summed by law, and charged at the end.
-    float3 uncharged[3][2] = {{zero, zero}, {zero, zero}, {zero, zero}};
-    IN(float2) own_row = table + own[0].type * setup->type_count;
-    if (form != GENERAL)
+    list += left; // entries count back from the end, which spares a comparison its sum
+    keep_whole(list, "l");
+
+    float3 own[MAX_SITES], forces[MAX_SITES][2]; // a molecule's outer sites count from its centre
+    float charges[MAX_SITES];
+    const IN_GLOBAL float2 *rows[MAX_SITES];
+    Law own_laws[2];
 #pragma unroll
-        for (int i = 0; i < (sites > 1 ? 4 : form == TWINS ? 2 : 1); i++)
-            laws[i / 2][i % 2] = law_of(setup, table, own[i / 2], kinds[partner_kind + i % 2]);
+    for (int a = 0; a < members * sites; a++) {
+        const float4 site = x[members > 1 ? max(slots[a], 0) : slots[0] + a * launch.slots];
+        const Kind kind = kinds[as_int(site.w)];
+        own[a] = sites > 1 && a > 0 ? xyz(site) - own[0] : xyz(site);
+        if (sites > 1) {
+            keep_whole(own[a].x, "f");
+            keep_whole(own[a].y, "f");
+            keep_whole(own[a].z, "f");
+        }
+        if (members > 1 && a > 0 && slots[a] < 0)
+            own[a].x = 1e15f;
+        forces[a][0] = forces[a][1] = make_float3(0.0f, 0.0f, 0.0f);
+        charges[a] = kind.charge, rows[a] = table + kind.type * setup->type_count;
+        if (form == GENERAL || form == NEUTRAL)
+            keep_whole(rows[a], "l");
+        if (form == DISSOLVED && sites == 1)
+            own_laws[0] = laws[2 * as_int(site.w)], own_laws[1] = laws[2 * as_int(site.w) + 1];
+    }
+    const float two_k = 2.0f * setup->field_k;
 
 #pragma unroll 1
-    for (; left > 0; left -= depth * LANES, list += depth * LANES) {
-        Partner partners[MAX_DEPTH];
+    for (int ahead = 2 * stride - left; any_lane(left > 0); left -= stride, ahead += stride) {
+        keep_whole(ahead, "r");
+        const IN_GLOBAL uint *next = list + ahead;
+        keep_whole(next, "l");
 #pragma unroll
         for (int k = 0; k < depth; k++) {
-            fetch(partner_sites, form, shifted, setup, x, slots, entries[k], &partners[k]);
-            if ((k + depth) * LANES < left)
-                entries[k] = list[(k + depth) * LANES];
-        }
-#pragma unroll
-        for (int k = 0; k < depth; k++) {
-            const int listed = k == 0 || k * LANES < left;
-            if (sites > 1 && !listed)
-                break;
+            uint cutoff2 = k * LANES < left ? as_uint(launch.cutoff2) : 0; // floats order as their bits do
+            keep_whole(cutoff2, "r");
             const Partner partner = partners[k];
-            const int excluded = form == GENERAL && sites == 1 && partner.entry >= EXCLUDED;
-            const float3 from = shifted ? centre - xyz(partner.shift) : centre;
+            const int excluded = excludes && partner.entry >= EXCLUDED;
+            const float3 from = shifted ? own[0] - xyz(partner.shift) : own[0];
 #pragma unroll
             for (int b = 0; b < 3; b++) {
                 if (b >= partner_sites)
                     break;
-                const float3 to_centre = from - xyz(partner.sites[b]);
+                const float3 place = xyz(partner.sites[b]), image = shifted ? place + xyz(partner.shift) : place, to_centre = from - place;
 #pragma unroll
-                for (int a = 0; a < sites; a++) {
-                    const int has_lj = form != SIMPLE || a + b == 0;
-                    const int kind = as_int(partner.sites[b].w);
-                    Law law = form == GENERAL ? law_of(setup, table, own[a], kinds[kind]) : laws[a > 0][b > 0];
-                    if (sites == 1 && form == TWINS && kind != partner_kind)
-                        law = laws[0][1];
-                    if (form == NEUTRAL)
-                        law.lj = own_row[kind];
-                    const float3 d = a == 0 ? to_centre : to_centre + arm[a];
-                    const float r2 = dot(d, d), inverse = excluded ? 0.0f : rsqrt(r2);
-                    const float scale = force_over_r(form < SIMPLE || sites > 1, has_lj, law, r2, inverse, two_k);
-                    add_if(listed & (r2 < cutoff2), has_lj ? &sums->force[a] : &uncharged[a][b > 0], scale, d);
-                    if (energies && listed && r2 < cutoff2)
+                for (int a = 0; a < members * sites; a++) {
+                    const int which = sites > 1 ? 2 * (a > 0) + (b > 0) : 0, partner_kind = as_int(partner.sites[b].w);
+                    Law law = fixed_laws.of[which];
+                    law.c12 = 1.0f;
+                    if (form == DISSOLVED) {
+                        law = sites == 1 ? own_laws[b > 0] : (laws + 2 * partner_kind)[a > 0];
+                    } else if (!fixed) {
+                        const Kind kind = kinds[partner_kind];
+                        const float2 lj = read_only(rows[a] + kind.type);
+                        law.charges = charges[a] * kind.charge, law.field = charges[a] * two_k * kind.charge, law.c6 = lj.x, law.c12 = lj.y;
+                    }
+                    const float3 d = members > 1 ? own[a] - image : a == 0 ? to_centre : to_centre + own[a];
+                    // At no cost, a member's distance to itself comes out negative, which as bits is beyond the cut-off.
+                    // With energies it is told by its slot, so that two atoms in one place give no finite result.
+                    const float r2 = members > 1 && !energies ? d.x * d.x + (d.y * d.y + (d.z * d.z - 1e-30f)) : dot(d, d);
+                    const int itself = members > 1 && energies && partner.entry == ((uint)slots[a] << SHIFT_BITS | NO_SHIFT);
+                    const int near = !itself & (as_uint(r2) < cutoff2);
+                    const float inverse = excluded ? 0.0f : rsqrt(r2);
+                    add_if(near, &forces[a][fixed && b > 0],
+                           force_over_r(form < SIMPLE || sites + partner_sites > 2, form != SIMPLE || which == 0, law, r2, inverse), d);
+                    if (energies && near)
                         add_energies(setup, law, r2, inverse, excluded, sums);
                 }
             }
+            fetch(partner_sites, excludes, shifted, setup, x, launch.slots, entries[k], &partners[k]);
+            if (ahead < -k * LANES)
+                entries[k] = read_only(next + k * LANES);
         }
     }
-    if (form == SIMPLE && sites > 1)
 #pragma unroll
-        for (int i = 1; i < 6; i++)
-            sums->force[i / 2] = sums->force[i / 2] + laws[i > 1][i % 2].charges * uncharged[i / 2][i % 2];
+    for (int a = 0; a < members * sites; a++) {
+        const int which = sites > 1 ? 2 * (a > 0) : 0;
+        float3 force = fixed ? fixed_laws.of[which].c12 * forces[a][0] : forces[a][0];
+        if (fixed && sites > 1)
+            force = force + fixed_laws.of[which + 1].c12 * forces[a][1];
+        IN_SHARED float *sum = sums + 3 * a * VALUE;
+        if (!pure)
+            force = force + make_float3(sum[0], sum[VALUE], sum[2 * VALUE]);
+        sum[0] = force.x, sum[VALUE] = force.y, sum[2 * VALUE] = force.z;
+    }
 }

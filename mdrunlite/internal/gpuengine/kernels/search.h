@@ -47,32 +47,88 @@ INLINE Run run_of(IN(Setup) setup, IN(int) starts, int species, const float *t, 
 
 INLINE uint shift_of(uint entry) { return entry & ((1 << SHIFT_BITS) - 1); }
 
-// The cells that a sphere around a unit spans. t is its centre in cells.
+// The unit, or the members of a bundle, that a list is made for.
+typedef struct {
+    int slot; // the first one's, or -1 for none
+    float3 centres[BUNDLE], middle;
+    float spread; // from the middle
+    // One sphere around the middle serves all members. If they lie far apart, as at the end of a row, each has a pass of its own.
+    int passes;
+} Owner;
+
+INLINE Owner owner_of(const int members, IN(Setup) setup, IN(float4) x, const IN_GLOBAL int *movers, const IN_GLOBAL Status *status, int list) {
+    Owner o;
+    const int last = setup->movers - 1;
+    o.slot = list * members <= last && !status->blown_up ? movers[list * members] & ~NEAR_FACE : -1;
+#pragma unroll
+    for (int a = 0; a < members; a++) {
+        o.centres[a] = xyz(x[o.slot < 0 ? 0 : movers[min(list * members + a, last)] & ~NEAR_FACE]);
+        o.middle = a ? o.middle + (1.0f / (a + 1)) * (o.centres[a] - o.middle) : o.centres[0];
+    }
+    float spread2 = 0.0f;
+#pragma unroll
+    for (int a = 0; members > 1 && a < members; a++)
+        spread2 = fmax(spread2, dot(o.centres[a] - o.middle, o.centres[a] - o.middle));
+    const int scattered = members > 1 && !(spread2 < setup->cutoff * setup->cutoff);
+    o.spread = scattered ? 0.0f : sqrt(spread2);
+    o.passes = o.slot < 0 ? 0 : scattered ? members : 1;
+    return o;
+}
+
+INLINE float reach_of(IN(Setup) setup, const Owner *o, int species) {
+    return setup->cutoff + setup->species[species_of(setup, max(o->slot, 0))].radius + setup->buffer + setup->species[species].radius;
+}
+
+// The cells that a sphere spans. t is its centre in cells. Each image of a row is a run.
 typedef struct {
     float t[3], radius;
     Span spans[3];
-    int width, rows;
+    int width, rows, first_image, runs;
 } Sphere;
 
-INLINE Sphere sphere_of(IN(Setup) setup, float3 centre, float radius) {
+INLINE Sphere sphere_of(const int members, IN(Setup) setup, const Owner *o, int pass, float reach) {
+    float3 centre = o->middle;
+#pragma unroll
+    for (int a = 0; members > 1 && a < members; a++)
+        centre = o->passes > 1 && a == pass ? o->centres[a] : centre;
     Sphere s;
-    s.radius = radius;
+    s.radius = reach + o->spread;
 #pragma unroll
     for (int d = 0; d < 3; d++) {
         s.t[d] = in_cells(setup, d, centre);
-        s.spans[d] = span_of(setup, d, s.t[d], radius * setup->cells_per_nm[d]);
+        s.spans[d] = span_of(setup, d, s.t[d], s.radius * setup->cells_per_nm[d]);
     }
     s.width = s.spans[1].hi - s.spans[1].lo + 1;
     s.rows = s.width * (s.spans[2].hi - s.spans[2].lo + 1);
+    s.first_image = image(s.spans[0].lo, setup->cells[0]);
+    s.runs = pass < o->passes ? s.rows * (image(s.spans[0].hi, setup->cells[0]) - s.first_image + 1) : 0;
     return s;
 }
 
-INLINE Run run_in_row(IN(Setup) setup, IN(int) starts, int species, const Sphere *s, int ix, int row) {
-    const int layer = (int)((row + 0.5f) / s->width);
-    return run_of(setup, starts, species, s->t, s->radius, s->spans[0], ix, s->spans[1].lo + row - layer * s->width, s->spans[2].lo + layer);
+INLINE Run run_in_sphere(IN(Setup) setup, IN(int) starts, int species, const Sphere *s, int index) {
+    const int images = (index >= s->rows) + (index >= 2 * s->rows), row = index - images * s->rows, layer = (int)((row + 0.5f) / s->width);
+    return run_of(setup, starts, species, s->t, s->radius, s->spans[0], s->first_image + images, s->spans[1].lo + row - layer * s->width,
+                  s->spans[2].lo + layer);
 }
 
-INLINE float reach_of(IN(Setup) setup, int slot) { return setup->cutoff + setup->species[species_of(setup, slot)].radius + setup->buffer; }
+// Says whether an entry belongs in the list. It leads to a place, and from is the first member's, less the entry's shift.
+INLINE int is_partner(const int members, const Owner *o, int scattered, int pass, float reach, uint entry, float3 place, float3 from) {
+    const float3 d = from - place;
+    if (members == 1)
+        return (dot(d, d) < reach * reach) & (entry != (o->slot << SHIFT_BITS | NO_SHIFT));
+    float nearer = 0.0f; // how much nearer than the first member any is, as a squared distance
+    uint nearest = ~0u; // a squared distance, with the member in its last bits
+#pragma unroll
+    for (int a = 0; a < members; a++) {
+        const float3 arm = o->centres[a] - o->centres[0];
+        if (a > 0)
+            nearer = fmin(nearer, d.x * (2.0f * arm.x) + (d.y * (2.0f * arm.y) + (d.z * (2.0f * arm.z) + dot(arm, arm))));
+        const float3 e = d + arm; // with fma, all passes round alike
+        nearest = min(nearest, (as_uint(fma(e.x, e.x, fma(e.y, e.y, e.z * e.z))) & -members) | a);
+    }
+    // So that an entry goes in once, it does in the pass of the nearest member.
+    return scattered ? (nearest < as_uint(reach * reach)) & (nearest % members == pass) : dot(d, d) + nearer < reach * reach;
+}
 
 INLINE void end_list(IN(Setup) setup, OUT(int) mover, OUT(Status) status, int slot, uint length, uint near_face) {
     *mover = near_face ? slot | NEAR_FACE : slot;
@@ -80,40 +136,50 @@ INLINE void end_list(IN(Setup) setup, OUT(int) mover, OUT(Status) status, int sl
         atomic_max(&status->longest_list, (int)length);
 }
 
-// search lists all partners of each mover, species after species; ends has the end
-// of each run. A pair thus stands in two lists, and a force has one writer. What is
+// A search lists all partners of each owner, species after species; ends has the end
+// of each species. A pair thus stands in two lists, and a force has one writer. What is
 // past a list's capacity is only counted.
 #define SEARCH_PARAMETERS IN(Setup) setup, IN(int) starts, IN(float4) x, OUT(int) movers, OUT(uint) lists, OUT(int) ends, OUT(Status) status
+#define SEARCH_ARGUMENTS setup, starts, x, movers, lists, ends, status
 
 #ifdef WARP
 
-// A warp serves a unit. Its lanes first take a row each, and then go through the
-// rows together.
-KERNEL_FOR(16) void search(SEARCH_PARAMETERS) {
-    // from_lane lets the compiler see that a warp's lanes all take the same turns.
-    const int mover = group_id() * (GROUP_SIZE / WARP) + local_id() / WARP, lane = local_id() % WARP;
-    const int slot = from_lane(mover < setup->movers && !status->blown_up ? movers[mover] & ~NEAR_FACE : -1, 0);
-    if (slot < 0)
-        return;
-    const uint capacity = setup->capacity, itself = slot << SHIFT_BITS | NO_SHIFT, lanes_before = (1u << lane) - 1;
-    const float3 centre = xyz(x[slot]);
-    const float own_reach = reach_of(setup, slot);
-    OUT(uint) list = lists + (size_t)mover * capacity;
+// A warp makes a list. Its lanes first take a run each. If those are short, each lane goes
+// through its own, and otherwise all go through one after the other.
+INLINE void make_list(const int members, const int scattered, const Owner *owner, int index, SEARCH_PARAMETERS) {
+    const uint lane = local_id() % WARP, capacity = setup->capacity, lanes_before = (1u << lane) - 1;
+    OUT(uint) list = lists + (size_t)index * capacity;
+    keep_whole(list, "l");
     uint length = 0, near_face = 0;
+#define TAKE(entry, end, spare, from)                                                                   \
+    const float3 place = xyz(x[(entry < end ? entry : spare) >> SHIFT_BITS]);                           \
+    const int near = (entry < end) & is_partner(members, owner, scattered, pass, reach, entry, place, from); \
+    const uint found = ballot(near), at = length + __popc(found & lanes_before);                        \
+    if (near & (at < capacity))                                                                         \
+        list[at] = entry;                                                                               \
+    length += __popc(found)
 
-    for (int s = 0; s < setup->species_count; s++) {
-        const float radius = own_reach + setup->species[s].radius;
-        const Sphere sphere = sphere_of(setup, centre, radius);
-        for (int ix = image(sphere.spans[0].lo, setup->cells[0]); ix <= image(sphere.spans[0].hi, setup->cells[0]); ix++)
-            for (int first_row = 0; first_row < sphere.rows; first_row += WARP) {
+    for (int s = 0; s < (members > 1 ? 1 : setup->species_count); s++) {
+        const float reach = reach_of(setup, owner, s);
+        for (int pass = 0; pass < (scattered ? members : 1); pass++) {
+            const Sphere sphere = sphere_of(members, setup, owner, pass, reach);
+            for (int first_run = 0; first_run < sphere.runs; first_run += WARP) {
                 // Backwards, as the highest bit is the quickest to find.
-                const int row = first_row + WARP - 1 - lane;
+                const int next = first_run + WARP - 1 - lane;
                 Run run = {NO_SHIFT, NO_SHIFT};
-                if (row < sphere.rows)
-                    run = run_in_row(setup, starts, s, &sphere, ix, row);
-                const float3 seen_from = centre - xyz(setup->shifts[shift_of(run.first)]);
+                if (next < sphere.runs)
+                    run = run_in_sphere(setup, starts, s, &sphere, next);
+                const float3 seen_from = owner->centres[0] - xyz(setup->shifts[shift_of(run.first)]);
                 near_face |= ballot(run.first < run.end && shift_of(run.first) != NO_SHIFT);
-                for (uint waiting = ballot(run.first < run.end); waiting;) {
+                uint waiting = ballot(run.first < run.end);
+                if (!any_lane(run.end > run.first + (__popc(waiting) << SHIFT_BITS))) {
+#pragma unroll 1
+                    for (uint entry = run.first; any_lane(entry < run.end); entry += 1 << SHIFT_BITS) {
+                        TAKE(entry, run.end, NO_SHIFT, seen_from);
+                    }
+                    continue;
+                }
+                while (waiting) {
                     const int holder = 31 - __clz(waiting);
                     const float3 from = make_float3(from_lane(seen_from.x, holder), from_lane(seen_from.y, holder), from_lane(seen_from.z, holder));
                     uint first = from_lane(run.first, holder), end = from_lane(run.end, holder);
@@ -121,55 +187,64 @@ KERNEL_FOR(16) void search(SEARCH_PARAMETERS) {
 #pragma unroll 1
                     do {
                         const uint entry = first + (lane << SHIFT_BITS);
-                        const float3 d = xyz(x[(entry < end ? entry : first) >> SHIFT_BITS]) - from;
-                        const int near = (dot(d, d) < radius * radius) & (entry < end) & (entry != itself);
-                        const uint found = ballot(near), at = length + __popc(found & lanes_before);
-                        if (near & (at < capacity))
-                            list[at] = entry;
-                        length += __popc(found);
+                        TAKE(entry, end, first, from);
                     } while ((first += WARP << SHIFT_BITS) < end);
                 }
             }
+        }
         if (lane == 0)
-            ends[s * setup->movers + mover] = length;
+            ends[index * setup->species_count + s] = length;
     }
     if (lane == 0)
-        end_list(setup, movers + mover, status, slot, length, near_face);
+        end_list(setup, movers + index * members, status, owner->slot, length, near_face);
 }
+
+INLINE void make_lists(const int members, SEARCH_PARAMETERS) {
+    // from_lane lets the compiler see that a warp's lanes all take the same turns.
+    const int index = from_lane(global_id() / WARP, 0);
+    Owner owner = owner_of(members, setup, x, movers, status, index);
+    owner.slot = from_lane(owner.slot, 0), owner.passes = from_lane(owner.passes, 0);
+    if (owner.passes == 1)
+        make_list(members, 0, &owner, index, SEARCH_ARGUMENTS);
+    else if (members > 1 && owner.passes > 1)
+        make_list(members, 1, &owner, index, SEARCH_ARGUMENTS);
+}
+
+KERNEL_FOR(16) void search(SEARCH_PARAMETERS) { make_lists(1, SEARCH_ARGUMENTS); }
+
+KERNEL_FOR(12) void search_bundles(SEARCH_PARAMETERS) { make_lists(BUNDLE, SEARCH_ARGUMENTS); }
 
 #else
 
-// OpenCL 1.2 has no votes. So LANES work-items serve a unit, with some rows each, and go
-// through those twice: to count the partners, and then to write them in their places.
-KERNEL void search(SEARCH_PARAMETERS) {
-    SHARED uint counts[GROUP_SIZE], near_faces[GROUP_SIZE];
-    const int mover = global_id() / LANES, lane = local_id() % LANES;
-    const int slot = mover < setup->movers && !status->blown_up ? movers[mover] & ~NEAR_FACE : -1;
-    const uint itself = max(slot, 0) << SHIFT_BITS | NO_SHIFT;
-    const float3 centre = xyz(x[max(slot, 0)]);
-    OUT(uint) list = lists + (size_t)mover * setup->capacity;
+// OpenCL 1.2 has no votes. So a list's lanes take some runs each, and go through those
+// twice: to count the partners, and then to write them in their places.
+INLINE void make_lists(const int members, IN_SHARED uint *counts, IN_SHARED uint *near_faces, SEARCH_PARAMETERS) {
+    const int index = global_id() / LANES, lane = local_id() % LANES;
+    const Owner owner = owner_of(members, setup, x, movers, status, index);
+    OUT(uint) list = lists + (size_t)index * setup->capacity;
     uint length = 0, at = 0, near_face = 0;
 
-    // One loop takes both passes, so that they round alike.
-    for (int pass = 0; pass < 2 * setup->species_count; pass++) {
-        const int s = pass / 2, writes = pass % 2;
+    // One loop both counts and writes, so that the two round alike.
+    for (int turn = 0; turn < 2 * setup->species_count; turn++) {
+        const int s = turn / 2, writes = turn % 2;
         const uint room = writes ? setup->capacity : 0;
         // The reach is found anew, as PoCL 3 would carry one work-item's over the barrier for all.
-        const Sphere sphere = sphere_of(setup, centre, reach_of(setup, max(slot, 0)) + setup->species[s].radius);
-        const int rows = slot < 0 ? 0 : sphere.rows;
-        for (int ix = image(sphere.spans[0].lo, setup->cells[0]); ix <= image(sphere.spans[0].hi, setup->cells[0]); ix++)
-            for (int row = lane; row < rows; row += LANES) {
-                const Run run = run_in_row(setup, starts, s, &sphere, ix, row);
-                const float3 from = centre - xyz(setup->shifts[shift_of(run.first)]);
-                near_face |= run.first < run.end && shift_of(run.first) != NO_SHIFT;
+        const float reach = reach_of(setup, &owner, s);
+        for (int pass = 0; pass < owner.passes; pass++) {
+            const Sphere sphere = sphere_of(members, setup, &owner, pass, reach);
+            for (int next = lane; next < sphere.runs; next += LANES) {
+                const Run run = run_in_sphere(setup, starts, s, &sphere, next);
+                const float3 from = owner.centres[0] - xyz(setup->shifts[shift_of(run.first)]);
+                const uint before = at;
                 for (uint entry = run.first; entry < run.end; entry += 1 << SHIFT_BITS) {
-                    const float3 d = xyz(x[entry >> SHIFT_BITS]) - from;
-                    const int near = dot(d, d) < sphere.radius * sphere.radius && entry != itself;
+                    const int near = is_partner(members, &owner, owner.passes > 1, pass, reach, entry, xyz(x[entry >> SHIFT_BITS]), from);
                     if (near && at < room)
                         list[at] = entry;
                     at += near;
                 }
+                near_face |= at > before && shift_of(run.first) != NO_SHIFT;
             }
+        }
         counts[local_id()] = writes ? 0 : at;
         near_faces[local_id()] = near_face;
         synchronize();
@@ -181,12 +256,21 @@ KERNEL void search(SEARCH_PARAMETERS) {
             near_face |= near_faces[local_id() - lane + i];
         }
         synchronize();
-        if (slot >= 0 && lane == 0)
-            ends[s * setup->movers + mover] = length;
+        if (lane == 0 && owner.passes)
+            ends[index * setup->species_count + s] = length;
     }
-    if (slot >= 0 && lane == 0)
-        end_list(setup, movers + mover, status, slot, length, near_face);
+    if (lane == 0 && owner.passes)
+        end_list(setup, movers + index * members, status, owner.slot, length, near_face);
 }
+
+#define SEARCH_KERNEL(name, members)                               \
+    KERNEL void name(SEARCH_PARAMETERS) {                          \
+        SHARED uint counts[GROUP_SIZE], near_faces[GROUP_SIZE];    \
+        make_lists(members, counts, near_faces, SEARCH_ARGUMENTS); \
+    }
+
+SEARCH_KERNEL(search, 1)
+SEARCH_KERNEL(search_bundles, BUNDLE)
 
 #endif
 
@@ -198,9 +282,9 @@ KERNEL void exclude(IN(Setup) setup, IN(Kind) kinds, IN(int) exclusions, IN(Tag)
         return;
     const Tag tag = tags[movers[mover] & ~NEAR_FACE];
     const int first = kinds[tag.kind].first_exclusion, last = kinds[tag.kind + 1].first_exclusion - 1;
-    const int end = first <= last ? min(ends[species * setup->movers + mover], setup->capacity) : 0;
+    const int end = first <= last ? min(ends[mover * setup->species_count + species], setup->capacity) : 0;
     OUT(uint) list = lists + (size_t)mover * setup->capacity;
-    for (int i = (species ? ends[(species - 1) * setup->movers + mover] : 0) + local_id() % LANES; i < end; i += LANES) {
+    for (int i = (species ? ends[mover * setup->species_count + species - 1] : 0) + local_id() % LANES; i < end; i += LANES) {
         int offset = tags[list[i] >> SHIFT_BITS].id - tag.id, at = first;
         while (at < last && exclusions[at] < offset)
             at++;

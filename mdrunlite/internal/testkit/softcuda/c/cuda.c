@@ -43,6 +43,7 @@ int cuInit(unsigned flags) {
 }
 
 int cuDeviceGet(int *card, int ordinal) { return *card = ordinal, ordinal < 2 ? OK : INVALID_DEVICE; }
+int cuDeviceGetAttribute(int *value, int attribute, int card) { return *value = 2, attribute == 16 ? OK : INVALID_VALUE; } // multiprocessors
 int cuDevicePrimaryCtxRetain(uintptr_t *handle, int card) { return *handle = card + 1, OK; }
 int cuDevicePrimaryCtxRelease_v2(int card) { return OK; }
 int cuCtxSetCurrent(void *handle) { return OK; }
@@ -91,10 +92,10 @@ int cuMemHostAlloc(char **pointer, size_t bytes, unsigned flags) { return cuMemA
 int cuMemHostGetDevicePointer_v2(char **on_device, char *pointer, unsigned flags) { return *on_device = pointer, OK; }
 int cuMemFreeHost(char *pointer) { return cuMemFree_v2(pointer); }
 
-#define MAX_PARAMETERS 32
+#define MAX_PARAMETERS 64
 typedef struct {
     cl_kernel kernel;
-    int parameters, is_pointer[MAX_PARAMETERS];
+    int parameters, bytes[MAX_PARAMETERS];
 } Function;
 
 typedef struct {
@@ -129,7 +130,7 @@ int cuModuleUnload(Module *m) {
     return free(m->ptx), free(m), OK;
 }
 
-// The PTX says which parameters are pointers.
+// The PTX says how large the parameters are. Those of 8 bytes are pointers, and only the last may be larger.
 int cuModuleGetFunction(Function **function, Module *m, const char *name) {
     char entry[128];
     snprintf(entry, sizeof entry, ".entry %s(", name);
@@ -137,8 +138,8 @@ int cuModuleGetFunction(Function **function, Module *m, const char *name) {
     Function *f = *function = &m->functions[m->count];
     if (!at || !(f->kernel = clCreateKernel(program, name, NULL)))
         return NOT_FOUND;
-    for (const char *end = strchr(at, ')'); (at = strstr(at + 1, ".param .u")) && at < end;)
-        f->is_pointer[f->parameters++] = !strncmp(at, ".param .u64", 11);
+    for (const char *end = strchr(at, ')'); (at = strstr(at + 1, ".param .")) && at < end;)
+        f->bytes[f->parameters++] = !strncmp(at, ".param .u64", 11) ? 8 : !strncmp(at, ".param .align", 13) ? atoi(strchr(at, '[') + 1) : 4;
     return m->count++, OK;
 }
 
@@ -167,11 +168,14 @@ typedef struct {
 
 static void perform(Work *w, cl_command_queue queue) {
     if (w->kind == LAUNCH) {
+        static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER; // PoCL 3 aborts if a kernel runs in two sizes at once
+        pthread_mutex_lock(&one_at_a_time);
         Function *f = w->target;
         for (int i = 0; i < f->parameters; i++)
-            must(f->is_pointer[i] ? clSetKernelArgSVMPointer(f->kernel, i, (void *)w->arguments[i]) : clSetKernelArg(f->kernel, i, 4, &w->arguments[i]));
+            must(f->bytes[i] == 8 ? clSetKernelArgSVMPointer(f->kernel, i, (void *)w->arguments[i]) : clSetKernelArg(f->kernel, i, f->bytes[i], &w->arguments[i]));
         must(clEnqueueNDRangeKernel(queue, f->kernel, 1, NULL, &w->size, &w->threads, 0, NULL, NULL));
         must(clFinish(queue));
+        pthread_mutex_unlock(&one_at_a_time);
     } else if (w->kind == COPY) {
         memcpy(w->target, w->data, w->size);
         free(w->data);
@@ -238,7 +242,7 @@ int cuLaunchKernel(Function *f, unsigned blocks, unsigned y, unsigned z, unsigne
                    unsigned shared, Stream *s, void **arguments, void **extra) {
     Work w = {LAUNCH, f, NULL, (size_t)blocks * threads, threads};
     for (int i = 0; i < f->parameters; i++)
-        memcpy(&w.arguments[i], arguments[i], f->is_pointer[i] ? 8 : 4);
+        memcpy(&w.arguments[i], arguments[i], f->bytes[i]);
     return blocks ? add(s, w) : INVALID_VALUE;
 }
 
