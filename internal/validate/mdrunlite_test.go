@@ -233,12 +233,17 @@ func TestMDSanitizer(t *testing.T) {
 	if !ok {
 		salt = systems["mixture"]
 	}
+	type sanitized struct {
+		name  string
+		ranks int
+		input []string
+	}
+	cases := []sanitized{{"water", 1, water}, {"water", 2, water}, {"salt", 1, salt.args()}}
+	if argon, ok := systems["argon-5832"]; ok {
+		cases = append(cases, sanitized{"argon", 2, argon.args()})
+	}
 	for _, tool := range []string{"racecheck", "memcheck"} {
-		for _, c := range []struct {
-			name  string
-			ranks int
-			input []string
-		}{{"water", 1, water}, {"water", 2, water}, {"salt", 1, salt.args()}} {
+		for _, c := range cases {
 			t.Run(fmt.Sprint(tool, "/", c.name, "/", c.ranks), func(t *testing.T) {
 				t.Parallel()
 				// The probe is a child process, and is followed too. A step under the sanitizer can look like a hang.

@@ -28,8 +28,8 @@ import (
 //go:embed testdata/steps.c
 var stepsSource string
 
-// stepTimes is what testdata/steps.c prints, in seconds. All but Elapsed are the CPU time of all ranks.
-type stepTimes struct{ Elapsed, BeforeMain, MainThreads, OtherThreads float64 }
+// stepTimes is what testdata/steps.c prints, in seconds. All but Step are the CPU time of all ranks.
+type stepTimes struct{ Step, BeforeMain, MainThreads, OtherThreads float64 }
 
 const endless = "2000000000"
 
@@ -48,7 +48,7 @@ func runSteps(b *testing.B, ranks int, wrapper []string, steps string, seconds i
 	if steps == endless {
 		b.Log(out.Stderr)
 	}
-	return decode[stepTimes](b, regexp.MustCompile(`\{"Elapsed.*\}`).FindString(out.Stdout))
+	return decode[stepTimes](b, regexp.MustCompile(`\{"Step.*\}`).FindString(out.Stdout))
 }
 
 func watching(t testing.TB) []string { return []string{hwdetectCommand(t), "watch", "--"} }
@@ -96,11 +96,11 @@ func BenchmarkWatchCost(b *testing.B) {
 	}
 }
 
-// BenchmarkWatchSlowdown alternates runs of a few seconds with and without a watcher, which looks most often in those.
+// BenchmarkWatchSlowdown alternates runs of a minute with and without a watcher, and compares their mean steps.
 func BenchmarkWatchSlowdown(b *testing.B) {
 	var plain, watched []float64
 	run := func(times *[]float64, wrapper []string) {
-		*times = append(*times, runSteps(b, runtime.NumCPU(), wrapper, "1200", 60).Elapsed)
+		*times = append(*times, 1000*runSteps(b, runtime.NumCPU(), wrapper, endless, 60).Step)
 	}
 	for b.Loop() {
 		run(&plain, nil)
@@ -108,7 +108,7 @@ func BenchmarkWatchSlowdown(b *testing.B) {
 		run(&watched, watching(b))
 		run(&plain, nil)
 	}
-	b.Logf("seconds without %.3f, and with %.3f", plain, watched)
+	b.Logf("ms a step without %.4f, and with %.4f", plain, watched)
 	b.ReportMetric(stats.Median(watched)/stats.Median(plain), "watched-over-plain")
 	b.ReportMetric(slices.Max(plain)/slices.Min(plain), "spread-of-plain")
 }

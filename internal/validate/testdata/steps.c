@@ -37,7 +37,8 @@ int main(int argc, char **argv) {
     MPI_Barrier(MPI_COMM_WORLD);
     double start = seconds(CLOCK_MONOTONIC), others_at_start = cpu_of_other_threads(), elapsed = 0;
     volatile double x = 1;
-    for (int step = 0; step < steps && elapsed < limit; step++) {
+    int step = 0;
+    for (; step < steps && elapsed < limit; step++) {
         for (long i = 0; i < 500000 * (rank ? 1 : skew); i++) x = x * 0.999 + 1;
         MPI_Sendrecv(out, bytes, MPI_BYTE, (rank + 1) % size, 0, in, bytes, MPI_BYTE, (rank + size - 1) % size, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         elapsed = seconds(CLOCK_MONOTONIC) - start;
@@ -46,6 +47,8 @@ int main(int argc, char **argv) {
 
     double cpu[] = {before_main, seconds(CLOCK_THREAD_CPUTIME_ID), cpu_of_other_threads() - others_at_start};
     MPI_Allreduce(MPI_IN_PLACE, cpu, 3, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
-    if (rank == 0) printf("{\"Elapsed\": %f, \"BeforeMain\": %f, \"MainThreads\": %f, \"OtherThreads\": %f}\n", elapsed, cpu[0], cpu[1], cpu[2]);
+    if (rank == 0)
+        printf("{\"Step\": %.9f, \"BeforeMain\": %f, \"MainThreads\": %f, \"OtherThreads\": %f}\n",
+               elapsed / step, cpu[0], cpu[1], cpu[2]);
     return MPI_Finalize();
 }

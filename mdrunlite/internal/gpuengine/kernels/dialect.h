@@ -24,6 +24,10 @@
 // The compiler must hold this value in registers of a kind, and not piece it together at each use.
 #define keep_whole(value, kind) asm("" : "+" kind(value))
 
+// So many partners are on their way from memory at once.
+#define MOLECULE_DEPTH 2
+#define ATOM_DEPTH 3
+
 // The lanes of a warp can vote, and read each other's values.
 #define WARP 32
 #define ballot(condition) __ballot_sync(~0u, condition)
@@ -58,6 +62,10 @@ INLINE int clamp(int v, int lo, int hi) { return min(max(v, lo), hi); }
 #else
 #define SUB_GROUP
 #endif
+
+// With more, Intel's compiler would too, and AMD's would leave room for few waves.
+#define MOLECULE_DEPTH 1
+#define ATOM_DEPTH 2
 
 #define KERNEL_FOR(groups) __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) SUB_GROUP
 #define INLINE static inline __attribute__((always_inline))

@@ -53,8 +53,6 @@ INLINE void add_energies(IN(Setup) setup, Law law, float r2, float inverse, int 
     sums[(ENERGIES + 1) * VALUE] += law.charges * (inverse + setup->field_k * r2 - setup->field_c);
 }
 
-#define MAX_DEPTH 3
-
 // Takes this work-item's share of the left entries of a list, and adds to its sums, or in a pure system sets
 // them. A bundle's missing member has the slot -1. The parameters that are marked const are known to the
 // compiler, so each use compiles to a loop of its own.
@@ -70,8 +68,8 @@ INLINE void add_partners(const int members, const int sites, const int partner_s
     list += first, left -= first;
     if (!pure && !any_lane(left > 0))
         return;
-    uint entries[MAX_DEPTH];
-    Partner partners[MAX_DEPTH];
+    uint entries[ATOM_DEPTH];
+    Partner partners[ATOM_DEPTH];
 #pragma unroll
     for (int k = 0; k < depth; k++) {
         entries[k] = k * LANES < left ? list[k * LANES] : NO_SHIFT;

@@ -67,15 +67,15 @@ INLINE void add_forces(const int members, const int sites, const int pure, const
         else if ((solution && sites == 1) || (sites > 1 && form == GENERAL))
             ADD_PARTNERS(sites, GENERAL, 1, 1);
         else if (any && sites > 1 && form == TWINS)
-            ADD_PARTNERS(3, TWINS, 1, 2);
+            ADD_PARTNERS(3, TWINS, 1, MOLECULE_DEPTH);
         else if (any && sites == 1 && form == GENERAL && shifted)
-            ADD_PARTNERS(1, GENERAL, 1, 3);
+            ADD_PARTNERS(1, GENERAL, 1, ATOM_DEPTH);
         else if (any && sites == 1 && form == GENERAL)
-            ADD_PARTNERS(1, GENERAL, 0, 3);
+            ADD_PARTNERS(1, GENERAL, 0, ATOM_DEPTH);
         else if (shifted)
-            ADD_PARTNERS(sites, any ? SIMPLE : only, 1, sites > 1 ? 2 : 3);
+            ADD_PARTNERS(sites, any ? SIMPLE : only, 1, sites > 1 ? MOLECULE_DEPTH : ATOM_DEPTH);
         else
-            ADD_PARTNERS(sites, any ? SIMPLE : only, 0, sites > 1 ? 2 : 3);
+            ADD_PARTNERS(sites, any ? SIMPLE : only, 0, sites > 1 ? MOLECULE_DEPTH : ATOM_DEPTH);
         next = end;
     }
 }
@@ -167,7 +167,7 @@ INLINE float4 run_mixture(const int form, const int energies, IN_SHARED float *s
     return loose ? move(1, 1, energies, species, range, shared, STEP_ARGUMENTS) : move(1, 3, energies, species, range, shared, STEP_ARGUMENTS);
 }
 
-// The numbers of groups, like the depths above, were the fastest on an H200.
+// The numbers of groups, like the depths, were the fastest on an H200.
 #define STEP_KERNEL(name, groups, sites, run)       \
     KERNEL_FOR(groups) void name(STEP_PARAMETERS) { \
         SHARED float shared[3 * sites * VALUE];     \
