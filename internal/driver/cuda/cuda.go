@@ -23,6 +23,7 @@ var cu struct {
 	retain, release, setCurrent, priorities                           dl.Func
 	canAccessPeer, enablePeer, copyPeer                               dl.Func
 	loadModule, unloadModule, getFunction, launch, launchWith         dl.Func
+	loadLibrary, unloadLibrary, getModule                             dl.Func
 	alloc, free, memoryInfo, hostAlloc, hostPointer, hostFree         dl.Func
 	uploadAsync, downloadAsync, copyAsync, fill8                      dl.Func
 	streamCreate, streamDestroy, streamSynchronize                    dl.Func
@@ -43,6 +44,7 @@ func symbols() map[string]*dl.Func {
 		"cuCtxSetCurrent": &cu.setCurrent, "cuCtxGetStreamPriorityRange": &cu.priorities,
 		"cuDeviceCanAccessPeer": &cu.canAccessPeer, "cuCtxEnablePeerAccess": &cu.enablePeer, "cuMemcpyPeerAsync": &cu.copyPeer,
 		"cuModuleLoadDataEx": &cu.loadModule, "cuModuleUnload": &cu.unloadModule, "cuModuleGetFunction": &cu.getFunction,
+		"cuLibraryLoadData": &cu.loadLibrary, "cuLibraryUnload": &cu.unloadLibrary, "cuLibraryGetModule": &cu.getModule,
 		"cuLaunchKernel": &cu.launch, "cuLaunchKernelEx": &cu.launchWith,
 		"cuMemAlloc_v2": &cu.alloc, "cuMemFree_v2": &cu.free, "cuMemGetInfo_v2": &cu.memoryInfo,
 		"cuMemHostAlloc": &cu.hostAlloc, "cuMemHostGetDevicePointer_v2": &cu.hostPointer, "cuMemFreeHost": &cu.hostFree,

@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"strings"
@@ -13,8 +14,8 @@ import (
 
 // Module is loaded device code.
 type Module struct {
-	handle  uintptr
-	context *Context
+	handle, library uintptr
+	context         *Context
 }
 
 const jitErrorLogBuffer, jitErrorLogBufferSize = 5, 6
@@ -37,8 +38,25 @@ func (c *Context) LoadPTX(ptx string) (Module, error) {
 	return m, err
 }
 
+// LoadLibrary is LoadPTX for drivers of CUDA 12, without the log. Unlike that, it lets threads compile side by side.
+func (c *Context) LoadLibrary(ptx string) (Module, error) {
+	m := Module{context: c}
+	if err := c.call(cu.loadLibrary, uintptr(unsafe.Pointer(&m.library)), uintptr(unsafe.Pointer(dl.CString(ptx))), 0, 0, 0, 0, 0, 0); err != nil {
+		return m, err
+	}
+	if err := c.call(cu.getModule, uintptr(unsafe.Pointer(&m.handle)), m.library); err != nil {
+		return m, errors.Join(err, m.Unload())
+	}
+	return m, nil
+}
+
 // Unload releases the module.
-func (m Module) Unload() error { return m.context.fast(cu.unloadModule, m.handle) }
+func (m Module) Unload() error {
+	if m.library != 0 {
+		return m.context.fast(cu.unloadLibrary, m.library)
+	}
+	return m.context.fast(cu.unloadModule, m.handle)
+}
 
 // Function is a kernel.
 type Function struct{ handle uintptr }

@@ -44,8 +44,8 @@ type cudaDevice struct {
 // loadKernels has the driver compile a few modules side by side, unless it has them in its cache.
 func (d *cudaDevice) loadKernels(own suited) error {
 	groups := [][]kernel{
-		{own.step}, {own.evaluate}, {own.search, exclude, send, receive}, {pack, unpack, markExports}, {findInZones, gather},
-		{countBins, sumBins, fillBins, arrange},
+		{own.step}, {own.evaluate}, {own.search, exclude, send, receive},
+		{pack, unpack, findInZones, gather, markExports, countBins, sumBins, fillBins, arrange},
 	}
 	modules, errs := make([]cuda.Module, len(groups)), make([]error, len(groups))
 	var loading sync.WaitGroup
@@ -53,7 +53,7 @@ func (d *cudaDevice) loadKernels(own suited) error {
 		loading.Go(func() {
 			runtime.LockOSThread() // for the context's sake
 			defer runtime.UnlockOSThread()
-			modules[i], errs[i] = d.context.LoadPTX(ptxOf(kernels...))
+			modules[i], errs[i] = d.context.LoadLibrary(ptxOf(kernels...))
 		})
 	}
 	loading.Wait()

@@ -106,6 +106,8 @@ type control interface {
 	// change applies an operation to a word. by is a number, a word, or one in memory.
 	change(r word, op operation, by operand.Op)
 	prefetch(m operand.Mem)
+	// prefetchToWrite also takes the line away from the cores that have read it.
+	prefetchToWrite(m operand.Mem)
 }
 
 // arithmetic works on all lanes alike. Operands may be in memory.

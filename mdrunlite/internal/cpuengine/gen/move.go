@@ -5,7 +5,7 @@ import (
 )
 
 // eachVector emits a loop over the named slices of quads, which are as long as
-// the first, in steps of the given size.
+// the positions that come first, in steps of the given size.
 func (g *generator) eachVector(names []string, bytes int, body func(arrays []operand.Mem)) {
 	offset, end := g.word(number(0)), g.length(names[0])
 	g.change(end, times, number(quadBytes))
@@ -14,6 +14,10 @@ func (g *generator) eachVector(names []string, bytes int, body func(arrays []ope
 		arrays = append(arrays, operand.Mem{Base: g.word(g.field(name)), Index: offset, Scale: 1})
 	}
 	g.label("loop")
+	// Other threads have read the positions. Stores alone would wait for one line after another.
+	for line := 0; line < bytes; line += lineBytes {
+		g.prefetchToWrite(arrays[0].Offset(line))
+	}
 	body(arrays)
 	g.change(offset, plus, number(bytes))
 	g.jumpIfLess(offset, end, "loop")

@@ -179,6 +179,11 @@ func (n *neon) prefetch(m operand.Mem) {
 	n.emit("PRFM "+place+", PLDL1KEEP", base...)
 }
 
+func (n *neon) prefetchToWrite(m operand.Mem) {
+	place, base := n.place(m)
+	n.emit("PRFM "+place+", PSTL1KEEP", base...)
+}
+
 func (n *neon) vector() register { return n.XMM() }
 func (n *neon) quad() register   { return n.XMM() }
 

@@ -6,9 +6,11 @@ import (
 	"regexp"
 
 	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/ir"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/pass"
 	"github.com/mmcloughlin/avo/printer"
+	"github.com/mmcloughlin/avo/reg"
 )
 
 // x86 is the machine for AVX2 and, if it is wide, for AVX-512.
@@ -145,6 +147,12 @@ func (x *x86) change(r word, op operation, by operand.Op) {
 }
 
 func (x *x86) prefetch(m operand.Mem) { x.PREFETCHT0(m) }
+
+// prefetchToWrite spells out PREFETCHW (R8), which the assembler lacks. Haswell takes it as a NOP.
+func (x *x86) prefetchToWrite(m operand.Mem) {
+	x.LEAQ(m, reg.R8)
+	x.Instruction(&ir.Instruction{Opcode: "LONG", Operands: []operand.Op{operand.U32(0x080d0f41)}, Inputs: []operand.Op{reg.R8}})
+}
 
 func (x *x86) vector() register {
 	if x.wide {

@@ -1,4 +1,4 @@
-// Units on their way into and out of the slots.
+// Units on their way into and out of the slots. No loop is unrolled, as a first run waits for the compiler.
 //
 // A packet holds units of one species as the host does: their ids and, as far as it
 // has them, an array of their sites' positions and one of the velocities. The
@@ -28,6 +28,7 @@ KERNEL void pack(IN(Setup) setup, IN(Tag) tags, IN(float4) x, IN(float4) v, OUT(
     const int slot = s->first + global_id();
     if (global_id() >= s->count || !tags[slot].role)
         return;
+#pragma unroll 1
     for (int site = 0; site < s->sites; site++)
         pack_site(s, snapshot, tags[slot].origin, site, xyz(x[site * setup->slots + slot]), xyz(v[site * setup->slots + slot]));
 }
@@ -55,6 +56,7 @@ KERNEL void unpack(IN(Setup) setup, IN(Block) blocks, IN(float) words, OUT(float
     const Tag tag = {slot, id, kind_of(blocks, block_count, id), role};
     tags[slot] = tag;
     places[slot] = make_float4(0.0f, 0.0f, 0.0f, as_float(slot));
+#pragma unroll 1
     for (int site = 0; site < sites; site++) {
         float3 vectors[2] = {make_float3(0.0f, 0.0f, 0.0f), make_float3(0.0f, 0.0f, 0.0f)};
 #pragma unroll
@@ -86,6 +88,7 @@ KERNEL void find_in_zones(IN(Zone) zones, IN(float) snapshot, OUT(int) tallies, 
     synchronize();
     if (second_pass ? wanted : local_id() == GROUP_SIZE - 1) {
         int before = 0;
+#pragma unroll 1
         for (int i = 0; i < local_id(); i++)
             before += chosen[i];
         if (second_pass)
@@ -104,7 +107,9 @@ KERNEL void gather(IN(Zone) zones, IN(int2) listed, IN(float) from, OUT(float) t
     const int2 entry = listed[first_listed + i];
     from += from_word, to += to_word;
     ((IN_GLOBAL int *)to)[i] = ((const IN_GLOBAL int *)from)[entry.x];
+#pragma unroll 1
     for (int array = POSITIONS; array < arrays; array++)
+#pragma unroll 1
         for (int site = 0; site < sites; site++) {
             const float3 vector = load3(from + place_in(from_count, sites, array, entry.x, site));
             store3(to + place_in(to_count, sites, array, i, site), array == POSITIONS ? vector + xyz(zones[entry.y].shift) : vector);

@@ -40,6 +40,7 @@ KERNEL void count_bins(IN(Setup) setup, IN(Tag) tags, OUT(float4) x, OUT(float4)
     if (!sane) {
         status->blown_up = 1;
     } else if (wrapped) {
+#pragma unroll 1
         for (int i = slot; i < setup->species[s].sites * setup->slots; i += setup->slots)
             x[i] = with_w(xyz(x[i]) + wrap, x[i].w);
         int origin = tags[slot].origin;
@@ -105,6 +106,7 @@ KERNEL void arrange(IN(Setup) setup, IN(Status) status, IN(int2) turns, IN(int) 
     int bin = turns[slot].x, to = starts[bin];
     for (int m = starts[bin]; m < starts[bin + 1]; m++)
         to += members[m] < slot;
+#pragma unroll 1
     for (int site = 0; site < setup->species[bin / cell_count(setup)].sites; site++) {
         new_x[site * slots + to] = x[site * slots + slot];
         new_v[site * slots + to] = v[site * slots + slot];
@@ -116,6 +118,7 @@ KERNEL void arrange(IN(Setup) setup, IN(Status) status, IN(int2) turns, IN(int) 
     int mover = to;
     if (setup->bin_sets > 1) {
         mover = starts[mover_bin(setup, bin, role)] - slots;
+#pragma unroll 1
         for (int m = starts[bin]; m < starts[bin + 1]; m++)
             mover += members[m] < slot && tags[members[m]].role == role;
     }

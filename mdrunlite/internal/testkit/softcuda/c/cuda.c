@@ -116,7 +116,7 @@ static void build(void) {
     build_error = clBuildProgram(program, 1, &device, "-cl-std=CL1.2 -cl-denorms-are-zero -w", NULL, NULL);
 }
 
-int cuModuleLoadDataEx(Module **module, const char *ptx, unsigned count, void *options, void *values) {
+int cuLibraryLoadData(Module **module, const char *ptx) { // with no options
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, build);
     *module = malloc(sizeof **module);
@@ -124,7 +124,9 @@ int cuModuleLoadDataEx(Module **module, const char *ptx, unsigned count, void *o
     return build_error ? INVALID_PTX : OK;
 }
 
-int cuModuleUnload(Module *m) {
+int cuLibraryGetModule(Module **module, Module *library) { return *module = library, OK; }
+
+int cuLibraryUnload(Module *m) {
     while (m->count)
         clReleaseKernel(m->functions[--m->count].kernel);
     return free(m->ptx), free(m), OK;
