@@ -46,6 +46,7 @@ type setup struct {
 	capacity                   int32
 	frozen                     int32
 	cutoff, buffer, dt         float32
+	pruningRadius              float32
 	fieldK, fieldC, ljShift    float32
 }
 
@@ -60,7 +61,7 @@ type launch struct {
 	lastGroup                     int32
 	speciesCount, slots, capacity int32
 	cutoff2                       float32
-	_                             [2]int32
+	pruned, isLast                int32
 }
 
 type kind struct {
@@ -90,4 +91,5 @@ type piece struct {
 type status struct {
 	blownUp, longestList int32
 	topSpeed2            float32
+	outerKinetic         uint32
 }

@@ -12,32 +12,46 @@ import (
 
 // suited are the kernels for a system, and the number of movers that share a list in them.
 type suited struct {
-	step, evaluate, search kernel
-	members                int32
+	// prune is step if there is none that prunes.
+	step, prune, evaluate, search kernel
+	members                       int32
 }
 
 func kernelsFor(m *engine.Model) suited {
-	k, solvent := suited{stepMixture, evaluate, search, 1}, &m.Species[solventOf(m)]
+	solvent := &m.Species[solventOf(m)]
 	form, pure := formOf(m, solvent, solvent), len(m.Species) == 1
 	isSolution := len(m.Species) == 2 && m.Species[1-solventOf(m)].Sites == 1 && m.Units() < 2*solvent.Count
 	switch {
 	case solvent.Sites == 1 && solvent.Excludes:
-		k.step = stepGeneralAtoms
+		return suited{stepGeneralAtoms, stepGeneralAtoms, evaluate, search, 1}
 	case solvent.Sites == 1:
-		k = suited{stepNeutralBundles, evaluateBundles, searchBundles, bundle}
-		if form == simple {
-			k.step = stepSimpleBundles
-		} else if slices.ContainsFunc(m.Kinds, func(k engine.Kind) bool { return k.Charge != 0 }) {
-			k.step = stepGeneralBundles
-		}
+		step := stepOfBundles(m, form)
+		return suited{step, step, evaluateBundles, searchBundles, bundle}
 	case form == simple && pure:
-		k.step = stepSimpleRigid
+		return suited{stepSimpleRigid, pruneSimpleRigid, evaluate, search, 1}
 	case form == simple && isSolution:
-		k.step = stepSimpleSolution
+		return suited{stepSimpleSolution, pruneSimpleSolution, evaluate, search, 1}
 	case form == twins && (pure || isSolution):
-		k.step = stepTwinSolution
+		return suited{stepTwinSolution, pruneTwinSolution, evaluate, search, 1}
 	}
-	return k
+	return suited{stepMixture, stepMixture, evaluate, search, 1}
+}
+
+func stepOfBundles(m *engine.Model, form int32) kernel {
+	charged := slices.ContainsFunc(m.Kinds, func(k engine.Kind) bool { return k.Charge != 0 })
+	switch {
+	case form == simple:
+		return stepSimpleBundles
+	case charged && len(m.Kinds) == 2:
+		return stepSalt
+	case charged:
+		return stepGeneralBundles
+	case len(m.Kinds) == 2:
+		return stepTwoGases
+	case len(m.Kinds) == 3:
+		return stepThreeGases
+	}
+	return stepNeutralBundles
 }
 
 // solventOf returns the first species of molecules, or else that of the loose atoms.

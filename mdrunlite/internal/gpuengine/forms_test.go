@@ -17,14 +17,18 @@ func TestEachSystemHasItsStep(t *testing.T) {
 		return system.Block{Count: 10, Molecule: system.Molecule{Name: name, Atoms: sites, Rigid: &system.Settle{OH: 0.1, HH: 0.16}}}
 	}
 	dimer := system.Block{Count: 1, Molecule: system.Molecule{Name: "dimer", Atoms: []system.Atom{{Excluded: []int{1}}, {Excluded: []int{0}}}}}
+	ghost := atoms("ghost", 1, bare, 0)
 	gas, ions, water, twins := atoms("gas", 20, withLJ, 0), atoms("ion", 2, withLJ, 1), rigid("water", withLJ, bare), rigid("twins", withLJ, withLJ)
 	for _, c := range []struct {
 		want   kernel
 		blocks []system.Block
 	}{
 		{stepSimpleBundles, []system.Block{gas}},
-		{stepNeutralBundles, []system.Block{atoms("ghost", 1, bare, 0)}},
-		{stepGeneralBundles, []system.Block{gas, ions}},
+		{stepNeutralBundles, []system.Block{ghost}},
+		{stepSalt, []system.Block{gas, ions}},
+		{stepGeneralBundles, []system.Block{gas, ions, ghost}},
+		{stepTwoGases, []system.Block{gas, ghost}},
+		{stepThreeGases, []system.Block{gas, ghost, atoms("third", 1, withLJ, 0)}},
 		{stepGeneralAtoms, []system.Block{gas, dimer}},
 		{stepSimpleRigid, []system.Block{water}},
 		{stepSimpleSolution, []system.Block{dimer, water, ions}},

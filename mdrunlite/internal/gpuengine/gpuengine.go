@@ -44,6 +44,10 @@ type gpuEngine struct {
 	groups [3]int
 	// step is the last launch of one. It lies here so that launches allocate nothing.
 	step launch
+	// prunes says that there are kernels and memory for that. pruneSteps is what the last
+	// search allowed, or 0, and age counts the steps since the last pruning.
+	prunes          bool
+	pruneSteps, age int
 
 	setupBuffer, status              buffer
 	kinds, exclusions, table, blocks buffer
@@ -52,6 +56,7 @@ type gpuEngine struct {
 	f, places, totals                buffer
 	counts, starts, turns, members   buffer
 	movers, lists, ends              buffer
+	prunedLists, kept                buffer
 	snapshot, spare                  buffer
 	zones, tallies, listed           buffer
 
@@ -65,6 +70,8 @@ type gpuEngine struct {
 	hostStatus [1]status
 	// statusIsCurrent says that no step has been queued since hostStatus was read.
 	statusIsCurrent bool
+	// earlierKinetic is the status's sum before the last Advance.
+	earlierKinetic uint32
 }
 
 func newEngine(m *engine.Model, d device, placement Placement) *gpuEngine {
@@ -72,6 +79,7 @@ func newEngine(m *engine.Model, d device, placement Placement) *gpuEngine {
 		queue: queue{device: d, recordings: map[workKey]*recording{}}, model: m, placement: placement,
 		kernels: kernelsFor(m), setup: newSetup(m), step: newLaunch(m),
 	}
+	e.prunes = e.kernels.prune != e.kernels.step
 	kinds, exclusions, table := tables(m)
 	upload(&e.queue, &e.kinds, kinds)
 	upload(&e.queue, &e.exclusions, exclusions)
@@ -84,7 +92,7 @@ func newEngine(m *engine.Model, d device, placement Placement) *gpuEngine {
 }
 
 func (e *gpuEngine) Traits() engine.Traits {
-	traits := engine.Traits{Periodic: true, Resident: true, TakesTurns: e.placement.TakesTurns}
+	traits := engine.Traits{Periodic: true, Resident: true, Prunes: e.kernels.prune != e.kernels.step, TakesTurns: e.placement.TakesTurns}
 	if e.halo.direct != nil {
 		traits.Node = e.placement.Node
 	}
@@ -103,6 +111,7 @@ func (e *gpuEngine) Search(l engine.Lists) error {
 	for i := range e.model.Species {
 		e.setup.species[i].ordinarySpeed2 = float32(l.OrdinarySpeed * l.OrdinarySpeed)
 	}
+	e.pruneSteps, e.age, e.setup.pruningRadius = l.PruneSteps*int(flag(e.prunes)), 0, float32(e.model.Cutoff+l.PruneBuffer)
 	e.note(e.setup.divide(e.model, e.patch, l.Buffer))
 	e.uploadSetup()
 	from := e.sides
@@ -115,7 +124,7 @@ func (e *gpuEngine) Search(l engine.Lists) error {
 	if len(e.patch.Peers) > 0 { // a graph would not live to pay for itself
 		work()
 	} else {
-		e.repeat(workKey{sides: from}, work)
+		e.repeat(workKey{from: moment{sides: from}}, work)
 	}
 	// The steps that are still queued are no part of the search.
 	phase := e.patch.Clock.Switch(engine.Forces)
@@ -150,6 +159,11 @@ func (e *gpuEngine) TopSpeed() (float64, error) {
 	return math.Sqrt(float64(e.hostStatus[0].topSpeed2)), e.err
 }
 
+// OuterKinetic implements engine.Pruner. TopSpeed has read it.
+func (e *gpuEngine) OuterKinetic() float64 {
+	return float64(e.hostStatus[0].outerKinetic - e.earlierKinetic)
+}
+
 func (e *gpuEngine) launchSort(from sides) {
 	to, slots, setup := from.afterSearch(), int(e.setup.slots), &e.setupBuffer
 	x, v, tags := &e.x[from.x], &e.v[from.sorted], &e.tags[from.sorted]
@@ -174,33 +188,63 @@ func (e *gpuEngine) launchSearch(on sides) {
 	}
 }
 
+// moment says which step of an Advance a launch belongs to.
+type moment struct {
+	sides       sides
+	age         int
+	first, last bool
+}
+
 // launchUnits runs a kernel of kernels/step.h on a subset of the movers.
-func (e *gpuEngine) launchUnits(k kernel, on sides, subset int, saves bool) {
-	l := &e.step
-	l.subset, l.saves, l.slots, l.capacity = int32(subset), flag(saves), e.setup.slots, e.setup.capacity
+func (e *gpuEngine) launchUnits(k kernel, at moment, subset int) {
+	l, on, lists := &e.step, at.sides, &e.lists
+	if at.age > 0 {
+		lists = &e.prunedLists
+	}
+	l.subset, l.saves, l.isLast, l.pruned = int32(subset), flag(at.first), flag(at.last), flag(at.age > 0)
+	l.slots, l.capacity = e.setup.slots, e.setup.capacity
 	l.ranges = [...]launchRange{e.setup.species[0].ranges[subset], e.setup.species[1].ranges[subset]}
 	l.lastGroup = int32(e.groups[subset]-1) * flag(on.x == 1 && l.speciesCount == 1)
 	e.launchWith(k, e.groups[subset]*groupSize, []*buffer{
-		&e.setupBuffer, &e.kinds, &e.table, &e.laws, &e.tags[on.sorted], &e.movers, &e.lists, &e.ends,
+		&e.setupBuffer, &e.kinds, &e.table, &e.laws, &e.tags[on.sorted], &e.movers, lists, &e.ends, &e.prunedLists, &e.kept,
 		&e.x[on.x], &e.x[1-on.x], &e.v[on.sorted], &e.f, &e.totals, &e.snapshot, &e.status,
 	}, engine.Bytes(unsafe.Slice(l, 1)))
 }
 
-func (e *gpuEngine) launchStep(on sides, subset int, saves bool) {
-	e.launchUnits(e.kernels.step, on, subset, saves)
+func (e *gpuEngine) launchStep(at moment, subset int) {
+	if at.age == 0 && e.pruneSteps > 0 {
+		e.launchUnits(e.kernels.prune, at, subset)
+	} else {
+		e.launchUnits(e.kernels.step, at, subset)
+	}
 }
 
-func (e *gpuEngine) after(s sides, steps int) sides {
+// after returns the moment some steps on from another.
+func (e *gpuEngine) after(from moment, steps int) moment {
+	at := moment{sides: from.sides}
 	if !e.model.Frozen {
-		s.x = (s.x + steps) % 2
+		at.sides.x = (at.sides.x + steps) % 2
 	}
-	return s
+	if e.pruneSteps > 0 {
+		at.age = (from.age + steps) % e.pruneSteps
+	}
+	return at
+}
+
+// pass returns the present moment, and moves on by some steps.
+func (e *gpuEngine) pass(steps int, first, last bool) moment {
+	from := moment{e.sides, e.age, first, last}
+	to := e.after(from, steps)
+	e.sides, e.age = to.sides, to.age
+	return from
 }
 
 func (e *gpuEngine) Advance(steps int) error {
 	// The top speed starts afresh. It is seldom reported, so this seldom costs a call.
+	e.earlierKinetic = e.hostStatus[0].outerKinetic
 	if !e.model.Frozen && (!e.statusIsCurrent || e.hostStatus[0].topSpeed2 != 0) {
 		e.do(func() error { return e.device.zero(&e.status) })
+		e.earlierKinetic = 0
 	}
 	e.statusIsCurrent = false
 	if len(e.patch.Peers) > 0 {
@@ -209,13 +253,19 @@ func (e *gpuEngine) Advance(steps int) error {
 	}
 	const graphSteps = 50
 	for done := 0; done < steps; done += graphSteps {
-		n, from, saves := min(steps-done, graphSteps), e.sides, done == 0
-		e.repeat(workKey{n, saves, from}, func() {
+		n := min(steps-done, graphSteps)
+		from := e.pass(n, done == 0, done+n == steps)
+		key := workKey{n, e.pruneSteps, from}
+		if e.model.Frozen { // one pruning serves for ever
+			key.from.age = min(from.age, 1)
+		}
+		e.repeat(key, func() {
 			for step := range n {
-				e.launchStep(e.after(from, step), allMovers, saves && step == 0)
+				at := e.after(from, step)
+				at.first, at.last = from.first && step == 0, from.last && step == n-1
+				e.launchStep(at, allMovers)
 			}
 		})
-		e.sides = e.after(from, n)
 	}
 	return e.err
 }
@@ -227,7 +277,7 @@ func (e *gpuEngine) Finish() error {
 }
 
 func (e *gpuEngine) Evaluate() (sum engine.Totals, err error) {
-	e.launchUnits(e.kernels.evaluate, e.sides, allMovers, false)
+	e.launchUnits(e.kernels.evaluate, moment{sides: e.sides, age: e.age}, allMovers)
 	e.hostTotals = engine.Resize(e.hostTotals, e.groups[allMovers])
 	e.read(engine.Bytes(e.hostTotals), &e.totals, 0, false)
 	for _, t := range e.hostTotals {

@@ -175,17 +175,16 @@ func (e *gpuEngine) advanceWithHalo(steps int) {
 		e.note(d.awaitSignals(1, e.err))
 	}
 	for step := range steps {
-		from, saves, pace := e.sides, step == 0, e.paceAfter(step+1, steps)
-		e.sides = e.after(from, 1)
+		from, pace := e.pass(1, step == 0, step == steps-1), e.paceAfter(step+1, steps)
 		if d.inUse() {
 			d.timer.startStep(step, steps)
 		}
 		if len(e.placement.SameDevice) > 0 {
-			e.launchStep(from, allMovers, saves)
+			e.launchStep(from, allMovers)
 			e.exchange(pace, func() {})
 		} else {
-			e.launchStep(from, earlyMovers, saves)
-			e.exchange(pace, func() { e.launchStep(from, lateMovers, saves) })
+			e.launchStep(from, earlyMovers)
+			e.exchange(pace, func() { e.launchStep(from, lateMovers) })
 		}
 	}
 }

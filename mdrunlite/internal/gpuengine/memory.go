@@ -28,6 +28,7 @@ func (e *gpuEngine) demands() []demand {
 	const quad = int(unsafe.Sizeof(float4{}))
 	slots, movers, species := int(e.setup.slots), int(e.setup.movers), int(e.setup.speciesCount)
 	array := e.setup.planes() * slots * quad
+	lists := int(e.kernels.listsFor(e.setup.movers)) * int(e.setup.capacity) * word
 	return []demand{
 		{&e.x[0], array}, {&e.x[1], array}, {&e.v[0], array}, {&e.v[1], array}, {&e.f, array},
 		{&e.spare, e.setup.species[species-1].inSnapshot().end()},
@@ -36,7 +37,7 @@ func (e *gpuEngine) demands() []demand {
 		{&e.counts, e.setup.maxBins() * word}, {&e.starts, e.setup.maxBins() * word},
 		{&e.turns, slots * 2 * word}, {&e.members, slots * word},
 		{&e.movers, movers * word}, {&e.ends, species * movers * word},
-		{&e.lists, int(e.kernels.listsFor(e.setup.movers)) * int(e.setup.capacity) * word},
+		{&e.lists, lists}, {&e.prunedLists, lists * int(flag(e.prunes))}, {&e.kept, species * movers * word},
 	}
 }
 
@@ -57,6 +58,11 @@ func (e *gpuEngine) reserveMemory() {
 			available, err = e.device.available(held)
 			return err
 		})
+	}
+	if more > available && e.prunes { // it is never wrong to compute all pairs
+		e.prunes, e.pruneSteps = false, 0
+		e.reserveMemory()
+		return
 	}
 	const mib = 1 << 20
 	if more > available {

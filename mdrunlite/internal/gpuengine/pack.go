@@ -192,7 +192,7 @@ func (e *gpuEngine) layOut(withRemote bool) {
 		e.note(fmt.Errorf("a GPU rank takes fewer than %d molecules and atoms: use more ranks", maxSlots))
 	}
 	e.setup.slots, e.setup.capacity = int32(slots), max(e.setup.capacity, e.kernels.members*likelyCapacity(e.model))
-	e.groups = e.setup.assignGroups(e.kernels, e.device.multiprocessors(), func(species int) int { return e.selections[species].total })
+	e.groups = e.setup.assignGroups(e.kernels, e.device, func(species int) int { return e.selections[species].total })
 	e.setup.binSets = 1
 	if len(e.exportZones) > 0 || e.setup.movers < e.setup.slots {
 		e.setup.binSets = 3

@@ -76,9 +76,9 @@ type queue struct {
 
 // workKey tells apart sequences of launches on the same buffers.
 type workKey struct {
-	steps int // 0 for a search
-	saves bool
-	sides sides
+	steps      int // 0 for a search
+	pruneSteps int
+	from       moment
 }
 
 type recording struct{ replay, release func() error }

@@ -63,7 +63,7 @@ func (k suited) listsFor(movers int32) int32 { return (movers + k.members - 1) /
 
 // assignGroups deals out the work-groups of each kind of launch, and returns their
 // numbers. early holds, for each species, at least the number of its exported movers.
-func (s *setup) assignGroups(kernels suited, multiprocessors int, early func(species int) int) (groups [3]int) {
+func (s *setup) assignGroups(kernels suited, d device, early func(species int) int) (groups [3]int) {
 	s.movers = 0
 	for i := range s.used() {
 		own, first := &s.species[i], s.movers
@@ -79,7 +79,7 @@ func (s *setup) assignGroups(kernels suited, multiprocessors int, early func(spe
 			if own.sites != sites {
 				continue
 			}
-			teamBits := teamBitsFor(int(kernels.listsFor(own.home)), own.sites, multiprocessors)
+			teamBits := teamBitsFor(int(kernels.listsFor(own.home)), own.sites, d)
 			groupMovers := int(kernels.members*groupTeams) >> teamBits
 			for k := range groups {
 				r := &own.ranges[k]
@@ -92,12 +92,13 @@ func (s *setup) assignGroups(kernels suited, multiprocessors int, early func(spe
 }
 
 // teamBitsFor gives each of a species' lists up to four teams, until they keep the device busy.
-func teamBitsFor(lists int, sites int32, multiprocessors int) (bits int) {
-	busy := 192 * multiprocessors // work-items
-	if sites == 1 {               // whose pairs take less time than the waits for memory
+func teamBitsFor(lists int, sites int32, d device) (bits int) {
+	busy := 192 * d.multiprocessors() // work-items
+	if sites == 1 {                   // whose pairs take less time than the waits for memory
 		busy *= 2
 	}
-	for bits < 2 && lists*lanes<<bits < busy {
+	// They must run in step, which OpenCL's devices do in sixteens at least.
+	for lanes<<bits < max(d.searchLanes(), 16) && lists*lanes<<bits < busy {
 		bits++
 	}
 	return bits

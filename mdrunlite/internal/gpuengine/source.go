@@ -63,12 +63,18 @@ const (
 	searchBundles
 	exclude
 	stepSimpleRigid
+	pruneSimpleRigid
 	stepSimpleBundles
+	stepTwoGases
+	stepThreeGases
 	stepNeutralBundles
+	stepSalt
 	stepGeneralBundles
 	stepGeneralAtoms
 	stepSimpleSolution
+	pruneSimpleSolution
 	stepTwinSolution
+	pruneTwinSolution
 	stepMixture
 	evaluateBundles
 	evaluate
@@ -80,5 +86,7 @@ var kernelNames = [...]string{
 	search: "search", searchBundles: "search_bundles", exclude: "exclude", stepSimpleRigid: "step_simple_rigid",
 	stepSimpleBundles: "step_simple_bundles", stepNeutralBundles: "step_neutral_bundles", stepGeneralBundles: "step_general_bundles",
 	stepGeneralAtoms: "step_general_atoms", stepSimpleSolution: "step_simple_solution", stepTwinSolution: "step_twin_solution",
+	stepTwoGases: "step_two_gases", stepThreeGases: "step_three_gases", stepSalt: "step_salt",
+	pruneSimpleRigid: "prune_simple_rigid", pruneSimpleSolution: "prune_simple_solution", pruneTwinSolution: "prune_twin_solution",
 	stepMixture: "step_mixture", evaluateBundles: "evaluate_bundles", evaluate: "evaluate",
 }

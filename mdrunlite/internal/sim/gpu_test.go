@@ -112,7 +112,7 @@ func TestEachGPUKernelTakesTheCPUsSteps(t *testing.T) {
 	cation, anion := looseAtom("cation", bigType, 0.3, 23), looseAtom("anion", bigType, -0.3, 35)
 	simple, twins := rigid("simple", bareType, 0.4, 0, allExcluded), rigid("twins", smallType, 0.3, 0, allExcluded)
 	for i, molecules := range [][]system.Molecule{
-		{gas}, {gas, other, ghost}, {cation, anion, other},
+		{gas}, {gas, other}, {gas, other, ghost}, {gas, other, ghost, looseAtom("light", bigType, 0, 20)}, {cation, anion}, {cation, anion, other},
 		{twins}, {simple, cation, gas}, {twins, anion, other},
 		{gas, simple}, {cation, anion, simple}, {simple, twins, rigid("simple too", bareType, 0.2, 0, allExcluded), rigid("twins too", smallType, 0.1, 0, allExcluded)},
 	} {

@@ -3,7 +3,6 @@ package sim
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"testing"
 
 	"github.com/mpihw/mpihw/cpu"
@@ -24,7 +23,7 @@ func packedWater(t *testing.T) *system.System {
 // The portable kernel is the strictest, as it computes no far partner to fill a vector.
 func TestForcesAreRightAtEveryStepOfAStartThatHeatsUp(t *testing.T) {
 	sys := packedWater(t)
-	for _, ranks := range [][]hardware{{{simd: cpu.NoSIMD, threads: 1}}, {fastest(), fastest()}} {
+	for _, ranks := range [][]hardware{{{simd: cpu.NoSIMD, threads: 1}}, {fastest(), fastest()}, gpuEngines(t)[:1]} {
 		err := simulate(sys, Options{Physics: system.Physics{Cutoff: 1}, Dt: 0.002}, ranks, func(s *Simulation) error {
 			err := s.Constrain()
 			for s.step < 24 && err == nil {
@@ -43,7 +42,7 @@ func TestHeatBetweenReviewsIsPlannedFor(t *testing.T) {
 	for factor, noticed := range map[float32]bool{1.02: false, 1.15: true} {
 		t.Run(fmt.Sprint(factor), func(t *testing.T) {
 			o := Options{Physics: system.Physics{Cutoff: 0.9}, Dt: 0.002}
-			err := simulate(waterBox(t, 5184), o, slices.Repeat([]hardware{fastest()}, 2), func(s *Simulation) error {
+			err := simulate(waterBox(t, 5184), o, []hardware{fastest(), gpuEngines(t)[0]}, func(s *Simulation) error {
 				err := errors.Join(s.Constrain(), s.Advance(70))
 				err = errors.Join(err, s.Advance(s.StepsToStalest()+1), s.engine.Store(false))
 				velocities := s.domain.Patch.Parts[0].Home.V

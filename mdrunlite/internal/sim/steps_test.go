@@ -186,7 +186,26 @@ func TestSpinningWaterMeetsItsPartners(t *testing.T) {
 	})
 }
 
-// A GPU does not watch a molecule's spin, so a CPU beside it must not count on that.
+// Its energy is too small a part of the whole to tell, and its oxygen is slow.
+func TestOneSpinningMoleculeEndsAGPUsPruning(t *testing.T) {
+	sys := waterBox(t, 5184)
+	sys.V[1] = sys.X[1].Sub(sys.X[0]).Cross(sys.X[2].Sub(sys.X[0])).Scale(2000)
+	sys.V[2] = sys.V[1].Scale(-1)
+	for _, h := range gpuEngines(t) {
+		err := simulate(sys, Options{Physics: system.Physics{Cutoff: 0.9}, Dt: 0.0005}, []hardware{h}, func(s *Simulation) error {
+			err := errors.Join(s.Constrain(), s.Advance(1))
+			if s.thermal.PruneSteps == 0 || s.schedule.PruneSteps > 0 {
+				t.Errorf("%s: the schedule is %+v, and the thermal one %+v", h.name, s.schedule, s.thermal)
+			}
+			return err
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+// A GPU does not prune a gas with a little water, so a CPU beside it must not count on that.
 func TestWaterThatSpinsOnAGPUMeetsAnIonOnTheCPU(t *testing.T) {
 	sys := spinningWater(4)
 	o := Options{Physics: system.Physics{Cutoff: 1}, Dt: 0.001, Grid: [3]int{2, 1, 1}}

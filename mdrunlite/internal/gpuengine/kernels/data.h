@@ -78,6 +78,7 @@ typedef struct {
     int capacity; // of a list
     int frozen;
     float cutoff, buffer, dt;
+    float pruning_radius;
     float field_k, field_c, lj_shift;
 } Setup;
 
@@ -102,7 +103,8 @@ typedef struct {
     int last_group; // if not 0, groups go back from this one, as the last step left its lists in the cache
     int species_count, slots, capacity;
     float cutoff2;
-    int unused[2];
+    int pruned; // whether the lists are, so that kept has the length of each species' part
+    int is_last; // whether the host waits for this step
 } Launch;
 
 typedef struct __attribute__((aligned(16))) {
@@ -125,6 +127,7 @@ typedef struct {
 typedef struct {
     int blown_up, longest_list;
     int top_speed2; // the bits of a float, which order as it does
+    uint outer_kinetic; // a running sum over last steps, in whole kJ/mol so that its order does not matter
 } Status;
 
 // A unit is in a zone if its products with the three normals are all from lo up to

@@ -15,6 +15,7 @@
 #define local_id() ((int)threadIdx.x)
 #define synchronize() __syncthreads()
 #define atomic_inc(p) atomicAdd(p, 1)
+#define atomic_add atomicAdd
 #define atomic_max atomicMax
 #define as_int __float_as_int
 #define as_uint __float_as_uint

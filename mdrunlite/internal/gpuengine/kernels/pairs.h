@@ -9,11 +9,45 @@
 #define VALUE (LANES * ROW)
 #define ENERGIES (3 * MAX_SITES)
 
-#define STEP_PARAMETERS                                                                                                            \
-    IN(Setup) setup, IN(Kind) kinds, IN(float2) table, IN(Law) laws, IN(Tag) tags, IN(int) movers, IN(uint) lists, IN(int) ends,   \
-        IN(float4) x, OUT(float4) next_x, OUT(float4) v, OUT(float4) f, OUT(float4) totals, OUT(float) snapshot, OUT(Status) status, \
-        Launch launch
-#define STEP_ARGUMENTS setup, kinds, table, laws, tags, movers, lists, ends, x, next_x, v, f, totals, snapshot, status, launch
+#define STEP_PARAMETERS                                                                                                          \
+    IN(Setup) setup, IN(Kind) kinds, IN(float2) table, IN(Law) laws, IN(Tag) tags, IN(int) movers, IN(uint) lists, IN(int) ends, \
+        OUT(uint) pruned_lists, OUT(int) kept, IN(float4) x, OUT(float4) next_x, OUT(float4) v, OUT(float4) f,                   \
+        OUT(float4) totals, OUT(float) snapshot, OUT(Status) status, Launch launch
+#define STEP_ARGUMENTS setup, kinds, table, laws, tags, movers, lists, ends, pruned_lists, kept, x, next_x, v, f, totals, snapshot, status, launch
+
+// A step that prunes also copies the entries with some site within the pruning radius to the same part of another
+// list, which serves the next few steps. It counts them in local memory, after the forces, for at most two species.
+#define COUNTS (9 * VALUE)
+
+typedef struct {
+    IN_GLOBAL uint *list;
+    IN_SHARED int *count;
+    uint length, own_lanes, lanes_before; // those of the warp that share the list
+} Pruned;
+
+INLINE Pruned start_pruning(IN_GLOBAL uint *list, IN_SHARED int *count, int lanes) {
+    Pruned p = {list, count, 0};
+#ifdef WARP
+    p.own_lanes = ~0u >> (WARP - lanes) << (local_id() & (WARP - lanes));
+    p.lanes_before = p.own_lanes & ((1u << local_id() % WARP) - 1);
+    keep_whole(p.list, "l");
+    keep_whole(p.own_lanes, "r");
+    keep_whole(p.lanes_before, "r");
+#endif
+    return p;
+}
+
+INLINE void keep_if(int wanted, uint entry, Pruned *p) {
+#ifdef WARP
+    const uint found = ballot(wanted);
+    if (wanted)
+        p->list[p->length + __popc(found & p->lanes_before)] = entry;
+    p->length += __popc(found & p->own_lanes);
+#else
+    if (wanted) // a list's work-items run in step, and so come in the same order each time
+        p->list[atomic_inc(p->count)] = entry;
+#endif
+}
 
 // What a list entry leads to.
 typedef struct {
@@ -53,6 +87,14 @@ INLINE void add_energies(IN(Setup) setup, Law law, float r2, float inverse, int 
     sums[(ENERGIES + 1) * VALUE] += law.charges * (inverse + setup->field_k * r2 - setup->field_c);
 }
 
+// Tasks.
+#define STEP 0
+#define PRUNE 1
+#define EVALUATE 2
+
+// A system of so few kinds has their Lennard-Jones terms held in registers.
+#define MAX_HELD 3
+
 // Takes this work-item's share of the left entries of a list, and adds to its sums, or in a pure system sets
 // them. A bundle's missing member has the slot -1. The parameters that are marked const are known to the
 // compiler, so each use compiles to a loop of its own.
@@ -61,9 +103,9 @@ INLINE void add_energies(IN(Setup) setup, Law law, float r2, float inverse, int 
 // as many as depth says, and the entries of the next round. A warp's lanes take all rounds together, with or
 // without an entry: only then does CUDA's compiler keep the launch's laws in the registers that they share.
 INLINE void add_partners(const int members, const int sites, const int partner_sites, const int form, const int shifted, const int pure,
-                         const int energies, const int depth, LaunchRange range, FixedLaws fixed_laws, const int *slots, IN(uint) list,
-                         int left, IN_SHARED float *sums, STEP_PARAMETERS) {
-    const int fixed = form == TWINS || form == SIMPLE, excludes = form == GENERAL && members * sites == 1;
+                         const int task, const int held, const int depth, LaunchRange range, FixedLaws fixed_laws, const int *slots,
+                         IN(uint) list, int left, Pruned *pruned, IN_SHARED float *sums, STEP_PARAMETERS) {
+    const int energies = task == EVALUATE, fixed = form == TWINS || form == SIMPLE, excludes = form == GENERAL && members * sites == 1;
     const int first = (local_id() & (range.lanes - LANES)) * depth + local_id() % LANES, stride = depth * range.lanes;
     list += first, left -= first;
     if (!pure && !any_lane(left > 0))
@@ -84,6 +126,7 @@ INLINE void add_partners(const int members, const int sites, const int partner_s
     float charges[MAX_SITES];
     const IN_GLOBAL float2 *rows[MAX_SITES];
     Law own_laws[2];
+    float2 held_lj[MAX_SITES][MAX_HELD];
 #pragma unroll
     for (int a = 0; a < members * sites; a++) {
         const float4 site = x[members > 1 ? max(slots[a], 0) : slots[0] + a * launch.slots];
@@ -98,12 +141,16 @@ INLINE void add_partners(const int members, const int sites, const int partner_s
             own[a].x = 1e15f;
         forces[a][0] = forces[a][1] = make_float3(0.0f, 0.0f, 0.0f);
         charges[a] = kind.charge, rows[a] = table + kind.type * setup->type_count;
-        if (form == GENERAL || form == NEUTRAL)
+        if (!held && (form == GENERAL || form == NEUTRAL))
             keep_whole(rows[a], "l");
+#pragma unroll
+        for (int k = 0; k < held; k++)
+            held_lj[a][k] = rows[a][kinds[k].type];
         if (form == DISSOLVED && sites == 1)
             own_laws[0] = laws[2 * as_int(site.w)], own_laws[1] = laws[2 * as_int(site.w) + 1];
     }
-    const float two_k = 2.0f * setup->field_k;
+    const float two_k = 2.0f * setup->field_k, pruning_radius2 = setup->pruning_radius * setup->pruning_radius;
+    const float held_charges[2] = {kinds[0].charge, kinds[1].charge};
 
 #pragma unroll 1
     for (int ahead = 2 * stride - left; any_lane(left > 0); left -= stride, ahead += stride) {
@@ -116,6 +163,7 @@ INLINE void add_partners(const int members, const int sites, const int partner_s
             keep_whole(cutoff2, "r");
             const Partner partner = partners[k];
             const int excluded = excludes && partner.entry >= EXCLUDED;
+            uint nearest = ~0u;
             const float3 from = shifted ? own[0] - xyz(partner.shift) : own[0];
 #pragma unroll
             for (int b = 0; b < 3; b++) {
@@ -130,9 +178,12 @@ INLINE void add_partners(const int members, const int sites, const int partner_s
                     if (form == DISSOLVED) {
                         law = sites == 1 ? own_laws[b > 0] : (laws + 2 * partner_kind)[a > 0];
                     } else if (!fixed) {
-                        const Kind kind = kinds[partner_kind];
-                        const float2 lj = read_only(rows[a] + kind.type);
-                        law.charges = charges[a] * kind.charge, law.field = charges[a] * two_k * kind.charge, law.c6 = lj.x, law.c12 = lj.y;
+                        const float charge = !held ? kinds[partner_kind].charge : partner_kind ? held_charges[1] : held_charges[0];
+                        float2 lj = held ? held_lj[a][0] : read_only(rows[a] + kinds[partner_kind].type);
+#pragma unroll
+                        for (int k = 1; k < held; k++)
+                            lj = partner_kind == k ? held_lj[a][k] : lj;
+                        law.charges = charges[a] * charge, law.field = charges[a] * two_k * charge, law.c6 = lj.x, law.c12 = lj.y;
                     }
                     const float3 d = members > 1 ? own[a] - image : a == 0 ? to_centre : to_centre + own[a];
                     // At no cost, a member's distance to itself comes out negative, which as bits is beyond the cut-off.
@@ -143,10 +194,13 @@ INLINE void add_partners(const int members, const int sites, const int partner_s
                     const float inverse = excluded ? 0.0f : rsqrt(r2);
                     add_if(near, &forces[a][fixed && b > 0],
                            force_over_r(form < SIMPLE || sites + partner_sites > 2, form != SIMPLE || which == 0, law, r2, inverse), d);
+                    nearest = min(nearest, as_uint(r2));
                     if (energies && near)
                         add_energies(setup, law, r2, inverse, excluded, sums);
                 }
             }
+            if (task == PRUNE)
+                keep_if((k * LANES < left) & (nearest < as_uint(pruning_radius2)), partner.entry, pruned);
             fetch(partner_sites, excludes, shifted, setup, x, launch.slots, entries[k], &partners[k]);
             if (ahead < -k * LANES)
                 entries[k] = read_only(next + k * LANES);
