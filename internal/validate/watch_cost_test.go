@@ -21,7 +21,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/mpihw/mpihw/hwdetect/report"
-	"github.com/mpihw/mpihw/internal/stats"
 	"github.com/mpihw/mpihw/internal/testkit/testenv"
 )
 
@@ -102,6 +101,12 @@ func BenchmarkWatchSlowdown(b *testing.B) {
 	run := func(times *[]float64, wrapper []string) {
 		*times = append(*times, 1000*runSteps(b, runtime.NumCPU(), wrapper, endless, 60).Step)
 	}
+	sum := func(times []float64) (total float64) {
+		for _, t := range times {
+			total += t
+		}
+		return total
+	}
 	for b.Loop() {
 		run(&plain, nil)
 		run(&watched, watching(b))
@@ -109,7 +114,7 @@ func BenchmarkWatchSlowdown(b *testing.B) {
 		run(&plain, nil)
 	}
 	b.Logf("ms a step without %.4f, and with %.4f", plain, watched)
-	b.ReportMetric(stats.Median(watched)/stats.Median(plain), "watched-over-plain")
+	b.ReportMetric(sum(watched)/sum(plain), "watched-over-plain")
 	b.ReportMetric(slices.Max(plain)/slices.Min(plain), "spread-of-plain")
 }
 

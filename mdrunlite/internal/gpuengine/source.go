@@ -83,10 +83,11 @@ const (
 var kernelNames = [...]string{
 	pack: "pack", unpack: "unpack", findInZones: "find_in_zones", gather: "gather", markExports: "mark_exports", send: "send", receive: "receive",
 	countBins: "count_bins", sumBins: "sum_bins", fillBins: "fill_bins", arrange: "arrange",
-	search: "search", searchBundles: "search_bundles", exclude: "exclude", stepSimpleRigid: "step_simple_rigid",
-	stepSimpleBundles: "step_simple_bundles", stepNeutralBundles: "step_neutral_bundles", stepGeneralBundles: "step_general_bundles",
-	stepGeneralAtoms: "step_general_atoms", stepSimpleSolution: "step_simple_solution", stepTwinSolution: "step_twin_solution",
-	stepTwoGases: "step_two_gases", stepThreeGases: "step_three_gases", stepSalt: "step_salt",
-	pruneSimpleRigid: "prune_simple_rigid", pruneSimpleSolution: "prune_simple_solution", pruneTwinSolution: "prune_twin_solution",
-	stepMixture: "step_mixture", evaluateBundles: "evaluate_bundles", evaluate: "evaluate",
+	search: "search", searchBundles: "search_bundles", exclude: "exclude",
+	stepSimpleRigid: "step_simple_rigid", pruneSimpleRigid: "prune_simple_rigid",
+	stepSimpleBundles: "step_simple_bundles", stepTwoGases: "step_two_gases", stepThreeGases: "step_three_gases",
+	stepNeutralBundles: "step_neutral_bundles", stepSalt: "step_salt", stepGeneralBundles: "step_general_bundles",
+	stepGeneralAtoms: "step_general_atoms", stepSimpleSolution: "step_simple_solution", pruneSimpleSolution: "prune_simple_solution",
+	stepTwinSolution: "step_twin_solution", pruneTwinSolution: "prune_twin_solution", stepMixture: "step_mixture",
+	evaluateBundles: "evaluate_bundles", evaluate: "evaluate",
 }

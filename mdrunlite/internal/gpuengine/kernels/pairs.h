@@ -8,46 +8,14 @@
 #define ROW (GROUP_TEAMS + 4)
 #define VALUE (LANES * ROW)
 #define ENERGIES (3 * MAX_SITES)
+// A step that prunes has no energies there, but a count for each list and each of at most two species.
+#define COUNTS (9 * VALUE)
 
 #define STEP_PARAMETERS                                                                                                          \
     IN(Setup) setup, IN(Kind) kinds, IN(float2) table, IN(Law) laws, IN(Tag) tags, IN(int) movers, IN(uint) lists, IN(int) ends, \
         OUT(uint) pruned_lists, OUT(int) kept, IN(float4) x, OUT(float4) next_x, OUT(float4) v, OUT(float4) f,                   \
         OUT(float4) totals, OUT(float) snapshot, OUT(Status) status, Launch launch
 #define STEP_ARGUMENTS setup, kinds, table, laws, tags, movers, lists, ends, pruned_lists, kept, x, next_x, v, f, totals, snapshot, status, launch
-
-// A step that prunes also copies the entries with some site within the pruning radius to the same part of another
-// list, which serves the next few steps. It counts them in local memory, after the forces, for at most two species.
-#define COUNTS (9 * VALUE)
-
-typedef struct {
-    IN_GLOBAL uint *list;
-    IN_SHARED int *count;
-    uint length, own_lanes, lanes_before; // those of the warp that share the list
-} Pruned;
-
-INLINE Pruned start_pruning(IN_GLOBAL uint *list, IN_SHARED int *count, int lanes) {
-    Pruned p = {list, count, 0};
-#ifdef WARP
-    p.own_lanes = ~0u >> (WARP - lanes) << (local_id() & (WARP - lanes));
-    p.lanes_before = p.own_lanes & ((1u << local_id() % WARP) - 1);
-    keep_whole(p.list, "l");
-    keep_whole(p.own_lanes, "r");
-    keep_whole(p.lanes_before, "r");
-#endif
-    return p;
-}
-
-INLINE void keep_if(int wanted, uint entry, Pruned *p) {
-#ifdef WARP
-    const uint found = ballot(wanted);
-    if (wanted)
-        p->list[p->length + __popc(found & p->lanes_before)] = entry;
-    p->length += __popc(found & p->own_lanes);
-#else
-    if (wanted) // a list's work-items run in step, and so come in the same order each time
-        p->list[atomic_inc(p->count)] = entry;
-#endif
-}
 
 // What a list entry leads to.
 typedef struct {
@@ -87,17 +55,17 @@ INLINE void add_energies(IN(Setup) setup, Law law, float r2, float inverse, int 
     sums[(ENERGIES + 1) * VALUE] += law.charges * (inverse + setup->field_k * r2 - setup->field_c);
 }
 
-// Tasks.
+// What a launch does besides the forces.
 #define STEP 0
 #define PRUNE 1
 #define EVALUATE 2
 
-// A system of so few kinds has their Lennard-Jones terms held in registers.
+// Bundles of up to so many kinds, or two with charges, hold their terms in registers.
 #define MAX_HELD 3
 
 // Takes this work-item's share of the left entries of a list, and adds to its sums, or in a pure system sets
-// them. A bundle's missing member has the slot -1. The parameters that are marked const are known to the
-// compiler, so each use compiles to a loop of its own.
+// them. A bundle's missing member has the slot -1, and is put far from all. held is the number of such kinds, or 0.
+// The parameters that are marked const are known to the compiler, so each use compiles to a loop of its own.
 //
 // There are too few work-items to hide the wait for memory. So each has the partners of a round on their way,
 // as many as depth says, and the entries of the next round. A warp's lanes take all rounds together, with or

@@ -62,7 +62,7 @@ INLINE void add_forces(const int members, const int sites, const int pure, const
         const int other_sites = pure ? sites : !solution ? setup->species[s].sites : s == launch.solvent ? 3 : 1;
         const int form = any ? setup->species[own].forms[s] : only;
         const FixedLaws fixed_laws = any ? ((const IN_GLOBAL FixedLaws *)laws)[own * species_count + s] : launch.laws;
-#define ADD_PARTNERS(partner_sites, form, shifted, depth)                                                                      \
+#define ADD_PARTNERS(partner_sites, form, shifted, depth)                                                                 \
     add_partners(members, sites, partner_sites, form, shifted, pure, task, held, energies ? 1 : depth, range, fixed_laws, \
                  slots, list + next, left, &pruned, sums, STEP_ARGUMENTS)
         if (other_sites != sites)
@@ -193,17 +193,17 @@ INLINE void clear_counts(const int task, IN_SHARED float *shared) {
 }
 
 // The numbers of groups, like the depths, were the fastest on an H200.
-#define PURE_KERNEL(name, groups, members, sites, form, task, held)              \
-    KERNEL_FOR(groups) void name(STEP_PARAMETERS) {                              \
-        SHARED float shared[3 * members * sites * VALUE + 2 * GROUP_TEAMS];      \
-        clear_counts(task, shared);                                              \
-        run_pure(members, sites, form, task, held, shared, STEP_ARGUMENTS);      \
+#define PURE_KERNEL(name, groups, members, sites, form, task, held)         \
+    KERNEL_FOR(groups) void name(STEP_PARAMETERS) {                         \
+        SHARED float shared[3 * members * sites * VALUE + 2 * GROUP_TEAMS]; \
+        clear_counts(task, shared);                                         \
+        run_pure(members, sites, form, task, held, shared, STEP_ARGUMENTS); \
     }
 
-#define MIXTURE_KERNEL(name, form, task)               \
-    KERNEL void name(STEP_PARAMETERS) {                \
-        SHARED float shared[COUNTS + 2 * GROUP_TEAMS]; \
-        clear_counts(task, shared);                    \
+#define MIXTURE_KERNEL(name, form, task)                 \
+    KERNEL void name(STEP_PARAMETERS) {                  \
+        SHARED float shared[COUNTS + 2 * GROUP_TEAMS];   \
+        clear_counts(task, shared);                      \
         run_mixture(form, task, shared, STEP_ARGUMENTS); \
     }
 
