@@ -17,10 +17,14 @@ func (s *System) Neighbours(distance float64) float64 {
 		sample[i] = s.X[first+rng.IntN(end-first)]
 	}
 	var tried, near float64
+	b := &s.Box
 	for i, a := range sample {
-		for _, b := range sample[:i] {
-			tried++
-			if d := s.Box.Nearest(a.Sub(b)); d.Dot(d) < distance*distance {
+		tried += float64(i)
+		for k := range sample[:i] {
+			if z := a[2] - sample[k][2]; math.Abs(z-b[2][2]*math.RoundToEven(z/b[2][2])) >= distance { // quicker, and enough for most
+				continue
+			}
+			if d := b.Nearest(a.Sub(sample[k])); d.Dot(d) < distance*distance {
 				near++
 			}
 		}
