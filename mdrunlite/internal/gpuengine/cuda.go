@@ -47,7 +47,7 @@ func (d *cudaDevice) loadKernels(own suited) error {
 		{own.step}, {own.evaluate}, {own.search, exclude, send, receive},
 		{pack, unpack, findInZones, gather, markExports, countBins, sumBins, fillBins, arrange},
 	}
-	if own.prune != own.step {
+	if own.canPrune() {
 		groups = append(groups, []kernel{own.prune})
 	}
 	modules, errs := make([]cuda.Module, len(groups)), make([]error, len(groups))

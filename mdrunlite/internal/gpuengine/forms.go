@@ -17,6 +17,10 @@ type suited struct {
 	members                       int32
 }
 
+func (k suited) canPrune() bool { return k.prune != k.step }
+
+func (k suited) listsFor(movers int32) int32 { return (movers + k.members - 1) / k.members }
+
 func kernelsFor(m *engine.Model) suited {
 	solvent := &m.Species[solventOf(m)]
 	form, pure := formOf(m, solvent, solvent), len(m.Species) == 1

@@ -78,7 +78,7 @@ func newEngine(m *engine.Model, d device, placement Placement) *gpuEngine {
 		queue: queue{device: d, recordings: map[workKey]*recording{}}, model: m, placement: placement,
 		kernels: kernelsFor(m), setup: newSetup(m), step: newLaunch(m),
 	}
-	e.prunes = e.kernels.prune != e.kernels.step
+	e.prunes = e.kernels.canPrune()
 	kinds, exclusions, table := tables(m)
 	upload(&e.queue, &e.kinds, kinds)
 	upload(&e.queue, &e.exclusions, exclusions)
@@ -91,7 +91,7 @@ func newEngine(m *engine.Model, d device, placement Placement) *gpuEngine {
 }
 
 func (e *gpuEngine) Traits() engine.Traits {
-	traits := engine.Traits{Periodic: true, Resident: true, Prunes: e.kernels.prune != e.kernels.step, TakesTurns: e.placement.TakesTurns}
+	traits := engine.Traits{Periodic: true, Resident: true, Prunes: e.kernels.canPrune(), TakesTurns: e.placement.TakesTurns}
 	if e.halo.direct != nil {
 		traits.Node = e.placement.Node
 	}

@@ -59,8 +59,6 @@ func blocks(m *engine.Model) []block {
 
 func (s *setup) used() []species { return s.species[:s.speciesCount] }
 
-func (k suited) listsFor(movers int32) int32 { return (movers + k.members - 1) / k.members }
-
 // assignGroups deals out the work-groups of each kind of launch, and returns their
 // numbers. early holds, for each species, at least the number of its exported movers.
 func (s *setup) assignGroups(kernels suited, d device, early func(species int) int) (groups [3]int) {
