@@ -106,13 +106,13 @@ func TestGPURunsRepeatExactly(t *testing.T) {
 	}
 }
 
-// Steps have kernels of their own, which only the velocities show at work.
+// Steps have kernels of their own, which only the velocities show at work. Kinds come in another order than their types.
 func TestEachGPUKernelTakesTheCPUsSteps(t *testing.T) {
 	gas, other, ghost := looseAtom("gas", bigType, 0, 40), looseAtom("other", smallType, 0, 20), looseAtom("ghost", bareType, 0, 20)
-	cation, anion := looseAtom("cation", bigType, 0.3, 23), looseAtom("anion", bigType, -0.3, 35)
+	cation, anion := looseAtom("cation", bigType, 0.3, 23), looseAtom("anion", smallType, -0.3, 35)
 	simple, twins := rigid("simple", bareType, 0.4, 0, allExcluded), rigid("twins", smallType, 0.3, 0, allExcluded)
 	for i, molecules := range [][]system.Molecule{
-		{gas}, {gas, other}, {gas, other, ghost}, {gas, other, ghost, looseAtom("light", bigType, 0, 20)}, {cation, anion}, {cation, anion, other},
+		{gas}, {other, gas}, {other, ghost, gas}, {other, ghost, gas, looseAtom("light", bigType, 0, 20)}, {anion, cation}, {cation, anion, other},
 		{twins}, {simple, cation, gas}, {twins, anion, other},
 		{gas, simple}, {cation, anion, simple}, {simple, twins, rigid("simple too", bareType, 0.2, 0, allExcluded), rigid("twins too", smallType, 0.1, 0, allExcluded)},
 	} {

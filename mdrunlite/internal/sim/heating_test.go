@@ -39,19 +39,24 @@ func TestForcesAreRightAtEveryStepOfAStartThatHeatsUp(t *testing.T) {
 
 // The heat comes long after the first reviews, and makes no molecule break the speed limit.
 func TestHeatBetweenReviewsIsPlannedFor(t *testing.T) {
-	for factor, noticed := range map[float32]bool{1.02: false, 1.15: true} {
-		t.Run(fmt.Sprint(factor), func(t *testing.T) {
+	gpu := gpuEngines(t)[0]
+	for _, c := range []struct {
+		factor  float32
+		noticed bool
+		second  hardware
+	}{{1.02, false, fastest()}, {1.15, true, fastest()}, {1.02, false, gpu}, {1.15, true, gpu}} {
+		t.Run(fmt.Sprint(c.factor, "/", c.second.name), func(t *testing.T) {
 			o := Options{Physics: system.Physics{Cutoff: 0.9}, Dt: 0.002}
-			err := simulate(waterBox(t, 5184), o, []hardware{fastest(), gpuEngines(t)[0]}, func(s *Simulation) error {
+			err := simulate(waterBox(t, 5184), o, []hardware{fastest(), c.second}, func(s *Simulation) error {
 				err := errors.Join(s.Constrain(), s.Advance(70))
 				err = errors.Join(err, s.Advance(s.StepsToStalest()+1), s.engine.Store(false))
 				velocities := s.domain.Patch.Parts[0].Home.V
 				for i, v := range velocities {
-					velocities[i] = [3]float32{factor * v[0], factor * v[1], factor * v[2]}
+					velocities[i] = [3]float32{c.factor * v[0], c.factor * v[1], c.factor * v[2]}
 				}
 				before := s.thermal
 				err = errors.Join(err, s.redistribute(), s.Advance(1))
-				if widened := s.schedule.OuterLimit > before.OuterLimit; widened != noticed || s.schedule != s.thermal {
+				if widened := s.schedule.OuterLimit > before.OuterLimit; widened != c.noticed || s.schedule != s.thermal {
 					t.Errorf("the schedule went from %+v to %+v", before, s.schedule)
 				}
 				return err
