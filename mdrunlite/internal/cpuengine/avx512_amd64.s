@@ -4,7 +4,7 @@
 
 // func waterForcesAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·waterForcesAVX512(SB), $3072-8
+TEXT ·waterForcesAVX512(SB), $3008-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
 	LEAQ         63(SP), CX
@@ -26,35 +26,31 @@ TEXT ·waterForcesAVX512(SB), $3072-8
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
 	VMOVUPS      Z0, 384(CX)
-	MOVL         $0x3f800000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 448(CX)
 	MOVL         $0xc0000000, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 512(CX)
+	VMOVUPS      Z0, 448(CX)
 	MOVL         $0x3e2aaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 576(CX)
+	VMOVUPS      Z0, 512(CX)
 	MOVL         $0x3daaaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 640(CX)
+	VMOVUPS      Z0, 576(CX)
 	MOVQ         pairArgs_x+0(AX), DX
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_rows+0(AX), SI
 	MOVQ         pairArgs_entries+0(AX), DI
 	LEAQ         ·lineOrders+0(SB), R8
 	VMOVUPS      (R8), Z0
-	VMOVUPS      Z0, 704(CX)
+	VMOVUPS      Z0, 640(CX)
 	VMOVUPS      64(R8), Z0
-	VMOVUPS      Z0, 768(CX)
+	VMOVUPS      Z0, 704(CX)
 	VMOVUPS      128(R8), Z0
-	VMOVUPS      Z0, 832(CX)
+	VMOVUPS      Z0, 768(CX)
 	VMOVUPS      192(R8), Z0
-	VMOVUPS      Z0, 896(CX)
+	VMOVUPS      Z0, 832(CX)
 	VBROADCASTSS pairArgs_charge+4(AX), Z0
 	VBROADCASTSS pairArgs_charge+8(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -70,10 +66,10 @@ TEXT ·waterForcesAVX512(SB), $3072-8
 	VSHUFF32X4   $0x88, Z4, Z3, Z3
 	VSHUFF32X4   $0x88, Z3, Z3, Z3
 	VBROADCASTSS pairArgs_c12+0(AX), Z3
-	VMOVUPS      Z1, 960(CX)
-	VMOVUPS      Z2, 1024(CX)
-	VMOVUPS      Z3, 1088(CX)
-	VMOVUPS      Z0, 1152(CX)
+	VMOVUPS      Z1, 896(CX)
+	VMOVUPS      Z2, 960(CX)
+	VMOVUPS      Z3, 1024(CX)
+	VMOVUPS      Z0, 1088(CX)
 	VBROADCASTSS pairArgs_charge+16(AX), Z0
 	VBROADCASTSS pairArgs_charge+20(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -89,8 +85,8 @@ TEXT ·waterForcesAVX512(SB), $3072-8
 	VSHUFF32X4   $0x88, Z3, Z2, Z2
 	VSHUFF32X4   $0x88, Z2, Z2, Z2
 	VBROADCASTSS pairArgs_c12+12(AX), Z2
-	VMOVUPS      Z1, 1216(CX)
-	VMOVUPS      Z0, 1280(CX)
+	VMOVUPS      Z1, 1152(CX)
+	VMOVUPS      Z0, 1216(CX)
 	VBROADCASTSS pairArgs_charge+28(AX), Z0
 	VBROADCASTSS pairArgs_charge+32(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -106,10 +102,10 @@ TEXT ·waterForcesAVX512(SB), $3072-8
 	VSHUFF32X4   $0x88, Z3, Z2, Z2
 	VSHUFF32X4   $0x88, Z2, Z2, Z2
 	VBROADCASTSS pairArgs_c12+24(AX), Z2
-	VMOVUPS      Z1, 1344(CX)
-	VMOVUPS      Z0, 1408(CX)
+	VMOVUPS      Z1, 1280(CX)
+	VMOVUPS      Z0, 1344(CX)
 	MOVQ         pairArgs_rows+8(AX), AX
-	MOVQ         AX, 1472(CX)
+	MOVQ         AX, 1408(CX)
 
 row:
 	MOVLQZX      (SI), AX
@@ -118,41 +114,43 @@ row:
 	VBROADCASTSS 8(DX)(AX*4), Z2
 	VBROADCASTSS 16(DX)(AX*4), Z3
 	VSUBPS       Z0, Z3, Z3
-	VMOVUPS      Z3, 1536(CX)
-	VMULPS       512(CX), Z3, Z4
-	VMOVUPS      Z4, 1600(CX)
+	VMOVUPS      Z3, 1472(CX)
+	VMULPS       448(CX), Z3, Z4
+	VMOVUPS      Z4, 1536(CX)
 	VBROADCASTSS 20(DX)(AX*4), Z4
 	VSUBPS       Z1, Z4, Z4
-	VMOVUPS      Z4, 1664(CX)
-	VMULPS       512(CX), Z4, Z5
-	VMOVUPS      Z5, 1728(CX)
+	VMOVUPS      Z4, 1600(CX)
+	VMULPS       448(CX), Z4, Z5
+	VMOVUPS      Z5, 1664(CX)
 	VBROADCASTSS 24(DX)(AX*4), Z5
 	VSUBPS       Z2, Z5, Z5
-	VMOVUPS      Z5, 1792(CX)
-	VMULPS       512(CX), Z5, Z6
-	VMOVUPS      Z6, 1856(CX)
+	VMOVUPS      Z5, 1728(CX)
+	VMULPS       448(CX), Z5, Z6
+	VMOVUPS      Z6, 1792(CX)
 	VMULPS       Z3, Z3, Z3
 	VFMADD231PS  Z4, Z4, Z3
 	VFMADD231PS  Z5, Z5, Z3
-	VMOVUPS      Z3, 1920(CX)
+	VMOVUPS      Z3, 1856(CX)
 	VBROADCASTSS 32(DX)(AX*4), Z3
 	VSUBPS       Z0, Z3, Z3
-	VMOVUPS      Z3, 1984(CX)
-	VMULPS       512(CX), Z3, Z4
-	VMOVUPS      Z4, 2048(CX)
+	VMOVUPS      Z3, 1920(CX)
+	VMULPS       448(CX), Z3, Z4
+	VMOVUPS      Z4, 1984(CX)
 	VBROADCASTSS 36(DX)(AX*4), Z4
 	VSUBPS       Z1, Z4, Z4
-	VMOVUPS      Z4, 2112(CX)
-	VMULPS       512(CX), Z4, Z5
-	VMOVUPS      Z5, 2176(CX)
+	VMOVUPS      Z4, 2048(CX)
+	VMULPS       448(CX), Z4, Z5
+	VMOVUPS      Z5, 2112(CX)
 	VBROADCASTSS 40(DX)(AX*4), Z5
 	VSUBPS       Z2, Z5, Z5
-	VMOVUPS      Z5, 2240(CX)
-	VMULPS       512(CX), Z5, Z6
-	VMOVUPS      Z6, 2304(CX)
+	VMOVUPS      Z5, 2176(CX)
+	VMULPS       448(CX), Z5, Z6
+	VMOVUPS      Z6, 2240(CX)
 	VMULPS       Z3, Z3, Z3
 	VFMADD231PS  Z4, Z4, Z3
 	VFMADD231PS  Z5, Z5, Z3
+	VMOVUPS      Z3, 2304(CX)
+	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 2368(CX)
 	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 2432(CX)
@@ -170,8 +168,6 @@ row:
 	VMOVUPS      Z3, 2816(CX)
 	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 2880(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 2944(CX)
 	MOVLQZX      8(SI), AX
 
 partners:
@@ -251,15 +247,15 @@ partners:
 	VMULPS          Z8, Z8, Z11
 	VFMADD231PS     Z9, Z9, Z11
 	VFMADD231PS     Z3, Z3, Z11
-	VMOVUPS         1920(CX), Z13
-	VFMADD231PS     1600(CX), Z8, Z13
-	VFMADD231PS     1728(CX), Z9, Z13
-	VFMADD231PS     1856(CX), Z3, Z13
+	VMOVUPS         1856(CX), Z13
+	VFMADD231PS     1536(CX), Z8, Z13
+	VFMADD231PS     1664(CX), Z9, Z13
+	VFMADD231PS     1792(CX), Z3, Z13
 	VADDPS          Z11, Z13, Z13
-	VMOVUPS         2368(CX), Z14
-	VFMADD231PS     2048(CX), Z8, Z14
-	VFMADD231PS     2176(CX), Z9, Z14
-	VFMADD231PS     2304(CX), Z3, Z14
+	VMOVUPS         2304(CX), Z14
+	VFMADD231PS     1984(CX), Z8, Z14
+	VFMADD231PS     2112(CX), Z9, Z14
+	VFMADD231PS     2240(CX), Z3, Z14
 	VADDPS          Z11, Z14, Z14
 	VSUBPS          Z0, Z12, Z12
 	VSUBPS          Z1, Z6, Z6
@@ -267,15 +263,15 @@ partners:
 	VMULPS          Z12, Z12, Z15
 	VFMADD231PS     Z6, Z6, Z15
 	VFMADD231PS     Z4, Z4, Z15
-	VMOVUPS         1920(CX), Z16
-	VFMADD231PS     1600(CX), Z12, Z16
-	VFMADD231PS     1728(CX), Z6, Z16
-	VFMADD231PS     1856(CX), Z4, Z16
+	VMOVUPS         1856(CX), Z16
+	VFMADD231PS     1536(CX), Z12, Z16
+	VFMADD231PS     1664(CX), Z6, Z16
+	VFMADD231PS     1792(CX), Z4, Z16
 	VADDPS          Z15, Z16, Z16
-	VMOVUPS         2368(CX), Z17
-	VFMADD231PS     2048(CX), Z12, Z17
-	VFMADD231PS     2176(CX), Z6, Z17
-	VFMADD231PS     2304(CX), Z4, Z17
+	VMOVUPS         2304(CX), Z17
+	VFMADD231PS     1984(CX), Z12, Z17
+	VFMADD231PS     2112(CX), Z6, Z17
+	VFMADD231PS     2240(CX), Z4, Z17
 	VADDPS          Z15, Z17, Z17
 	VSUBPS          Z0, Z10, Z10
 	VSUBPS          Z1, Z7, Z7
@@ -283,15 +279,15 @@ partners:
 	VMULPS          Z10, Z10, Z18
 	VFMADD231PS     Z7, Z7, Z18
 	VFMADD231PS     Z5, Z5, Z18
-	VMOVUPS         1920(CX), Z19
-	VFMADD231PS     1600(CX), Z10, Z19
-	VFMADD231PS     1728(CX), Z7, Z19
-	VFMADD231PS     1856(CX), Z5, Z19
+	VMOVUPS         1856(CX), Z19
+	VFMADD231PS     1536(CX), Z10, Z19
+	VFMADD231PS     1664(CX), Z7, Z19
+	VFMADD231PS     1792(CX), Z5, Z19
 	VADDPS          Z18, Z19, Z19
-	VMOVUPS         2368(CX), Z20
-	VFMADD231PS     2048(CX), Z10, Z20
-	VFMADD231PS     2176(CX), Z7, Z20
-	VFMADD231PS     2304(CX), Z5, Z20
+	VMOVUPS         2304(CX), Z20
+	VFMADD231PS     1984(CX), Z10, Z20
+	VFMADD231PS     2112(CX), Z7, Z20
+	VFMADD231PS     2240(CX), Z5, Z20
 	VADDPS          Z18, Z20, Z20
 	VCMPPS          $0x11, (CX), Z11, K1
 	VRSQRT14PS      Z11, Z21
@@ -299,12 +295,12 @@ partners:
 	VMULPS          Z22, Z21, Z21
 	VFNMADD213PS    320(CX), Z22, Z11
 	VFMADD213PS     64(CX), Z11, Z21
-	VMULPS.Z        960(CX), Z21, K1, Z21
+	VMULPS.Z        896(CX), Z21, K1, Z21
 	VADDPS          384(CX), Z11, Z11
 	VMULPS.Z        Z22, Z11, K1, Z11
 	VMULPS          Z11, Z11, Z22
-	VMULPS          1088(CX), Z11, Z11
-	VFMADD213PS     1024(CX), Z22, Z11
+	VMULPS          1024(CX), Z11, Z11
+	VFMADD213PS     960(CX), Z22, Z11
 	VMULPS          Z22, Z22, Z22
 	VFMADD231PS     Z22, Z11, Z21
 	VCMPPS          $0x11, (CX), Z13, K1
@@ -313,137 +309,137 @@ partners:
 	VMULPS          Z22, Z11, Z11
 	VFNMADD213PS    320(CX), Z22, Z13
 	VFMADD213PS     64(CX), Z13, Z11
-	VMULPS.Z        1216(CX), Z11, K1, Z11
+	VMULPS.Z        1152(CX), Z11, K1, Z11
 	VCMPPS          $0x11, (CX), Z14, K1
 	VRSQRT14PS      Z14, Z13
 	VMULPS          Z13, Z13, Z22
 	VMULPS          Z22, Z13, Z13
 	VFNMADD213PS    320(CX), Z22, Z14
 	VFMADD213PS     64(CX), Z14, Z13
-	VMULPS.Z        1344(CX), Z13, K1, Z13
+	VMULPS.Z        1280(CX), Z13, K1, Z13
 	VCMPPS          $0x11, (CX), Z15, K1
 	VRSQRT14PS      Z15, Z14
 	VMULPS          Z14, Z14, Z22
 	VMULPS          Z22, Z14, Z14
 	VFNMADD213PS    320(CX), Z22, Z15
 	VFMADD213PS     64(CX), Z15, Z14
-	VMULPS.Z        1152(CX), Z14, K1, Z14
+	VMULPS.Z        1088(CX), Z14, K1, Z14
 	VCMPPS          $0x11, (CX), Z16, K1
 	VRSQRT14PS      Z16, Z15
 	VMULPS          Z15, Z15, Z22
 	VMULPS          Z22, Z15, Z15
 	VFNMADD213PS    320(CX), Z22, Z16
 	VFMADD213PS     64(CX), Z16, Z15
-	VMULPS.Z        1280(CX), Z15, K1, Z15
+	VMULPS.Z        1216(CX), Z15, K1, Z15
 	VCMPPS          $0x11, (CX), Z17, K1
 	VRSQRT14PS      Z17, Z16
 	VMULPS          Z16, Z16, Z22
 	VMULPS          Z22, Z16, Z16
 	VFNMADD213PS    320(CX), Z22, Z17
 	VFMADD213PS     64(CX), Z17, Z16
-	VMULPS.Z        1408(CX), Z16, K1, Z16
+	VMULPS.Z        1344(CX), Z16, K1, Z16
 	VCMPPS          $0x11, (CX), Z18, K1
 	VRSQRT14PS      Z18, Z17
 	VMULPS          Z17, Z17, Z22
 	VMULPS          Z22, Z17, Z17
 	VFNMADD213PS    320(CX), Z22, Z18
 	VFMADD213PS     64(CX), Z18, Z17
-	VMULPS.Z        1152(CX), Z17, K1, Z17
+	VMULPS.Z        1088(CX), Z17, K1, Z17
 	VCMPPS          $0x11, (CX), Z19, K1
 	VRSQRT14PS      Z19, Z18
 	VMULPS          Z18, Z18, Z22
 	VMULPS          Z22, Z18, Z18
 	VFNMADD213PS    320(CX), Z22, Z19
 	VFMADD213PS     64(CX), Z19, Z18
-	VMULPS.Z        1280(CX), Z18, K1, Z18
+	VMULPS.Z        1216(CX), Z18, K1, Z18
 	VCMPPS          $0x11, (CX), Z20, K1
 	VRSQRT14PS      Z20, Z19
 	VMULPS          Z19, Z19, Z22
 	VMULPS          Z22, Z19, Z19
 	VFNMADD213PS    320(CX), Z22, Z20
 	VFMADD213PS     64(CX), Z20, Z19
-	VMULPS.Z        1408(CX), Z19, K1, Z19
+	VMULPS.Z        1344(CX), Z19, K1, Z19
 	VMULPS          Z8, Z21, Z20
-	VADDPS          2432(CX), Z20, Z22
-	VSUBPS          1536(CX), Z8, Z23
+	VADDPS          2368(CX), Z20, Z22
+	VSUBPS          1472(CX), Z8, Z23
 	VFMADD231PS     Z23, Z11, Z20
-	VFMADD213PS     2624(CX), Z11, Z23
-	VSUBPS          1984(CX), Z8, Z8
+	VFMADD213PS     2560(CX), Z11, Z23
+	VSUBPS          1920(CX), Z8, Z8
 	VFMADD231PS     Z8, Z13, Z20
-	VFMADD213PS     2816(CX), Z13, Z8
+	VFMADD213PS     2752(CX), Z13, Z8
 	VMULPS          Z12, Z14, Z24
 	VADDPS          Z22, Z24, Z22
-	VSUBPS          1536(CX), Z12, Z25
+	VSUBPS          1472(CX), Z12, Z25
 	VFMADD231PS     Z25, Z15, Z24
 	VFMADD231PS     Z25, Z15, Z23
-	VSUBPS          1984(CX), Z12, Z12
+	VSUBPS          1920(CX), Z12, Z12
 	VFMADD231PS     Z12, Z16, Z24
 	VFMADD231PS     Z12, Z16, Z8
 	VMULPS          Z10, Z17, Z12
 	VADDPS          Z22, Z12, Z22
-	VSUBPS          1536(CX), Z10, Z25
+	VSUBPS          1472(CX), Z10, Z25
 	VFMADD231PS     Z25, Z18, Z12
 	VFMADD231PS     Z25, Z18, Z23
-	VSUBPS          1984(CX), Z10, Z10
+	VSUBPS          1920(CX), Z10, Z10
 	VFMADD231PS     Z10, Z19, Z12
 	VFMADD231PS     Z10, Z19, Z8
-	VMOVUPS         Z22, 2432(CX)
-	VMOVUPS         Z23, 2624(CX)
-	VMOVUPS         Z8, 2816(CX)
+	VMOVUPS         Z22, 2368(CX)
+	VMOVUPS         Z23, 2560(CX)
+	VMOVUPS         Z8, 2752(CX)
 	VMULPS          Z9, Z21, Z8
-	VADDPS          2496(CX), Z8, Z10
-	VSUBPS          1664(CX), Z9, Z22
+	VADDPS          2432(CX), Z8, Z10
+	VSUBPS          1600(CX), Z9, Z22
 	VFMADD231PS     Z22, Z11, Z8
-	VFMADD213PS     2688(CX), Z11, Z22
-	VSUBPS          2112(CX), Z9, Z9
+	VFMADD213PS     2624(CX), Z11, Z22
+	VSUBPS          2048(CX), Z9, Z9
 	VFMADD231PS     Z9, Z13, Z8
-	VFMADD213PS     2880(CX), Z13, Z9
+	VFMADD213PS     2816(CX), Z13, Z9
 	VMULPS          Z6, Z14, Z23
 	VADDPS          Z10, Z23, Z10
-	VSUBPS          1664(CX), Z6, Z25
+	VSUBPS          1600(CX), Z6, Z25
 	VFMADD231PS     Z25, Z15, Z23
 	VFMADD231PS     Z25, Z15, Z22
-	VSUBPS          2112(CX), Z6, Z6
+	VSUBPS          2048(CX), Z6, Z6
 	VFMADD231PS     Z6, Z16, Z23
 	VFMADD231PS     Z6, Z16, Z9
 	VMULPS          Z7, Z17, Z6
 	VADDPS          Z10, Z6, Z10
-	VSUBPS          1664(CX), Z7, Z25
+	VSUBPS          1600(CX), Z7, Z25
 	VFMADD231PS     Z25, Z18, Z6
 	VFMADD231PS     Z25, Z18, Z22
-	VSUBPS          2112(CX), Z7, Z7
+	VSUBPS          2048(CX), Z7, Z7
 	VFMADD231PS     Z7, Z19, Z6
 	VFMADD231PS     Z7, Z19, Z9
-	VMOVUPS         Z10, 2496(CX)
-	VMOVUPS         Z22, 2688(CX)
-	VMOVUPS         Z9, 2880(CX)
+	VMOVUPS         Z10, 2432(CX)
+	VMOVUPS         Z22, 2624(CX)
+	VMOVUPS         Z9, 2816(CX)
 	VMULPS          Z3, Z21, Z7
-	VADDPS          2560(CX), Z7, Z9
-	VSUBPS          1792(CX), Z3, Z10
+	VADDPS          2496(CX), Z7, Z9
+	VSUBPS          1728(CX), Z3, Z10
 	VFMADD231PS     Z10, Z11, Z7
-	VFMADD213PS     2752(CX), Z11, Z10
-	VSUBPS          2240(CX), Z3, Z3
+	VFMADD213PS     2688(CX), Z11, Z10
+	VSUBPS          2176(CX), Z3, Z3
 	VFMADD231PS     Z3, Z13, Z7
-	VFMADD213PS     2944(CX), Z13, Z3
+	VFMADD213PS     2880(CX), Z13, Z3
 	VMULPS          Z4, Z14, Z11
 	VADDPS          Z9, Z11, Z9
-	VSUBPS          1792(CX), Z4, Z13
+	VSUBPS          1728(CX), Z4, Z13
 	VFMADD231PS     Z13, Z15, Z11
 	VFMADD231PS     Z13, Z15, Z10
-	VSUBPS          2240(CX), Z4, Z4
+	VSUBPS          2176(CX), Z4, Z4
 	VFMADD231PS     Z4, Z16, Z11
 	VFMADD231PS     Z4, Z16, Z3
 	VMULPS          Z5, Z17, Z4
 	VADDPS          Z9, Z4, Z9
-	VSUBPS          1792(CX), Z5, Z13
+	VSUBPS          1728(CX), Z5, Z13
 	VFMADD231PS     Z13, Z18, Z4
 	VFMADD231PS     Z13, Z18, Z10
-	VSUBPS          2240(CX), Z5, Z5
+	VSUBPS          2176(CX), Z5, Z5
 	VFMADD231PS     Z5, Z19, Z4
 	VFMADD231PS     Z5, Z19, Z3
-	VMOVUPS         Z9, 2560(CX)
-	VMOVUPS         Z10, 2752(CX)
-	VMOVUPS         Z3, 2944(CX)
+	VMOVUPS         Z9, 2496(CX)
+	VMOVUPS         Z10, 2688(CX)
+	VMOVUPS         Z3, 2880(CX)
 	VUNPCKLPS       Z8, Z20, Z3
 	VUNPCKHPS       Z8, Z20, Z5
 	VSHUFPS         $0x04, Z7, Z3, Z8
@@ -463,82 +459,82 @@ partners:
 	VSHUFPS         $0xa4, Z4, Z6, Z15
 	VSHUFPS         $0xfe, Z4, Z6, Z4
 	MOVLQZX         (DI), R8
-	VMOVUPS         704(CX), Z6
+	VMOVUPS         640(CX), Z6
 	VPERMI2PS       Z13, Z8, Z6
 	VADDPS          (BX)(R8*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R8*4)
 	MOVLQZX         16(DI), R8
-	VMOVUPS         768(CX), Z6
+	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z13, Z8, Z6
 	VADDPS          (BX)(R8*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R8*4)
 	MOVLQZX         32(DI), R8
-	VMOVUPS         832(CX), Z6
+	VMOVUPS         768(CX), Z6
 	VPERMI2PS       Z12, Z8, Z6
 	VADDPS          (BX)(R8*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R8*4)
 	MOVLQZX         48(DI), R8
-	VMOVUPS         896(CX), Z6
+	VMOVUPS         832(CX), Z6
 	VPERMI2PS       Z12, Z8, Z6
 	VADDPS          (BX)(R8*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R8*4)
 	MOVLQZX         4(DI), R8
-	VMOVUPS         704(CX), Z6
+	VMOVUPS         640(CX), Z6
 	VPERMI2PS       Z7, Z3, Z6
 	VADDPS          (BX)(R8*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R8*4)
 	MOVLQZX         20(DI), R8
-	VMOVUPS         768(CX), Z6
+	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z7, Z3, Z6
 	VADDPS          (BX)(R8*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R8*4)
 	MOVLQZX         36(DI), R8
-	VMOVUPS         832(CX), Z6
+	VMOVUPS         768(CX), Z6
 	VPERMI2PS       Z11, Z3, Z6
 	VADDPS          (BX)(R8*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R8*4)
 	MOVLQZX         52(DI), R8
-	VMOVUPS         896(CX), Z6
+	VMOVUPS         832(CX), Z6
 	VPERMI2PS       Z11, Z3, Z6
 	VADDPS          (BX)(R8*4), Z6, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
 	MOVLQZX         8(DI), R8
-	VMOVUPS         704(CX), Z3
+	VMOVUPS         640(CX), Z3
 	VPERMI2PS       Z14, Z9, Z3
 	VADDPS          (BX)(R8*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
 	MOVLQZX         24(DI), R8
-	VMOVUPS         768(CX), Z3
+	VMOVUPS         704(CX), Z3
 	VPERMI2PS       Z14, Z9, Z3
 	VADDPS          (BX)(R8*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
 	MOVLQZX         40(DI), R8
-	VMOVUPS         832(CX), Z3
+	VMOVUPS         768(CX), Z3
 	VPERMI2PS       Z15, Z9, Z3
 	VADDPS          (BX)(R8*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
 	MOVLQZX         56(DI), R8
-	VMOVUPS         896(CX), Z3
+	VMOVUPS         832(CX), Z3
 	VPERMI2PS       Z15, Z9, Z3
 	VADDPS          (BX)(R8*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
 	MOVLQZX         12(DI), R8
-	VMOVUPS         704(CX), Z3
+	VMOVUPS         640(CX), Z3
 	VPERMI2PS       Z10, Z5, Z3
 	VADDPS          (BX)(R8*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
 	MOVLQZX         28(DI), R8
-	VMOVUPS         768(CX), Z3
+	VMOVUPS         704(CX), Z3
 	VPERMI2PS       Z10, Z5, Z3
 	VADDPS          (BX)(R8*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
 	MOVLQZX         44(DI), R8
-	VMOVUPS         832(CX), Z3
+	VMOVUPS         768(CX), Z3
 	VPERMI2PS       Z4, Z5, Z3
 	VADDPS          (BX)(R8*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
 	MOVLQZX         60(DI), R8
-	VMOVUPS         896(CX), Z3
+	VMOVUPS         832(CX), Z3
 	VPERMI2PS       Z4, Z5, Z3
 	VADDPS          (BX)(R8*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
@@ -547,10 +543,10 @@ partners:
 	JNZ             partners
 	MOVLQZX         (SI), AX
 	VMOVUPS         (BX)(AX*4), X0
-	VMOVUPS         2432(CX), Z1
-	VMOVUPS         2560(CX), Z2
-	VUNPCKLPS       2496(CX), Z1, Z3
-	VUNPCKHPS       2496(CX), Z1, Z1
+	VMOVUPS         2368(CX), Z1
+	VMOVUPS         2496(CX), Z2
+	VUNPCKLPS       2432(CX), Z1, Z3
+	VUNPCKHPS       2432(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -565,10 +561,10 @@ partners:
 	VSUBPS          X1, X0, X0
 	VMOVUPS         X0, (BX)(AX*4)
 	VMOVUPS         16(BX)(AX*4), X0
-	VMOVUPS         2624(CX), Z1
-	VMOVUPS         2752(CX), Z2
-	VUNPCKLPS       2688(CX), Z1, Z3
-	VUNPCKHPS       2688(CX), Z1, Z1
+	VMOVUPS         2560(CX), Z1
+	VMOVUPS         2688(CX), Z2
+	VUNPCKLPS       2624(CX), Z1, Z3
+	VUNPCKHPS       2624(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -583,10 +579,10 @@ partners:
 	VSUBPS          X1, X0, X0
 	VMOVUPS         X0, 16(BX)(AX*4)
 	VMOVUPS         32(BX)(AX*4), X0
-	VMOVUPS         2816(CX), Z1
-	VMOVUPS         2944(CX), Z2
-	VUNPCKLPS       2880(CX), Z1, Z3
-	VUNPCKHPS       2880(CX), Z1, Z1
+	VMOVUPS         2752(CX), Z1
+	VMOVUPS         2880(CX), Z2
+	VUNPCKLPS       2816(CX), Z1, Z3
+	VUNPCKHPS       2816(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -608,14 +604,14 @@ partners:
 	PREFETCHT0      960(DI)
 	PREFETCHT0      896(DI)
 	ADDQ            $0x0c, SI
-	SUBQ            $0x01, 1472(CX)
+	SUBQ            $0x01, 1408(CX)
 	JNZ             row
 	VZEROUPPER
 	RET
 
 // func waterEnergiesAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·waterEnergiesAVX512(SB), $3776-8
+TEXT ·waterEnergiesAVX512(SB), $3712-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
 	LEAQ         63(SP), CX
@@ -637,35 +633,31 @@ TEXT ·waterEnergiesAVX512(SB), $3776-8
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
 	VMOVUPS      Z0, 384(CX)
-	MOVL         $0x3f800000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 448(CX)
 	MOVL         $0xc0000000, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 512(CX)
+	VMOVUPS      Z0, 448(CX)
 	MOVL         $0x3e2aaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 576(CX)
+	VMOVUPS      Z0, 512(CX)
 	MOVL         $0x3daaaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 640(CX)
+	VMOVUPS      Z0, 576(CX)
 	MOVQ         pairArgs_x+0(AX), DX
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_rows+0(AX), SI
 	MOVQ         pairArgs_entries+0(AX), DI
 	LEAQ         ·lineOrders+0(SB), R8
 	VMOVUPS      (R8), Z0
-	VMOVUPS      Z0, 704(CX)
+	VMOVUPS      Z0, 640(CX)
 	VMOVUPS      64(R8), Z0
-	VMOVUPS      Z0, 768(CX)
+	VMOVUPS      Z0, 704(CX)
 	VMOVUPS      128(R8), Z0
-	VMOVUPS      Z0, 832(CX)
+	VMOVUPS      Z0, 768(CX)
 	VMOVUPS      192(R8), Z0
-	VMOVUPS      Z0, 896(CX)
+	VMOVUPS      Z0, 832(CX)
 	VBROADCASTSS pairArgs_charge+4(AX), Z0
 	VBROADCASTSS pairArgs_charge+8(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -681,10 +673,10 @@ TEXT ·waterEnergiesAVX512(SB), $3776-8
 	VSHUFF32X4   $0x88, Z4, Z3, Z3
 	VSHUFF32X4   $0x88, Z3, Z3, Z3
 	VBROADCASTSS pairArgs_c12+0(AX), Z3
-	VMOVUPS      Z1, 960(CX)
-	VMOVUPS      Z2, 1024(CX)
-	VMOVUPS      Z3, 1088(CX)
-	VMOVUPS      Z0, 1152(CX)
+	VMOVUPS      Z1, 896(CX)
+	VMOVUPS      Z2, 960(CX)
+	VMOVUPS      Z3, 1024(CX)
+	VMOVUPS      Z0, 1088(CX)
 	VBROADCASTSS pairArgs_charge+16(AX), Z0
 	VBROADCASTSS pairArgs_charge+20(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -700,8 +692,8 @@ TEXT ·waterEnergiesAVX512(SB), $3776-8
 	VSHUFF32X4   $0x88, Z3, Z2, Z2
 	VSHUFF32X4   $0x88, Z2, Z2, Z2
 	VBROADCASTSS pairArgs_c12+12(AX), Z2
-	VMOVUPS      Z1, 1216(CX)
-	VMOVUPS      Z0, 1280(CX)
+	VMOVUPS      Z1, 1152(CX)
+	VMOVUPS      Z0, 1216(CX)
 	VBROADCASTSS pairArgs_charge+28(AX), Z0
 	VBROADCASTSS pairArgs_charge+32(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -717,10 +709,10 @@ TEXT ·waterEnergiesAVX512(SB), $3776-8
 	VSHUFF32X4   $0x88, Z3, Z2, Z2
 	VSHUFF32X4   $0x88, Z2, Z2, Z2
 	VBROADCASTSS pairArgs_c12+24(AX), Z2
-	VMOVUPS      Z1, 1344(CX)
-	VMOVUPS      Z0, 1408(CX)
+	VMOVUPS      Z1, 1280(CX)
+	VMOVUPS      Z0, 1344(CX)
 	MOVQ         pairArgs_rows+8(AX), R8
-	MOVQ         R8, 1472(CX)
+	MOVQ         R8, 1408(CX)
 
 row:
 	MOVLQZX      (SI), R8
@@ -729,41 +721,43 @@ row:
 	VBROADCASTSS 8(DX)(R8*4), Z2
 	VBROADCASTSS 16(DX)(R8*4), Z3
 	VSUBPS       Z0, Z3, Z3
-	VMOVUPS      Z3, 1536(CX)
-	VMULPS       512(CX), Z3, Z4
-	VMOVUPS      Z4, 1600(CX)
+	VMOVUPS      Z3, 1472(CX)
+	VMULPS       448(CX), Z3, Z4
+	VMOVUPS      Z4, 1536(CX)
 	VBROADCASTSS 20(DX)(R8*4), Z4
 	VSUBPS       Z1, Z4, Z4
-	VMOVUPS      Z4, 1664(CX)
-	VMULPS       512(CX), Z4, Z5
-	VMOVUPS      Z5, 1728(CX)
+	VMOVUPS      Z4, 1600(CX)
+	VMULPS       448(CX), Z4, Z5
+	VMOVUPS      Z5, 1664(CX)
 	VBROADCASTSS 24(DX)(R8*4), Z5
 	VSUBPS       Z2, Z5, Z5
-	VMOVUPS      Z5, 1792(CX)
-	VMULPS       512(CX), Z5, Z6
-	VMOVUPS      Z6, 1856(CX)
+	VMOVUPS      Z5, 1728(CX)
+	VMULPS       448(CX), Z5, Z6
+	VMOVUPS      Z6, 1792(CX)
 	VMULPS       Z3, Z3, Z3
 	VFMADD231PS  Z4, Z4, Z3
 	VFMADD231PS  Z5, Z5, Z3
-	VMOVUPS      Z3, 1920(CX)
+	VMOVUPS      Z3, 1856(CX)
 	VBROADCASTSS 32(DX)(R8*4), Z3
 	VSUBPS       Z0, Z3, Z3
-	VMOVUPS      Z3, 1984(CX)
-	VMULPS       512(CX), Z3, Z4
-	VMOVUPS      Z4, 2048(CX)
+	VMOVUPS      Z3, 1920(CX)
+	VMULPS       448(CX), Z3, Z4
+	VMOVUPS      Z4, 1984(CX)
 	VBROADCASTSS 36(DX)(R8*4), Z4
 	VSUBPS       Z1, Z4, Z4
-	VMOVUPS      Z4, 2112(CX)
-	VMULPS       512(CX), Z4, Z5
-	VMOVUPS      Z5, 2176(CX)
+	VMOVUPS      Z4, 2048(CX)
+	VMULPS       448(CX), Z4, Z5
+	VMOVUPS      Z5, 2112(CX)
 	VBROADCASTSS 40(DX)(R8*4), Z5
 	VSUBPS       Z2, Z5, Z5
-	VMOVUPS      Z5, 2240(CX)
-	VMULPS       512(CX), Z5, Z6
-	VMOVUPS      Z6, 2304(CX)
+	VMOVUPS      Z5, 2176(CX)
+	VMULPS       448(CX), Z5, Z6
+	VMOVUPS      Z6, 2240(CX)
 	VMULPS       Z3, Z3, Z3
 	VFMADD231PS  Z4, Z4, Z3
 	VFMADD231PS  Z5, Z5, Z3
+	VMOVUPS      Z3, 2304(CX)
+	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 2368(CX)
 	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 2432(CX)
@@ -785,8 +779,6 @@ row:
 	VMOVUPS      Z3, 2944(CX)
 	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 3008(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 3072(CX)
 	MOVLQZX      8(SI), R8
 
 partners:
@@ -866,6 +858,709 @@ partners:
 	VMULPS          Z8, Z8, Z11
 	VFMADD231PS     Z9, Z9, Z11
 	VFMADD231PS     Z3, Z3, Z11
+	VMOVUPS         1856(CX), Z13
+	VFMADD231PS     1536(CX), Z8, Z13
+	VFMADD231PS     1664(CX), Z9, Z13
+	VFMADD231PS     1792(CX), Z3, Z13
+	VADDPS          Z11, Z13, Z13
+	VMOVUPS         2304(CX), Z14
+	VFMADD231PS     1984(CX), Z8, Z14
+	VFMADD231PS     2112(CX), Z9, Z14
+	VFMADD231PS     2240(CX), Z3, Z14
+	VADDPS          Z11, Z14, Z14
+	VSUBPS          Z0, Z12, Z12
+	VSUBPS          Z1, Z6, Z6
+	VSUBPS          Z2, Z4, Z4
+	VMULPS          Z12, Z12, Z15
+	VFMADD231PS     Z6, Z6, Z15
+	VFMADD231PS     Z4, Z4, Z15
+	VMOVUPS         1856(CX), Z16
+	VFMADD231PS     1536(CX), Z12, Z16
+	VFMADD231PS     1664(CX), Z6, Z16
+	VFMADD231PS     1792(CX), Z4, Z16
+	VADDPS          Z15, Z16, Z16
+	VMOVUPS         2304(CX), Z17
+	VFMADD231PS     1984(CX), Z12, Z17
+	VFMADD231PS     2112(CX), Z6, Z17
+	VFMADD231PS     2240(CX), Z4, Z17
+	VADDPS          Z15, Z17, Z17
+	VSUBPS          Z0, Z10, Z10
+	VSUBPS          Z1, Z7, Z7
+	VSUBPS          Z2, Z5, Z5
+	VMULPS          Z10, Z10, Z18
+	VFMADD231PS     Z7, Z7, Z18
+	VFMADD231PS     Z5, Z5, Z18
+	VMOVUPS         1856(CX), Z19
+	VFMADD231PS     1536(CX), Z10, Z19
+	VFMADD231PS     1664(CX), Z7, Z19
+	VFMADD231PS     1792(CX), Z5, Z19
+	VADDPS          Z18, Z19, Z19
+	VMOVUPS         2304(CX), Z20
+	VFMADD231PS     1984(CX), Z10, Z20
+	VFMADD231PS     2112(CX), Z7, Z20
+	VFMADD231PS     2240(CX), Z5, Z20
+	VADDPS          Z18, Z20, Z20
+	VCMPPS          $0x11, (CX), Z11, K1
+	VRSQRT14PS      Z11, Z21
+	VMULPS          Z21, Z21, Z22
+	VMULPS          Z22, Z21, Z21
+	VMOVUPS         Z11, 3072(CX)
+	VFNMADD213PS    320(CX), Z22, Z11
+	VFMADD213PS     64(CX), Z11, Z21
+	VADDPS          128(CX), Z21, Z23
+	VMULPS          3072(CX), Z23, Z23
+	VSUBPS          192(CX), Z23, Z23
+	VMULPS.Z        896(CX), Z23, K1, Z23
+	VADDPS          3008(CX), Z23, Z23
+	VMOVUPS         Z23, 3008(CX)
+	VMULPS.Z        896(CX), Z21, K1, Z21
+	VADDPS          384(CX), Z11, Z11
+	VMULPS.Z        Z22, Z11, K1, Z11
+	VMULPS          Z11, Z11, Z22
+	VMULPS          Z11, Z22, Z22
+	VADDPS          256(CX), Z22, Z23
+	VMULPS          1024(CX), Z23, Z23
+	VMULPS          576(CX), Z23, Z23
+	VMOVUPS         960(CX), Z24
+	VFMADD231PS     512(CX), Z24, Z23
+	VSUBPS          256(CX), Z22, Z22
+	VMULPS.Z        Z23, Z22, K1, Z22
+	VADDPS          2944(CX), Z22, Z22
+	VMOVUPS         Z22, 2944(CX)
+	VMULPS          Z11, Z11, Z22
+	VMULPS          1024(CX), Z11, Z11
+	VFMADD213PS     960(CX), Z22, Z11
+	VMULPS          Z22, Z22, Z22
+	VFMADD231PS     Z22, Z11, Z21
+	VCMPPS          $0x11, (CX), Z13, K1
+	VRSQRT14PS      Z13, Z11
+	VMULPS          Z11, Z11, Z22
+	VMULPS          Z22, Z11, Z11
+	VMOVUPS         Z13, 3136(CX)
+	VFNMADD213PS    320(CX), Z22, Z13
+	VFMADD213PS     64(CX), Z13, Z11
+	VADDPS          128(CX), Z11, Z13
+	VMULPS          3136(CX), Z13, Z13
+	VSUBPS          192(CX), Z13, Z13
+	VMULPS.Z        1152(CX), Z13, K1, Z13
+	VADDPS          3008(CX), Z13, Z13
+	VMOVUPS         Z13, 3008(CX)
+	VMULPS.Z        1152(CX), Z11, K1, Z11
+	VCMPPS          $0x11, (CX), Z14, K1
+	VRSQRT14PS      Z14, Z13
+	VMULPS          Z13, Z13, Z22
+	VMULPS          Z22, Z13, Z13
+	VMOVUPS         Z14, 3200(CX)
+	VFNMADD213PS    320(CX), Z22, Z14
+	VFMADD213PS     64(CX), Z14, Z13
+	VADDPS          128(CX), Z13, Z14
+	VMULPS          3200(CX), Z14, Z14
+	VSUBPS          192(CX), Z14, Z14
+	VMULPS.Z        1280(CX), Z14, K1, Z14
+	VADDPS          3008(CX), Z14, Z14
+	VMOVUPS         Z14, 3008(CX)
+	VMULPS.Z        1280(CX), Z13, K1, Z13
+	VCMPPS          $0x11, (CX), Z15, K1
+	VRSQRT14PS      Z15, Z14
+	VMULPS          Z14, Z14, Z22
+	VMULPS          Z22, Z14, Z14
+	VMOVUPS         Z15, 3264(CX)
+	VFNMADD213PS    320(CX), Z22, Z15
+	VFMADD213PS     64(CX), Z15, Z14
+	VADDPS          128(CX), Z14, Z15
+	VMULPS          3264(CX), Z15, Z15
+	VSUBPS          192(CX), Z15, Z15
+	VMULPS.Z        1088(CX), Z15, K1, Z15
+	VADDPS          3008(CX), Z15, Z15
+	VMOVUPS         Z15, 3008(CX)
+	VMULPS.Z        1088(CX), Z14, K1, Z14
+	VCMPPS          $0x11, (CX), Z16, K1
+	VRSQRT14PS      Z16, Z15
+	VMULPS          Z15, Z15, Z22
+	VMULPS          Z22, Z15, Z15
+	VMOVUPS         Z16, 3328(CX)
+	VFNMADD213PS    320(CX), Z22, Z16
+	VFMADD213PS     64(CX), Z16, Z15
+	VADDPS          128(CX), Z15, Z16
+	VMULPS          3328(CX), Z16, Z16
+	VSUBPS          192(CX), Z16, Z16
+	VMULPS.Z        1216(CX), Z16, K1, Z16
+	VADDPS          3008(CX), Z16, Z16
+	VMOVUPS         Z16, 3008(CX)
+	VMULPS.Z        1216(CX), Z15, K1, Z15
+	VCMPPS          $0x11, (CX), Z17, K1
+	VRSQRT14PS      Z17, Z16
+	VMULPS          Z16, Z16, Z22
+	VMULPS          Z22, Z16, Z16
+	VMOVUPS         Z17, 3392(CX)
+	VFNMADD213PS    320(CX), Z22, Z17
+	VFMADD213PS     64(CX), Z17, Z16
+	VADDPS          128(CX), Z16, Z17
+	VMULPS          3392(CX), Z17, Z17
+	VSUBPS          192(CX), Z17, Z17
+	VMULPS.Z        1344(CX), Z17, K1, Z17
+	VADDPS          3008(CX), Z17, Z17
+	VMOVUPS         Z17, 3008(CX)
+	VMULPS.Z        1344(CX), Z16, K1, Z16
+	VCMPPS          $0x11, (CX), Z18, K1
+	VRSQRT14PS      Z18, Z17
+	VMULPS          Z17, Z17, Z22
+	VMULPS          Z22, Z17, Z17
+	VMOVUPS         Z18, 3456(CX)
+	VFNMADD213PS    320(CX), Z22, Z18
+	VFMADD213PS     64(CX), Z18, Z17
+	VADDPS          128(CX), Z17, Z18
+	VMULPS          3456(CX), Z18, Z18
+	VSUBPS          192(CX), Z18, Z18
+	VMULPS.Z        1088(CX), Z18, K1, Z18
+	VADDPS          3008(CX), Z18, Z18
+	VMOVUPS         Z18, 3008(CX)
+	VMULPS.Z        1088(CX), Z17, K1, Z17
+	VCMPPS          $0x11, (CX), Z19, K1
+	VRSQRT14PS      Z19, Z18
+	VMULPS          Z18, Z18, Z22
+	VMULPS          Z22, Z18, Z18
+	VMOVUPS         Z19, 3520(CX)
+	VFNMADD213PS    320(CX), Z22, Z19
+	VFMADD213PS     64(CX), Z19, Z18
+	VADDPS          128(CX), Z18, Z19
+	VMULPS          3520(CX), Z19, Z19
+	VSUBPS          192(CX), Z19, Z19
+	VMULPS.Z        1216(CX), Z19, K1, Z19
+	VADDPS          3008(CX), Z19, Z19
+	VMOVUPS         Z19, 3008(CX)
+	VMULPS.Z        1216(CX), Z18, K1, Z18
+	VCMPPS          $0x11, (CX), Z20, K1
+	VRSQRT14PS      Z20, Z19
+	VMULPS          Z19, Z19, Z22
+	VMULPS          Z22, Z19, Z19
+	VMOVUPS         Z20, 3584(CX)
+	VFNMADD213PS    320(CX), Z22, Z20
+	VFMADD213PS     64(CX), Z20, Z19
+	VADDPS          128(CX), Z19, Z20
+	VMULPS          3584(CX), Z20, Z20
+	VSUBPS          192(CX), Z20, Z20
+	VMULPS.Z        1344(CX), Z20, K1, Z20
+	VADDPS          3008(CX), Z20, Z20
+	VMOVUPS         Z20, 3008(CX)
+	VMULPS.Z        1344(CX), Z19, K1, Z19
+	VMULPS          Z8, Z21, Z20
+	VADDPS          2368(CX), Z20, Z22
+	VSUBPS          1472(CX), Z8, Z23
+	VFMADD231PS     Z23, Z11, Z20
+	VFMADD213PS     2560(CX), Z11, Z23
+	VSUBPS          1920(CX), Z8, Z8
+	VFMADD231PS     Z8, Z13, Z20
+	VFMADD213PS     2752(CX), Z13, Z8
+	VMULPS          Z12, Z14, Z24
+	VADDPS          Z22, Z24, Z22
+	VSUBPS          1472(CX), Z12, Z25
+	VFMADD231PS     Z25, Z15, Z24
+	VFMADD231PS     Z25, Z15, Z23
+	VSUBPS          1920(CX), Z12, Z12
+	VFMADD231PS     Z12, Z16, Z24
+	VFMADD231PS     Z12, Z16, Z8
+	VMULPS          Z10, Z17, Z12
+	VADDPS          Z22, Z12, Z22
+	VSUBPS          1472(CX), Z10, Z25
+	VFMADD231PS     Z25, Z18, Z12
+	VFMADD231PS     Z25, Z18, Z23
+	VSUBPS          1920(CX), Z10, Z10
+	VFMADD231PS     Z10, Z19, Z12
+	VFMADD231PS     Z10, Z19, Z8
+	VMOVUPS         Z22, 2368(CX)
+	VMOVUPS         Z23, 2560(CX)
+	VMOVUPS         Z8, 2752(CX)
+	VMULPS          Z9, Z21, Z8
+	VADDPS          2432(CX), Z8, Z10
+	VSUBPS          1600(CX), Z9, Z22
+	VFMADD231PS     Z22, Z11, Z8
+	VFMADD213PS     2624(CX), Z11, Z22
+	VSUBPS          2048(CX), Z9, Z9
+	VFMADD231PS     Z9, Z13, Z8
+	VFMADD213PS     2816(CX), Z13, Z9
+	VMULPS          Z6, Z14, Z23
+	VADDPS          Z10, Z23, Z10
+	VSUBPS          1600(CX), Z6, Z25
+	VFMADD231PS     Z25, Z15, Z23
+	VFMADD231PS     Z25, Z15, Z22
+	VSUBPS          2048(CX), Z6, Z6
+	VFMADD231PS     Z6, Z16, Z23
+	VFMADD231PS     Z6, Z16, Z9
+	VMULPS          Z7, Z17, Z6
+	VADDPS          Z10, Z6, Z10
+	VSUBPS          1600(CX), Z7, Z25
+	VFMADD231PS     Z25, Z18, Z6
+	VFMADD231PS     Z25, Z18, Z22
+	VSUBPS          2048(CX), Z7, Z7
+	VFMADD231PS     Z7, Z19, Z6
+	VFMADD231PS     Z7, Z19, Z9
+	VMOVUPS         Z10, 2432(CX)
+	VMOVUPS         Z22, 2624(CX)
+	VMOVUPS         Z9, 2816(CX)
+	VMULPS          Z3, Z21, Z7
+	VADDPS          2496(CX), Z7, Z9
+	VSUBPS          1728(CX), Z3, Z10
+	VFMADD231PS     Z10, Z11, Z7
+	VFMADD213PS     2688(CX), Z11, Z10
+	VSUBPS          2176(CX), Z3, Z3
+	VFMADD231PS     Z3, Z13, Z7
+	VFMADD213PS     2880(CX), Z13, Z3
+	VMULPS          Z4, Z14, Z11
+	VADDPS          Z9, Z11, Z9
+	VSUBPS          1728(CX), Z4, Z13
+	VFMADD231PS     Z13, Z15, Z11
+	VFMADD231PS     Z13, Z15, Z10
+	VSUBPS          2176(CX), Z4, Z4
+	VFMADD231PS     Z4, Z16, Z11
+	VFMADD231PS     Z4, Z16, Z3
+	VMULPS          Z5, Z17, Z4
+	VADDPS          Z9, Z4, Z9
+	VSUBPS          1728(CX), Z5, Z13
+	VFMADD231PS     Z13, Z18, Z4
+	VFMADD231PS     Z13, Z18, Z10
+	VSUBPS          2176(CX), Z5, Z5
+	VFMADD231PS     Z5, Z19, Z4
+	VFMADD231PS     Z5, Z19, Z3
+	VMOVUPS         Z9, 2496(CX)
+	VMOVUPS         Z10, 2688(CX)
+	VMOVUPS         Z3, 2880(CX)
+	VUNPCKLPS       Z8, Z20, Z3
+	VUNPCKHPS       Z8, Z20, Z5
+	VSHUFPS         $0x04, Z7, Z3, Z8
+	VSHUFPS         $0x5e, Z7, Z3, Z3
+	VSHUFPS         $0xa4, Z7, Z5, Z9
+	VSHUFPS         $0xfe, Z7, Z5, Z5
+	VUNPCKLPS       Z23, Z24, Z7
+	VUNPCKHPS       Z23, Z24, Z10
+	VSHUFPS         $0x04, Z11, Z7, Z13
+	VSHUFPS         $0x5e, Z11, Z7, Z7
+	VSHUFPS         $0xa4, Z11, Z10, Z14
+	VSHUFPS         $0xfe, Z11, Z10, Z10
+	VUNPCKLPS       Z6, Z12, Z11
+	VUNPCKHPS       Z6, Z12, Z6
+	VSHUFPS         $0x04, Z4, Z11, Z12
+	VSHUFPS         $0x5e, Z4, Z11, Z11
+	VSHUFPS         $0xa4, Z4, Z6, Z15
+	VSHUFPS         $0xfe, Z4, Z6, Z4
+	MOVLQZX         (DI), R9
+	VMOVUPS         640(CX), Z6
+	VPERMI2PS       Z13, Z8, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         16(DI), R9
+	VMOVUPS         704(CX), Z6
+	VPERMI2PS       Z13, Z8, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         32(DI), R9
+	VMOVUPS         768(CX), Z6
+	VPERMI2PS       Z12, Z8, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         48(DI), R9
+	VMOVUPS         832(CX), Z6
+	VPERMI2PS       Z12, Z8, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         4(DI), R9
+	VMOVUPS         640(CX), Z6
+	VPERMI2PS       Z7, Z3, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         20(DI), R9
+	VMOVUPS         704(CX), Z6
+	VPERMI2PS       Z7, Z3, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         36(DI), R9
+	VMOVUPS         768(CX), Z6
+	VPERMI2PS       Z11, Z3, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         52(DI), R9
+	VMOVUPS         832(CX), Z6
+	VPERMI2PS       Z11, Z3, Z6
+	VADDPS          (BX)(R9*4), Z6, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
+	MOVLQZX         8(DI), R9
+	VMOVUPS         640(CX), Z3
+	VPERMI2PS       Z14, Z9, Z3
+	VADDPS          (BX)(R9*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
+	MOVLQZX         24(DI), R9
+	VMOVUPS         704(CX), Z3
+	VPERMI2PS       Z14, Z9, Z3
+	VADDPS          (BX)(R9*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
+	MOVLQZX         40(DI), R9
+	VMOVUPS         768(CX), Z3
+	VPERMI2PS       Z15, Z9, Z3
+	VADDPS          (BX)(R9*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
+	MOVLQZX         56(DI), R9
+	VMOVUPS         832(CX), Z3
+	VPERMI2PS       Z15, Z9, Z3
+	VADDPS          (BX)(R9*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
+	MOVLQZX         12(DI), R9
+	VMOVUPS         640(CX), Z3
+	VPERMI2PS       Z10, Z5, Z3
+	VADDPS          (BX)(R9*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
+	MOVLQZX         28(DI), R9
+	VMOVUPS         704(CX), Z3
+	VPERMI2PS       Z10, Z5, Z3
+	VADDPS          (BX)(R9*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
+	MOVLQZX         44(DI), R9
+	VMOVUPS         768(CX), Z3
+	VPERMI2PS       Z4, Z5, Z3
+	VADDPS          (BX)(R9*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
+	MOVLQZX         60(DI), R9
+	VMOVUPS         832(CX), Z3
+	VPERMI2PS       Z4, Z5, Z3
+	VADDPS          (BX)(R9*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
+	ADDQ            $0x40, DI
+	SUBQ            $0x01, R8
+	JNZ             partners
+	MOVLQZX         (SI), R8
+	VMOVUPS         (BX)(R8*4), X0
+	VMOVUPS         2368(CX), Z1
+	VMOVUPS         2496(CX), Z2
+	VUNPCKLPS       2432(CX), Z1, Z3
+	VUNPCKHPS       2432(CX), Z1, Z1
+	VSHUFPS         $0x04, Z2, Z3, Z4
+	VSHUFPS         $0x5e, Z2, Z3, Z3
+	VSHUFPS         $0xa4, Z2, Z1, Z5
+	VSHUFPS         $0xfe, Z2, Z1, Z1
+	VADDPS          Z3, Z4, Z2
+	VADDPS          Z1, Z5, Z1
+	VADDPS          Z1, Z2, Z1
+	VSHUFF32X4      $0x4e, Z1, Z1, Z2
+	VADDPS          Z2, Z1, Z1
+	VEXTRACTF32X4   $0x01, Z1, X2
+	VADDPS          X2, X1, X1
+	VSUBPS          X1, X0, X0
+	VMOVUPS         X0, (BX)(R8*4)
+	VMOVUPS         16(BX)(R8*4), X0
+	VMOVUPS         2560(CX), Z1
+	VMOVUPS         2688(CX), Z2
+	VUNPCKLPS       2624(CX), Z1, Z3
+	VUNPCKHPS       2624(CX), Z1, Z1
+	VSHUFPS         $0x04, Z2, Z3, Z4
+	VSHUFPS         $0x5e, Z2, Z3, Z3
+	VSHUFPS         $0xa4, Z2, Z1, Z5
+	VSHUFPS         $0xfe, Z2, Z1, Z1
+	VADDPS          Z3, Z4, Z2
+	VADDPS          Z1, Z5, Z1
+	VADDPS          Z1, Z2, Z1
+	VSHUFF32X4      $0x4e, Z1, Z1, Z2
+	VADDPS          Z2, Z1, Z1
+	VEXTRACTF32X4   $0x01, Z1, X2
+	VADDPS          X2, X1, X1
+	VSUBPS          X1, X0, X0
+	VMOVUPS         X0, 16(BX)(R8*4)
+	VMOVUPS         32(BX)(R8*4), X0
+	VMOVUPS         2752(CX), Z1
+	VMOVUPS         2880(CX), Z2
+	VUNPCKLPS       2816(CX), Z1, Z3
+	VUNPCKHPS       2816(CX), Z1, Z1
+	VSHUFPS         $0x04, Z2, Z3, Z4
+	VSHUFPS         $0x5e, Z2, Z3, Z3
+	VSHUFPS         $0xa4, Z2, Z1, Z5
+	VSHUFPS         $0xfe, Z2, Z1, Z1
+	VADDPS          Z3, Z4, Z2
+	VADDPS          Z1, Z5, Z1
+	VADDPS          Z1, Z2, Z1
+	VSHUFF32X4      $0x4e, Z1, Z1, Z2
+	VADDPS          Z2, Z1, Z1
+	VEXTRACTF32X4   $0x01, Z1, X2
+	VADDPS          X2, X1, X1
+	VSUBPS          X1, X0, X0
+	VMOVUPS         X0, 32(BX)(R8*4)
+	MOVLQZX         4(SI), R8
+	MOVLQZX         8(SI), R9
+	SUBQ            R9, R8
+	IMUL3Q          $0x40, R8, R8
+	ADDQ            R8, DI
+	PREFETCHT0      960(DI)
+	PREFETCHT0      896(DI)
+	VMOVUPS         2944(CX), Z0
+	VMOVUPS         3008(CX), Z1
+	VUNPCKLPS       3008(CX), Z0, Z2
+	VUNPCKHPS       3008(CX), Z0, Z0
+	VSHUFPS         $0x04, Z1, Z2, Z3
+	VSHUFPS         $0x5e, Z1, Z2, Z2
+	VSHUFPS         $0xa4, Z1, Z0, Z4
+	VSHUFPS         $0xfe, Z1, Z0, Z0
+	VADDPS          Z2, Z3, Z1
+	VADDPS          Z0, Z4, Z0
+	VADDPS          Z0, Z1, Z0
+	VSHUFF32X4      $0x4e, Z0, Z0, Z1
+	VADDPS          Z1, Z0, Z0
+	VEXTRACTF32X4   $0x01, Z0, X1
+	VADDPS          X1, X0, X0
+	VCVTPS2PD       X0, X0
+	VADDPD          pairArgs_energies+0(AX), X0, X0
+	VMOVUPS         X0, pairArgs_energies+0(AX)
+	ADDQ            $0x0c, SI
+	SUBQ            $0x01, 1408(CX)
+	JNZ             row
+	VZEROUPPER
+	RET
+
+// func waterPruningAVX512(args *byte)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+, POPCNT
+TEXT ·waterPruningAVX512(SB), $3136-8
+	MOVQ         args+0(FP), AX
+	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	VMOVUPS      Z0, (CX)
+	VBROADCASTSS pairArgs_field+0(AX), Z0
+	VMOVUPS      Z0, 64(CX)
+	VBROADCASTSS pairArgs_fieldEnergy+0(AX), Z0
+	VMOVUPS      Z0, 128(CX)
+	VBROADCASTSS pairArgs_fieldShift+0(AX), Z0
+	VMOVUPS      Z0, 192(CX)
+	VBROADCASTSS pairArgs_ljShift+0(AX), Z0
+	VMOVUPS      Z0, 256(CX)
+	MOVL         $0x3fd55555, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVUPS      Z0, 320(CX)
+	MOVL         $0x3eaaaaab, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVUPS      Z0, 384(CX)
+	MOVL         $0xc0000000, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVUPS      Z0, 448(CX)
+	MOVL         $0x3e2aaaab, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVUPS      Z0, 512(CX)
+	MOVL         $0x3daaaaab, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVUPS      Z0, 576(CX)
+	MOVQ         pairArgs_x+0(AX), DX
+	MOVQ         pairArgs_f+0(AX), BX
+	MOVQ         pairArgs_rows+0(AX), SI
+	MOVQ         pairArgs_entries+0(AX), DI
+	LEAQ         ·lineOrders+0(SB), R8
+	VMOVUPS      (R8), Z0
+	VMOVUPS      Z0, 640(CX)
+	VMOVUPS      64(R8), Z0
+	VMOVUPS      Z0, 704(CX)
+	VMOVUPS      128(R8), Z0
+	VMOVUPS      Z0, 768(CX)
+	VMOVUPS      192(R8), Z0
+	VMOVUPS      Z0, 832(CX)
+	VBROADCASTSS pairArgs_near2+0(AX), Z0
+	VMOVUPS      Z0, 896(CX)
+	VBROADCASTSS pairArgs_charge+4(AX), Z0
+	VBROADCASTSS pairArgs_charge+8(AX), Z1
+	VSHUFF32X4   $0x88, Z1, Z0, Z0
+	VSHUFF32X4   $0x88, Z0, Z0, Z0
+	VBROADCASTSS pairArgs_charge+0(AX), Z1
+	VBROADCASTSS pairArgs_c6+4(AX), Z2
+	VBROADCASTSS pairArgs_c6+8(AX), Z3
+	VSHUFF32X4   $0x88, Z3, Z2, Z2
+	VSHUFF32X4   $0x88, Z2, Z2, Z2
+	VBROADCASTSS pairArgs_c6+0(AX), Z2
+	VBROADCASTSS pairArgs_c12+4(AX), Z3
+	VBROADCASTSS pairArgs_c12+8(AX), Z4
+	VSHUFF32X4   $0x88, Z4, Z3, Z3
+	VSHUFF32X4   $0x88, Z3, Z3, Z3
+	VBROADCASTSS pairArgs_c12+0(AX), Z3
+	VMOVUPS      Z1, 960(CX)
+	VMOVUPS      Z2, 1024(CX)
+	VMOVUPS      Z3, 1088(CX)
+	VMOVUPS      Z0, 1152(CX)
+	VBROADCASTSS pairArgs_charge+16(AX), Z0
+	VBROADCASTSS pairArgs_charge+20(AX), Z1
+	VSHUFF32X4   $0x88, Z1, Z0, Z0
+	VSHUFF32X4   $0x88, Z0, Z0, Z0
+	VBROADCASTSS pairArgs_charge+12(AX), Z1
+	VBROADCASTSS pairArgs_c6+16(AX), Z2
+	VBROADCASTSS pairArgs_c6+20(AX), Z3
+	VSHUFF32X4   $0x88, Z3, Z2, Z2
+	VSHUFF32X4   $0x88, Z2, Z2, Z2
+	VBROADCASTSS pairArgs_c6+12(AX), Z2
+	VBROADCASTSS pairArgs_c12+16(AX), Z2
+	VBROADCASTSS pairArgs_c12+20(AX), Z3
+	VSHUFF32X4   $0x88, Z3, Z2, Z2
+	VSHUFF32X4   $0x88, Z2, Z2, Z2
+	VBROADCASTSS pairArgs_c12+12(AX), Z2
+	VMOVUPS      Z1, 1216(CX)
+	VMOVUPS      Z0, 1280(CX)
+	VBROADCASTSS pairArgs_charge+28(AX), Z0
+	VBROADCASTSS pairArgs_charge+32(AX), Z1
+	VSHUFF32X4   $0x88, Z1, Z0, Z0
+	VSHUFF32X4   $0x88, Z0, Z0, Z0
+	VBROADCASTSS pairArgs_charge+24(AX), Z1
+	VBROADCASTSS pairArgs_c6+28(AX), Z2
+	VBROADCASTSS pairArgs_c6+32(AX), Z3
+	VSHUFF32X4   $0x88, Z3, Z2, Z2
+	VSHUFF32X4   $0x88, Z2, Z2, Z2
+	VBROADCASTSS pairArgs_c6+24(AX), Z2
+	VBROADCASTSS pairArgs_c12+28(AX), Z2
+	VBROADCASTSS pairArgs_c12+32(AX), Z3
+	VSHUFF32X4   $0x88, Z3, Z2, Z2
+	VSHUFF32X4   $0x88, Z2, Z2, Z2
+	VBROADCASTSS pairArgs_c12+24(AX), Z2
+	VMOVUPS      Z1, 1344(CX)
+	VMOVUPS      Z0, 1408(CX)
+	MOVQ         pairArgs_rows+8(AX), R8
+	MOVQ         R8, 1472(CX)
+
+row:
+	MOVQ         DI, R8
+	MOVQ         pairArgs_far+0(AX), R9
+	MOVLQZX      (SI), R10
+	VBROADCASTSS (DX)(R10*4), Z0
+	VBROADCASTSS 4(DX)(R10*4), Z1
+	VBROADCASTSS 8(DX)(R10*4), Z2
+	VBROADCASTSS 16(DX)(R10*4), Z3
+	VSUBPS       Z0, Z3, Z3
+	VMOVUPS      Z3, 1536(CX)
+	VMULPS       448(CX), Z3, Z4
+	VMOVUPS      Z4, 1600(CX)
+	VBROADCASTSS 20(DX)(R10*4), Z4
+	VSUBPS       Z1, Z4, Z4
+	VMOVUPS      Z4, 1664(CX)
+	VMULPS       448(CX), Z4, Z5
+	VMOVUPS      Z5, 1728(CX)
+	VBROADCASTSS 24(DX)(R10*4), Z5
+	VSUBPS       Z2, Z5, Z5
+	VMOVUPS      Z5, 1792(CX)
+	VMULPS       448(CX), Z5, Z6
+	VMOVUPS      Z6, 1856(CX)
+	VMULPS       Z3, Z3, Z3
+	VFMADD231PS  Z4, Z4, Z3
+	VFMADD231PS  Z5, Z5, Z3
+	VMOVUPS      Z3, 1920(CX)
+	VBROADCASTSS 32(DX)(R10*4), Z3
+	VSUBPS       Z0, Z3, Z3
+	VMOVUPS      Z3, 1984(CX)
+	VMULPS       448(CX), Z3, Z4
+	VMOVUPS      Z4, 2048(CX)
+	VBROADCASTSS 36(DX)(R10*4), Z4
+	VSUBPS       Z1, Z4, Z4
+	VMOVUPS      Z4, 2112(CX)
+	VMULPS       448(CX), Z4, Z5
+	VMOVUPS      Z5, 2176(CX)
+	VBROADCASTSS 40(DX)(R10*4), Z5
+	VSUBPS       Z2, Z5, Z5
+	VMOVUPS      Z5, 2240(CX)
+	VMULPS       448(CX), Z5, Z6
+	VMOVUPS      Z6, 2304(CX)
+	VMULPS       Z3, Z3, Z3
+	VFMADD231PS  Z4, Z4, Z3
+	VFMADD231PS  Z5, Z5, Z3
+	VMOVUPS      Z3, 2368(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVUPS      Z3, 2432(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVUPS      Z3, 2496(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVUPS      Z3, 2560(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVUPS      Z3, 2624(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVUPS      Z3, 2688(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVUPS      Z3, 2752(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVUPS      Z3, 2816(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVUPS      Z3, 2880(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVUPS      Z3, 2944(CX)
+	MOVLQZX      8(SI), R10
+
+partners:
+	PREFETCHT0      1024(DI)
+	MOVLQZX         (DI), R11
+	VBROADCASTF32X4 (DX)(R11*4), Z3
+	VBROADCASTF32X8 16(DX)(R11*4), Z4
+	MOVLQZX         16(DI), R11
+	VINSERTF32X4    $0x01, (DX)(R11*4), Z3, Z3
+	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z4, Z4
+	MOVLQZX         32(DI), R11
+	VINSERTF32X4    $0x02, (DX)(R11*4), Z3, Z3
+	VBROADCASTF32X8 16(DX)(R11*4), Z5
+	MOVLQZX         48(DI), R11
+	VINSERTF32X4    $0x03, (DX)(R11*4), Z3, Z3
+	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z5, Z5
+	MOVLQZX         4(DI), R11
+	VBROADCASTF32X4 (DX)(R11*4), Z6
+	VBROADCASTF32X8 16(DX)(R11*4), Z7
+	MOVLQZX         20(DI), R11
+	VINSERTF32X4    $0x01, (DX)(R11*4), Z6, Z6
+	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z7, Z7
+	MOVLQZX         36(DI), R11
+	VINSERTF32X4    $0x02, (DX)(R11*4), Z6, Z6
+	VBROADCASTF32X8 16(DX)(R11*4), Z8
+	MOVLQZX         52(DI), R11
+	VINSERTF32X4    $0x03, (DX)(R11*4), Z6, Z6
+	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z8, Z8
+	MOVLQZX         8(DI), R11
+	VBROADCASTF32X4 (DX)(R11*4), Z9
+	VBROADCASTF32X8 16(DX)(R11*4), Z10
+	MOVLQZX         24(DI), R11
+	VINSERTF32X4    $0x01, (DX)(R11*4), Z9, Z9
+	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z10, Z10
+	MOVLQZX         40(DI), R11
+	VINSERTF32X4    $0x02, (DX)(R11*4), Z9, Z9
+	VBROADCASTF32X8 16(DX)(R11*4), Z11
+	MOVLQZX         56(DI), R11
+	VINSERTF32X4    $0x03, (DX)(R11*4), Z9, Z9
+	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z11, Z11
+	MOVLQZX         12(DI), R11
+	VBROADCASTF32X4 (DX)(R11*4), Z12
+	VBROADCASTF32X8 16(DX)(R11*4), Z13
+	MOVLQZX         28(DI), R11
+	VINSERTF32X4    $0x01, (DX)(R11*4), Z12, Z12
+	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z13, Z13
+	MOVLQZX         44(DI), R11
+	VINSERTF32X4    $0x02, (DX)(R11*4), Z12, Z12
+	VBROADCASTF32X8 16(DX)(R11*4), Z14
+	MOVLQZX         60(DI), R11
+	VINSERTF32X4    $0x03, (DX)(R11*4), Z12, Z12
+	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z14, Z14
+	VUNPCKLPS       Z6, Z3, Z15
+	VUNPCKLPS       Z12, Z9, Z16
+	VSHUFPS         $0x44, Z16, Z15, Z17
+	VSHUFPS         $0xee, Z16, Z15, Z15
+	VUNPCKHPS       Z6, Z3, Z3
+	VUNPCKHPS       Z12, Z9, Z6
+	VSHUFPS         $0x44, Z6, Z3, Z3
+	VUNPCKLPS       Z7, Z4, Z6
+	VUNPCKLPS       Z13, Z10, Z9
+	VSHUFPS         $0x44, Z9, Z6, Z12
+	VSHUFPS         $0xee, Z9, Z6, Z6
+	VUNPCKHPS       Z7, Z4, Z4
+	VUNPCKHPS       Z13, Z10, Z7
+	VSHUFPS         $0x44, Z7, Z4, Z4
+	VUNPCKLPS       Z8, Z5, Z7
+	VUNPCKLPS       Z14, Z11, Z9
+	VSHUFPS         $0x44, Z9, Z7, Z10
+	VSHUFPS         $0xee, Z9, Z7, Z7
+	VUNPCKHPS       Z8, Z5, Z5
+	VUNPCKHPS       Z14, Z11, Z8
+	VSHUFPS         $0x44, Z8, Z5, Z5
+	VSUBPS          Z0, Z17, Z8
+	VSUBPS          Z1, Z15, Z9
+	VSUBPS          Z2, Z3, Z3
+	VMULPS          Z8, Z8, Z11
+	VFMADD231PS     Z9, Z9, Z11
+	VFMADD231PS     Z3, Z3, Z11
 	VMOVUPS         1920(CX), Z13
 	VFMADD231PS     1600(CX), Z8, Z13
 	VFMADD231PS     1728(CX), Z9, Z13
@@ -908,33 +1603,26 @@ partners:
 	VFMADD231PS     2176(CX), Z7, Z20
 	VFMADD231PS     2304(CX), Z5, Z20
 	VADDPS          Z18, Z20, Z20
+	VMINPS          Z13, Z11, Z21
+	VMINPS          Z14, Z21, Z21
+	VMINPS          Z16, Z15, Z22
+	VMINPS          Z17, Z22, Z22
+	VMINPS          Z19, Z18, Z23
+	VMINPS          Z20, Z23, Z23
+	VSHUFF32X4      $0x88, Z23, Z22, Z24
+	VSHUFF32X4      $0xdd, Z23, Z22, Z22
+	VMINPS          Z22, Z24, Z22
+	VMINPS          Z22, Z21, Z21
+	VMOVUPS         Z21, 3008(CX)
 	VCMPPS          $0x11, (CX), Z11, K1
 	VRSQRT14PS      Z11, Z21
 	VMULPS          Z21, Z21, Z22
 	VMULPS          Z22, Z21, Z21
-	VMOVUPS         Z11, 3136(CX)
 	VFNMADD213PS    320(CX), Z22, Z11
 	VFMADD213PS     64(CX), Z11, Z21
-	VADDPS          128(CX), Z21, Z23
-	VMULPS          3136(CX), Z23, Z23
-	VSUBPS          192(CX), Z23, Z23
-	VMULPS.Z        960(CX), Z23, K1, Z23
-	VADDPS          3072(CX), Z23, Z23
-	VMOVUPS         Z23, 3072(CX)
 	VMULPS.Z        960(CX), Z21, K1, Z21
 	VADDPS          384(CX), Z11, Z11
 	VMULPS.Z        Z22, Z11, K1, Z11
-	VMULPS          Z11, Z11, Z22
-	VMULPS          Z11, Z22, Z22
-	VADDPS          256(CX), Z22, Z23
-	VMULPS          1088(CX), Z23, Z23
-	VMULPS          640(CX), Z23, Z23
-	VMOVUPS         1024(CX), Z24
-	VFMADD231PS     576(CX), Z24, Z23
-	VSUBPS          256(CX), Z22, Z22
-	VMULPS.Z        Z23, Z22, K1, Z22
-	VADDPS          3008(CX), Z22, Z22
-	VMOVUPS         Z22, 3008(CX)
 	VMULPS          Z11, Z11, Z22
 	VMULPS          1088(CX), Z11, Z11
 	VFMADD213PS     1024(CX), Z22, Z11
@@ -944,113 +1632,57 @@ partners:
 	VRSQRT14PS      Z13, Z11
 	VMULPS          Z11, Z11, Z22
 	VMULPS          Z22, Z11, Z11
-	VMOVUPS         Z13, 3200(CX)
 	VFNMADD213PS    320(CX), Z22, Z13
 	VFMADD213PS     64(CX), Z13, Z11
-	VADDPS          128(CX), Z11, Z13
-	VMULPS          3200(CX), Z13, Z13
-	VSUBPS          192(CX), Z13, Z13
-	VMULPS.Z        1216(CX), Z13, K1, Z13
-	VADDPS          3072(CX), Z13, Z13
-	VMOVUPS         Z13, 3072(CX)
 	VMULPS.Z        1216(CX), Z11, K1, Z11
 	VCMPPS          $0x11, (CX), Z14, K1
 	VRSQRT14PS      Z14, Z13
 	VMULPS          Z13, Z13, Z22
 	VMULPS          Z22, Z13, Z13
-	VMOVUPS         Z14, 3264(CX)
 	VFNMADD213PS    320(CX), Z22, Z14
 	VFMADD213PS     64(CX), Z14, Z13
-	VADDPS          128(CX), Z13, Z14
-	VMULPS          3264(CX), Z14, Z14
-	VSUBPS          192(CX), Z14, Z14
-	VMULPS.Z        1344(CX), Z14, K1, Z14
-	VADDPS          3072(CX), Z14, Z14
-	VMOVUPS         Z14, 3072(CX)
 	VMULPS.Z        1344(CX), Z13, K1, Z13
 	VCMPPS          $0x11, (CX), Z15, K1
 	VRSQRT14PS      Z15, Z14
 	VMULPS          Z14, Z14, Z22
 	VMULPS          Z22, Z14, Z14
-	VMOVUPS         Z15, 3328(CX)
 	VFNMADD213PS    320(CX), Z22, Z15
 	VFMADD213PS     64(CX), Z15, Z14
-	VADDPS          128(CX), Z14, Z15
-	VMULPS          3328(CX), Z15, Z15
-	VSUBPS          192(CX), Z15, Z15
-	VMULPS.Z        1152(CX), Z15, K1, Z15
-	VADDPS          3072(CX), Z15, Z15
-	VMOVUPS         Z15, 3072(CX)
 	VMULPS.Z        1152(CX), Z14, K1, Z14
 	VCMPPS          $0x11, (CX), Z16, K1
 	VRSQRT14PS      Z16, Z15
 	VMULPS          Z15, Z15, Z22
 	VMULPS          Z22, Z15, Z15
-	VMOVUPS         Z16, 3392(CX)
 	VFNMADD213PS    320(CX), Z22, Z16
 	VFMADD213PS     64(CX), Z16, Z15
-	VADDPS          128(CX), Z15, Z16
-	VMULPS          3392(CX), Z16, Z16
-	VSUBPS          192(CX), Z16, Z16
-	VMULPS.Z        1280(CX), Z16, K1, Z16
-	VADDPS          3072(CX), Z16, Z16
-	VMOVUPS         Z16, 3072(CX)
 	VMULPS.Z        1280(CX), Z15, K1, Z15
 	VCMPPS          $0x11, (CX), Z17, K1
 	VRSQRT14PS      Z17, Z16
 	VMULPS          Z16, Z16, Z22
 	VMULPS          Z22, Z16, Z16
-	VMOVUPS         Z17, 3456(CX)
 	VFNMADD213PS    320(CX), Z22, Z17
 	VFMADD213PS     64(CX), Z17, Z16
-	VADDPS          128(CX), Z16, Z17
-	VMULPS          3456(CX), Z17, Z17
-	VSUBPS          192(CX), Z17, Z17
-	VMULPS.Z        1408(CX), Z17, K1, Z17
-	VADDPS          3072(CX), Z17, Z17
-	VMOVUPS         Z17, 3072(CX)
 	VMULPS.Z        1408(CX), Z16, K1, Z16
 	VCMPPS          $0x11, (CX), Z18, K1
 	VRSQRT14PS      Z18, Z17
 	VMULPS          Z17, Z17, Z22
 	VMULPS          Z22, Z17, Z17
-	VMOVUPS         Z18, 3520(CX)
 	VFNMADD213PS    320(CX), Z22, Z18
 	VFMADD213PS     64(CX), Z18, Z17
-	VADDPS          128(CX), Z17, Z18
-	VMULPS          3520(CX), Z18, Z18
-	VSUBPS          192(CX), Z18, Z18
-	VMULPS.Z        1152(CX), Z18, K1, Z18
-	VADDPS          3072(CX), Z18, Z18
-	VMOVUPS         Z18, 3072(CX)
 	VMULPS.Z        1152(CX), Z17, K1, Z17
 	VCMPPS          $0x11, (CX), Z19, K1
 	VRSQRT14PS      Z19, Z18
 	VMULPS          Z18, Z18, Z22
 	VMULPS          Z22, Z18, Z18
-	VMOVUPS         Z19, 3584(CX)
 	VFNMADD213PS    320(CX), Z22, Z19
 	VFMADD213PS     64(CX), Z19, Z18
-	VADDPS          128(CX), Z18, Z19
-	VMULPS          3584(CX), Z19, Z19
-	VSUBPS          192(CX), Z19, Z19
-	VMULPS.Z        1280(CX), Z19, K1, Z19
-	VADDPS          3072(CX), Z19, Z19
-	VMOVUPS         Z19, 3072(CX)
 	VMULPS.Z        1280(CX), Z18, K1, Z18
 	VCMPPS          $0x11, (CX), Z20, K1
 	VRSQRT14PS      Z20, Z19
 	VMULPS          Z19, Z19, Z22
 	VMULPS          Z22, Z19, Z19
-	VMOVUPS         Z20, 3648(CX)
 	VFNMADD213PS    320(CX), Z22, Z20
 	VFMADD213PS     64(CX), Z20, Z19
-	VADDPS          128(CX), Z19, Z20
-	VMULPS          3648(CX), Z20, Z20
-	VSUBPS          192(CX), Z20, Z20
-	VMULPS.Z        1408(CX), Z20, K1, Z20
-	VADDPS          3072(CX), Z20, Z20
-	VMOVUPS         Z20, 3072(CX)
 	VMULPS.Z        1408(CX), Z19, K1, Z19
 	VMULPS          Z8, Z21, Z20
 	VADDPS          2432(CX), Z20, Z22
@@ -1151,91 +1783,105 @@ partners:
 	VSHUFPS         $0x5e, Z4, Z11, Z11
 	VSHUFPS         $0xa4, Z4, Z6, Z15
 	VSHUFPS         $0xfe, Z4, Z6, Z4
-	MOVLQZX         (DI), R9
+	MOVLQZX         (DI), R11
+	VMOVUPS         640(CX), Z6
+	VPERMI2PS       Z13, Z8, Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         16(DI), R11
 	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z13, Z8, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         16(DI), R9
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         32(DI), R11
 	VMOVUPS         768(CX), Z6
-	VPERMI2PS       Z13, Z8, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         32(DI), R9
+	VPERMI2PS       Z12, Z8, Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         48(DI), R11
 	VMOVUPS         832(CX), Z6
 	VPERMI2PS       Z12, Z8, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         48(DI), R9
-	VMOVUPS         896(CX), Z6
-	VPERMI2PS       Z12, Z8, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         4(DI), R9
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         4(DI), R11
+	VMOVUPS         640(CX), Z6
+	VPERMI2PS       Z7, Z3, Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         20(DI), R11
 	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z7, Z3, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         20(DI), R9
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         36(DI), R11
 	VMOVUPS         768(CX), Z6
-	VPERMI2PS       Z7, Z3, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         36(DI), R9
+	VPERMI2PS       Z11, Z3, Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         52(DI), R11
 	VMOVUPS         832(CX), Z6
 	VPERMI2PS       Z11, Z3, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         52(DI), R9
-	VMOVUPS         896(CX), Z6
-	VPERMI2PS       Z11, Z3, Z6
-	VADDPS          (BX)(R9*4), Z6, Z3
-	VMOVUPS         Z3, (BX)(R9*4)
-	MOVLQZX         8(DI), R9
+	VADDPS          (BX)(R11*4), Z6, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
+	MOVLQZX         8(DI), R11
+	VMOVUPS         640(CX), Z3
+	VPERMI2PS       Z14, Z9, Z3
+	VADDPS          (BX)(R11*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
+	MOVLQZX         24(DI), R11
 	VMOVUPS         704(CX), Z3
 	VPERMI2PS       Z14, Z9, Z3
-	VADDPS          (BX)(R9*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R9*4)
-	MOVLQZX         24(DI), R9
+	VADDPS          (BX)(R11*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
+	MOVLQZX         40(DI), R11
 	VMOVUPS         768(CX), Z3
-	VPERMI2PS       Z14, Z9, Z3
-	VADDPS          (BX)(R9*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R9*4)
-	MOVLQZX         40(DI), R9
+	VPERMI2PS       Z15, Z9, Z3
+	VADDPS          (BX)(R11*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
+	MOVLQZX         56(DI), R11
 	VMOVUPS         832(CX), Z3
 	VPERMI2PS       Z15, Z9, Z3
-	VADDPS          (BX)(R9*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R9*4)
-	MOVLQZX         56(DI), R9
-	VMOVUPS         896(CX), Z3
-	VPERMI2PS       Z15, Z9, Z3
-	VADDPS          (BX)(R9*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R9*4)
-	MOVLQZX         12(DI), R9
+	VADDPS          (BX)(R11*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
+	MOVLQZX         12(DI), R11
+	VMOVUPS         640(CX), Z3
+	VPERMI2PS       Z10, Z5, Z3
+	VADDPS          (BX)(R11*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
+	MOVLQZX         28(DI), R11
 	VMOVUPS         704(CX), Z3
 	VPERMI2PS       Z10, Z5, Z3
-	VADDPS          (BX)(R9*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R9*4)
-	MOVLQZX         28(DI), R9
+	VADDPS          (BX)(R11*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
+	MOVLQZX         44(DI), R11
 	VMOVUPS         768(CX), Z3
-	VPERMI2PS       Z10, Z5, Z3
-	VADDPS          (BX)(R9*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R9*4)
-	MOVLQZX         44(DI), R9
+	VPERMI2PS       Z4, Z5, Z3
+	VADDPS          (BX)(R11*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
+	MOVLQZX         60(DI), R11
 	VMOVUPS         832(CX), Z3
 	VPERMI2PS       Z4, Z5, Z3
-	VADDPS          (BX)(R9*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R9*4)
-	MOVLQZX         60(DI), R9
-	VMOVUPS         896(CX), Z3
-	VPERMI2PS       Z4, Z5, Z3
-	VADDPS          (BX)(R9*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R9*4)
+	VADDPS          (BX)(R11*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
+	VMOVUPS         (DI), Z3
+	VMOVUPS         3008(CX), Z4
+	VCMPPS          $0x11, 896(CX), Z4, K1
+	KMOVW           K1, R11
+	VPCOMPRESSD.Z   Z3, K1, Z5
+	VMOVUPS         Z5, (R8)
+	POPCNTQ         R11, R11
+	LEAQ            (R8)(R11*4), R8
+	VCMPPS          $0x15, 896(CX), Z4, K1
+	KMOVW           K1, R11
+	VPCOMPRESSD.Z   Z3, K1, Z3
+	VMOVUPS         Z3, (R9)
+	POPCNTQ         R11, R11
+	LEAQ            (R9)(R11*4), R9
 	ADDQ            $0x40, DI
-	SUBQ            $0x01, R8
+	SUBQ            $0x01, R10
 	JNZ             partners
-	MOVLQZX         (SI), R8
-	VMOVUPS         (BX)(R8*4), X0
+	MOVLQZX         (SI), R9
+	VMOVUPS         (BX)(R9*4), X0
 	VMOVUPS         2432(CX), Z1
 	VMOVUPS         2560(CX), Z2
 	VUNPCKLPS       2496(CX), Z1, Z3
@@ -1252,8 +1898,8 @@ partners:
 	VEXTRACTF32X4   $0x01, Z1, X2
 	VADDPS          X2, X1, X1
 	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, (BX)(R8*4)
-	VMOVUPS         16(BX)(R8*4), X0
+	VMOVUPS         X0, (BX)(R9*4)
+	VMOVUPS         16(BX)(R9*4), X0
 	VMOVUPS         2624(CX), Z1
 	VMOVUPS         2752(CX), Z2
 	VUNPCKLPS       2688(CX), Z1, Z3
@@ -1270,670 +1916,12 @@ partners:
 	VEXTRACTF32X4   $0x01, Z1, X2
 	VADDPS          X2, X1, X1
 	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, 16(BX)(R8*4)
-	VMOVUPS         32(BX)(R8*4), X0
+	VMOVUPS         X0, 16(BX)(R9*4)
+	VMOVUPS         32(BX)(R9*4), X0
 	VMOVUPS         2816(CX), Z1
 	VMOVUPS         2944(CX), Z2
 	VUNPCKLPS       2880(CX), Z1, Z3
 	VUNPCKHPS       2880(CX), Z1, Z1
-	VSHUFPS         $0x04, Z2, Z3, Z4
-	VSHUFPS         $0x5e, Z2, Z3, Z3
-	VSHUFPS         $0xa4, Z2, Z1, Z5
-	VSHUFPS         $0xfe, Z2, Z1, Z1
-	VADDPS          Z3, Z4, Z2
-	VADDPS          Z1, Z5, Z1
-	VADDPS          Z1, Z2, Z1
-	VSHUFF32X4      $0x4e, Z1, Z1, Z2
-	VADDPS          Z2, Z1, Z1
-	VEXTRACTF32X4   $0x01, Z1, X2
-	VADDPS          X2, X1, X1
-	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, 32(BX)(R8*4)
-	MOVLQZX         4(SI), R8
-	MOVLQZX         8(SI), R9
-	SUBQ            R9, R8
-	IMUL3Q          $0x40, R8, R8
-	ADDQ            R8, DI
-	PREFETCHT0      960(DI)
-	PREFETCHT0      896(DI)
-	VMOVUPS         3008(CX), Z0
-	VMOVUPS         3072(CX), Z1
-	VUNPCKLPS       3072(CX), Z0, Z2
-	VUNPCKHPS       3072(CX), Z0, Z0
-	VSHUFPS         $0x04, Z1, Z2, Z3
-	VSHUFPS         $0x5e, Z1, Z2, Z2
-	VSHUFPS         $0xa4, Z1, Z0, Z4
-	VSHUFPS         $0xfe, Z1, Z0, Z0
-	VADDPS          Z2, Z3, Z1
-	VADDPS          Z0, Z4, Z0
-	VADDPS          Z0, Z1, Z0
-	VSHUFF32X4      $0x4e, Z0, Z0, Z1
-	VADDPS          Z1, Z0, Z0
-	VEXTRACTF32X4   $0x01, Z0, X1
-	VADDPS          X1, X0, X0
-	VCVTPS2PD       X0, X0
-	VADDPD          pairArgs_energies+0(AX), X0, X0
-	VMOVUPS         X0, pairArgs_energies+0(AX)
-	ADDQ            $0x0c, SI
-	SUBQ            $0x01, 1472(CX)
-	JNZ             row
-	VZEROUPPER
-	RET
-
-// func waterPruningAVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+, POPCNT
-TEXT ·waterPruningAVX512(SB), $3200-8
-	MOVQ         args+0(FP), AX
-	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
-	LEAQ         63(SP), CX
-	ANDQ         $-64, CX
-	VMOVUPS      Z0, (CX)
-	VBROADCASTSS pairArgs_field+0(AX), Z0
-	VMOVUPS      Z0, 64(CX)
-	VBROADCASTSS pairArgs_fieldEnergy+0(AX), Z0
-	VMOVUPS      Z0, 128(CX)
-	VBROADCASTSS pairArgs_fieldShift+0(AX), Z0
-	VMOVUPS      Z0, 192(CX)
-	VBROADCASTSS pairArgs_ljShift+0(AX), Z0
-	VMOVUPS      Z0, 256(CX)
-	MOVL         $0x3fd55555, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 320(CX)
-	MOVL         $0x3eaaaaab, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 384(CX)
-	MOVL         $0x3f800000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 448(CX)
-	MOVL         $0xc0000000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 512(CX)
-	MOVL         $0x3e2aaaab, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 576(CX)
-	MOVL         $0x3daaaaab, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 640(CX)
-	MOVQ         pairArgs_x+0(AX), DX
-	MOVQ         pairArgs_f+0(AX), BX
-	MOVQ         pairArgs_rows+0(AX), SI
-	MOVQ         pairArgs_entries+0(AX), DI
-	LEAQ         ·lineOrders+0(SB), R8
-	VMOVUPS      (R8), Z0
-	VMOVUPS      Z0, 704(CX)
-	VMOVUPS      64(R8), Z0
-	VMOVUPS      Z0, 768(CX)
-	VMOVUPS      128(R8), Z0
-	VMOVUPS      Z0, 832(CX)
-	VMOVUPS      192(R8), Z0
-	VMOVUPS      Z0, 896(CX)
-	VBROADCASTSS pairArgs_near2+0(AX), Z0
-	VMOVUPS      Z0, 960(CX)
-	VBROADCASTSS pairArgs_charge+4(AX), Z0
-	VBROADCASTSS pairArgs_charge+8(AX), Z1
-	VSHUFF32X4   $0x88, Z1, Z0, Z0
-	VSHUFF32X4   $0x88, Z0, Z0, Z0
-	VBROADCASTSS pairArgs_charge+0(AX), Z1
-	VBROADCASTSS pairArgs_c6+4(AX), Z2
-	VBROADCASTSS pairArgs_c6+8(AX), Z3
-	VSHUFF32X4   $0x88, Z3, Z2, Z2
-	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c6+0(AX), Z2
-	VBROADCASTSS pairArgs_c12+4(AX), Z3
-	VBROADCASTSS pairArgs_c12+8(AX), Z4
-	VSHUFF32X4   $0x88, Z4, Z3, Z3
-	VSHUFF32X4   $0x88, Z3, Z3, Z3
-	VBROADCASTSS pairArgs_c12+0(AX), Z3
-	VMOVUPS      Z1, 1024(CX)
-	VMOVUPS      Z2, 1088(CX)
-	VMOVUPS      Z3, 1152(CX)
-	VMOVUPS      Z0, 1216(CX)
-	VBROADCASTSS pairArgs_charge+16(AX), Z0
-	VBROADCASTSS pairArgs_charge+20(AX), Z1
-	VSHUFF32X4   $0x88, Z1, Z0, Z0
-	VSHUFF32X4   $0x88, Z0, Z0, Z0
-	VBROADCASTSS pairArgs_charge+12(AX), Z1
-	VBROADCASTSS pairArgs_c6+16(AX), Z2
-	VBROADCASTSS pairArgs_c6+20(AX), Z3
-	VSHUFF32X4   $0x88, Z3, Z2, Z2
-	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c6+12(AX), Z2
-	VBROADCASTSS pairArgs_c12+16(AX), Z2
-	VBROADCASTSS pairArgs_c12+20(AX), Z3
-	VSHUFF32X4   $0x88, Z3, Z2, Z2
-	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c12+12(AX), Z2
-	VMOVUPS      Z1, 1280(CX)
-	VMOVUPS      Z0, 1344(CX)
-	VBROADCASTSS pairArgs_charge+28(AX), Z0
-	VBROADCASTSS pairArgs_charge+32(AX), Z1
-	VSHUFF32X4   $0x88, Z1, Z0, Z0
-	VSHUFF32X4   $0x88, Z0, Z0, Z0
-	VBROADCASTSS pairArgs_charge+24(AX), Z1
-	VBROADCASTSS pairArgs_c6+28(AX), Z2
-	VBROADCASTSS pairArgs_c6+32(AX), Z3
-	VSHUFF32X4   $0x88, Z3, Z2, Z2
-	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c6+24(AX), Z2
-	VBROADCASTSS pairArgs_c12+28(AX), Z2
-	VBROADCASTSS pairArgs_c12+32(AX), Z3
-	VSHUFF32X4   $0x88, Z3, Z2, Z2
-	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c12+24(AX), Z2
-	VMOVUPS      Z1, 1408(CX)
-	VMOVUPS      Z0, 1472(CX)
-	MOVQ         pairArgs_rows+8(AX), R8
-	MOVQ         R8, 1536(CX)
-
-row:
-	MOVQ         DI, R8
-	MOVQ         pairArgs_far+0(AX), R9
-	MOVLQZX      (SI), R10
-	VBROADCASTSS (DX)(R10*4), Z0
-	VBROADCASTSS 4(DX)(R10*4), Z1
-	VBROADCASTSS 8(DX)(R10*4), Z2
-	VBROADCASTSS 16(DX)(R10*4), Z3
-	VSUBPS       Z0, Z3, Z3
-	VMOVUPS      Z3, 1600(CX)
-	VMULPS       512(CX), Z3, Z4
-	VMOVUPS      Z4, 1664(CX)
-	VBROADCASTSS 20(DX)(R10*4), Z4
-	VSUBPS       Z1, Z4, Z4
-	VMOVUPS      Z4, 1728(CX)
-	VMULPS       512(CX), Z4, Z5
-	VMOVUPS      Z5, 1792(CX)
-	VBROADCASTSS 24(DX)(R10*4), Z5
-	VSUBPS       Z2, Z5, Z5
-	VMOVUPS      Z5, 1856(CX)
-	VMULPS       512(CX), Z5, Z6
-	VMOVUPS      Z6, 1920(CX)
-	VMULPS       Z3, Z3, Z3
-	VFMADD231PS  Z4, Z4, Z3
-	VFMADD231PS  Z5, Z5, Z3
-	VMOVUPS      Z3, 1984(CX)
-	VBROADCASTSS 32(DX)(R10*4), Z3
-	VSUBPS       Z0, Z3, Z3
-	VMOVUPS      Z3, 2048(CX)
-	VMULPS       512(CX), Z3, Z4
-	VMOVUPS      Z4, 2112(CX)
-	VBROADCASTSS 36(DX)(R10*4), Z4
-	VSUBPS       Z1, Z4, Z4
-	VMOVUPS      Z4, 2176(CX)
-	VMULPS       512(CX), Z4, Z5
-	VMOVUPS      Z5, 2240(CX)
-	VBROADCASTSS 40(DX)(R10*4), Z5
-	VSUBPS       Z2, Z5, Z5
-	VMOVUPS      Z5, 2304(CX)
-	VMULPS       512(CX), Z5, Z6
-	VMOVUPS      Z6, 2368(CX)
-	VMULPS       Z3, Z3, Z3
-	VFMADD231PS  Z4, Z4, Z3
-	VFMADD231PS  Z5, Z5, Z3
-	VMOVUPS      Z3, 2432(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 2496(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 2560(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 2624(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 2688(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 2752(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 2816(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 2880(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 2944(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 3008(CX)
-	MOVLQZX      8(SI), R10
-
-partners:
-	PREFETCHT0      1024(DI)
-	MOVLQZX         (DI), R11
-	VBROADCASTF32X4 (DX)(R11*4), Z3
-	VBROADCASTF32X8 16(DX)(R11*4), Z4
-	MOVLQZX         16(DI), R11
-	VINSERTF32X4    $0x01, (DX)(R11*4), Z3, Z3
-	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z4, Z4
-	MOVLQZX         32(DI), R11
-	VINSERTF32X4    $0x02, (DX)(R11*4), Z3, Z3
-	VBROADCASTF32X8 16(DX)(R11*4), Z5
-	MOVLQZX         48(DI), R11
-	VINSERTF32X4    $0x03, (DX)(R11*4), Z3, Z3
-	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z5, Z5
-	MOVLQZX         4(DI), R11
-	VBROADCASTF32X4 (DX)(R11*4), Z6
-	VBROADCASTF32X8 16(DX)(R11*4), Z7
-	MOVLQZX         20(DI), R11
-	VINSERTF32X4    $0x01, (DX)(R11*4), Z6, Z6
-	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z7, Z7
-	MOVLQZX         36(DI), R11
-	VINSERTF32X4    $0x02, (DX)(R11*4), Z6, Z6
-	VBROADCASTF32X8 16(DX)(R11*4), Z8
-	MOVLQZX         52(DI), R11
-	VINSERTF32X4    $0x03, (DX)(R11*4), Z6, Z6
-	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z8, Z8
-	MOVLQZX         8(DI), R11
-	VBROADCASTF32X4 (DX)(R11*4), Z9
-	VBROADCASTF32X8 16(DX)(R11*4), Z10
-	MOVLQZX         24(DI), R11
-	VINSERTF32X4    $0x01, (DX)(R11*4), Z9, Z9
-	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z10, Z10
-	MOVLQZX         40(DI), R11
-	VINSERTF32X4    $0x02, (DX)(R11*4), Z9, Z9
-	VBROADCASTF32X8 16(DX)(R11*4), Z11
-	MOVLQZX         56(DI), R11
-	VINSERTF32X4    $0x03, (DX)(R11*4), Z9, Z9
-	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z11, Z11
-	MOVLQZX         12(DI), R11
-	VBROADCASTF32X4 (DX)(R11*4), Z12
-	VBROADCASTF32X8 16(DX)(R11*4), Z13
-	MOVLQZX         28(DI), R11
-	VINSERTF32X4    $0x01, (DX)(R11*4), Z12, Z12
-	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z13, Z13
-	MOVLQZX         44(DI), R11
-	VINSERTF32X4    $0x02, (DX)(R11*4), Z12, Z12
-	VBROADCASTF32X8 16(DX)(R11*4), Z14
-	MOVLQZX         60(DI), R11
-	VINSERTF32X4    $0x03, (DX)(R11*4), Z12, Z12
-	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z14, Z14
-	VUNPCKLPS       Z6, Z3, Z15
-	VUNPCKLPS       Z12, Z9, Z16
-	VSHUFPS         $0x44, Z16, Z15, Z17
-	VSHUFPS         $0xee, Z16, Z15, Z15
-	VUNPCKHPS       Z6, Z3, Z3
-	VUNPCKHPS       Z12, Z9, Z6
-	VSHUFPS         $0x44, Z6, Z3, Z3
-	VUNPCKLPS       Z7, Z4, Z6
-	VUNPCKLPS       Z13, Z10, Z9
-	VSHUFPS         $0x44, Z9, Z6, Z12
-	VSHUFPS         $0xee, Z9, Z6, Z6
-	VUNPCKHPS       Z7, Z4, Z4
-	VUNPCKHPS       Z13, Z10, Z7
-	VSHUFPS         $0x44, Z7, Z4, Z4
-	VUNPCKLPS       Z8, Z5, Z7
-	VUNPCKLPS       Z14, Z11, Z9
-	VSHUFPS         $0x44, Z9, Z7, Z10
-	VSHUFPS         $0xee, Z9, Z7, Z7
-	VUNPCKHPS       Z8, Z5, Z5
-	VUNPCKHPS       Z14, Z11, Z8
-	VSHUFPS         $0x44, Z8, Z5, Z5
-	VSUBPS          Z0, Z17, Z8
-	VSUBPS          Z1, Z15, Z9
-	VSUBPS          Z2, Z3, Z3
-	VMULPS          Z8, Z8, Z11
-	VFMADD231PS     Z9, Z9, Z11
-	VFMADD231PS     Z3, Z3, Z11
-	VMOVUPS         1984(CX), Z13
-	VFMADD231PS     1664(CX), Z8, Z13
-	VFMADD231PS     1792(CX), Z9, Z13
-	VFMADD231PS     1920(CX), Z3, Z13
-	VADDPS          Z11, Z13, Z13
-	VMOVUPS         2432(CX), Z14
-	VFMADD231PS     2112(CX), Z8, Z14
-	VFMADD231PS     2240(CX), Z9, Z14
-	VFMADD231PS     2368(CX), Z3, Z14
-	VADDPS          Z11, Z14, Z14
-	VSUBPS          Z0, Z12, Z12
-	VSUBPS          Z1, Z6, Z6
-	VSUBPS          Z2, Z4, Z4
-	VMULPS          Z12, Z12, Z15
-	VFMADD231PS     Z6, Z6, Z15
-	VFMADD231PS     Z4, Z4, Z15
-	VMOVUPS         1984(CX), Z16
-	VFMADD231PS     1664(CX), Z12, Z16
-	VFMADD231PS     1792(CX), Z6, Z16
-	VFMADD231PS     1920(CX), Z4, Z16
-	VADDPS          Z15, Z16, Z16
-	VMOVUPS         2432(CX), Z17
-	VFMADD231PS     2112(CX), Z12, Z17
-	VFMADD231PS     2240(CX), Z6, Z17
-	VFMADD231PS     2368(CX), Z4, Z17
-	VADDPS          Z15, Z17, Z17
-	VSUBPS          Z0, Z10, Z10
-	VSUBPS          Z1, Z7, Z7
-	VSUBPS          Z2, Z5, Z5
-	VMULPS          Z10, Z10, Z18
-	VFMADD231PS     Z7, Z7, Z18
-	VFMADD231PS     Z5, Z5, Z18
-	VMOVUPS         1984(CX), Z19
-	VFMADD231PS     1664(CX), Z10, Z19
-	VFMADD231PS     1792(CX), Z7, Z19
-	VFMADD231PS     1920(CX), Z5, Z19
-	VADDPS          Z18, Z19, Z19
-	VMOVUPS         2432(CX), Z20
-	VFMADD231PS     2112(CX), Z10, Z20
-	VFMADD231PS     2240(CX), Z7, Z20
-	VFMADD231PS     2368(CX), Z5, Z20
-	VADDPS          Z18, Z20, Z20
-	VMINPS          Z13, Z11, Z21
-	VMINPS          Z14, Z21, Z21
-	VMINPS          Z16, Z15, Z22
-	VMINPS          Z17, Z22, Z22
-	VMINPS          Z19, Z18, Z23
-	VMINPS          Z20, Z23, Z23
-	VSHUFF32X4      $0x88, Z23, Z22, Z24
-	VSHUFF32X4      $0xdd, Z23, Z22, Z22
-	VMINPS          Z22, Z24, Z22
-	VMINPS          Z22, Z21, Z21
-	VMOVUPS         Z21, 3072(CX)
-	VCMPPS          $0x11, (CX), Z11, K1
-	VRSQRT14PS      Z11, Z21
-	VMULPS          Z21, Z21, Z22
-	VMULPS          Z22, Z21, Z21
-	VFNMADD213PS    320(CX), Z22, Z11
-	VFMADD213PS     64(CX), Z11, Z21
-	VMULPS.Z        1024(CX), Z21, K1, Z21
-	VADDPS          384(CX), Z11, Z11
-	VMULPS.Z        Z22, Z11, K1, Z11
-	VMULPS          Z11, Z11, Z22
-	VMULPS          1152(CX), Z11, Z11
-	VFMADD213PS     1088(CX), Z22, Z11
-	VMULPS          Z22, Z22, Z22
-	VFMADD231PS     Z22, Z11, Z21
-	VCMPPS          $0x11, (CX), Z13, K1
-	VRSQRT14PS      Z13, Z11
-	VMULPS          Z11, Z11, Z22
-	VMULPS          Z22, Z11, Z11
-	VFNMADD213PS    320(CX), Z22, Z13
-	VFMADD213PS     64(CX), Z13, Z11
-	VMULPS.Z        1280(CX), Z11, K1, Z11
-	VCMPPS          $0x11, (CX), Z14, K1
-	VRSQRT14PS      Z14, Z13
-	VMULPS          Z13, Z13, Z22
-	VMULPS          Z22, Z13, Z13
-	VFNMADD213PS    320(CX), Z22, Z14
-	VFMADD213PS     64(CX), Z14, Z13
-	VMULPS.Z        1408(CX), Z13, K1, Z13
-	VCMPPS          $0x11, (CX), Z15, K1
-	VRSQRT14PS      Z15, Z14
-	VMULPS          Z14, Z14, Z22
-	VMULPS          Z22, Z14, Z14
-	VFNMADD213PS    320(CX), Z22, Z15
-	VFMADD213PS     64(CX), Z15, Z14
-	VMULPS.Z        1216(CX), Z14, K1, Z14
-	VCMPPS          $0x11, (CX), Z16, K1
-	VRSQRT14PS      Z16, Z15
-	VMULPS          Z15, Z15, Z22
-	VMULPS          Z22, Z15, Z15
-	VFNMADD213PS    320(CX), Z22, Z16
-	VFMADD213PS     64(CX), Z16, Z15
-	VMULPS.Z        1344(CX), Z15, K1, Z15
-	VCMPPS          $0x11, (CX), Z17, K1
-	VRSQRT14PS      Z17, Z16
-	VMULPS          Z16, Z16, Z22
-	VMULPS          Z22, Z16, Z16
-	VFNMADD213PS    320(CX), Z22, Z17
-	VFMADD213PS     64(CX), Z17, Z16
-	VMULPS.Z        1472(CX), Z16, K1, Z16
-	VCMPPS          $0x11, (CX), Z18, K1
-	VRSQRT14PS      Z18, Z17
-	VMULPS          Z17, Z17, Z22
-	VMULPS          Z22, Z17, Z17
-	VFNMADD213PS    320(CX), Z22, Z18
-	VFMADD213PS     64(CX), Z18, Z17
-	VMULPS.Z        1216(CX), Z17, K1, Z17
-	VCMPPS          $0x11, (CX), Z19, K1
-	VRSQRT14PS      Z19, Z18
-	VMULPS          Z18, Z18, Z22
-	VMULPS          Z22, Z18, Z18
-	VFNMADD213PS    320(CX), Z22, Z19
-	VFMADD213PS     64(CX), Z19, Z18
-	VMULPS.Z        1344(CX), Z18, K1, Z18
-	VCMPPS          $0x11, (CX), Z20, K1
-	VRSQRT14PS      Z20, Z19
-	VMULPS          Z19, Z19, Z22
-	VMULPS          Z22, Z19, Z19
-	VFNMADD213PS    320(CX), Z22, Z20
-	VFMADD213PS     64(CX), Z20, Z19
-	VMULPS.Z        1472(CX), Z19, K1, Z19
-	VMULPS          Z8, Z21, Z20
-	VADDPS          2496(CX), Z20, Z22
-	VSUBPS          1600(CX), Z8, Z23
-	VFMADD231PS     Z23, Z11, Z20
-	VFMADD213PS     2688(CX), Z11, Z23
-	VSUBPS          2048(CX), Z8, Z8
-	VFMADD231PS     Z8, Z13, Z20
-	VFMADD213PS     2880(CX), Z13, Z8
-	VMULPS          Z12, Z14, Z24
-	VADDPS          Z22, Z24, Z22
-	VSUBPS          1600(CX), Z12, Z25
-	VFMADD231PS     Z25, Z15, Z24
-	VFMADD231PS     Z25, Z15, Z23
-	VSUBPS          2048(CX), Z12, Z12
-	VFMADD231PS     Z12, Z16, Z24
-	VFMADD231PS     Z12, Z16, Z8
-	VMULPS          Z10, Z17, Z12
-	VADDPS          Z22, Z12, Z22
-	VSUBPS          1600(CX), Z10, Z25
-	VFMADD231PS     Z25, Z18, Z12
-	VFMADD231PS     Z25, Z18, Z23
-	VSUBPS          2048(CX), Z10, Z10
-	VFMADD231PS     Z10, Z19, Z12
-	VFMADD231PS     Z10, Z19, Z8
-	VMOVUPS         Z22, 2496(CX)
-	VMOVUPS         Z23, 2688(CX)
-	VMOVUPS         Z8, 2880(CX)
-	VMULPS          Z9, Z21, Z8
-	VADDPS          2560(CX), Z8, Z10
-	VSUBPS          1728(CX), Z9, Z22
-	VFMADD231PS     Z22, Z11, Z8
-	VFMADD213PS     2752(CX), Z11, Z22
-	VSUBPS          2176(CX), Z9, Z9
-	VFMADD231PS     Z9, Z13, Z8
-	VFMADD213PS     2944(CX), Z13, Z9
-	VMULPS          Z6, Z14, Z23
-	VADDPS          Z10, Z23, Z10
-	VSUBPS          1728(CX), Z6, Z25
-	VFMADD231PS     Z25, Z15, Z23
-	VFMADD231PS     Z25, Z15, Z22
-	VSUBPS          2176(CX), Z6, Z6
-	VFMADD231PS     Z6, Z16, Z23
-	VFMADD231PS     Z6, Z16, Z9
-	VMULPS          Z7, Z17, Z6
-	VADDPS          Z10, Z6, Z10
-	VSUBPS          1728(CX), Z7, Z25
-	VFMADD231PS     Z25, Z18, Z6
-	VFMADD231PS     Z25, Z18, Z22
-	VSUBPS          2176(CX), Z7, Z7
-	VFMADD231PS     Z7, Z19, Z6
-	VFMADD231PS     Z7, Z19, Z9
-	VMOVUPS         Z10, 2560(CX)
-	VMOVUPS         Z22, 2752(CX)
-	VMOVUPS         Z9, 2944(CX)
-	VMULPS          Z3, Z21, Z7
-	VADDPS          2624(CX), Z7, Z9
-	VSUBPS          1856(CX), Z3, Z10
-	VFMADD231PS     Z10, Z11, Z7
-	VFMADD213PS     2816(CX), Z11, Z10
-	VSUBPS          2304(CX), Z3, Z3
-	VFMADD231PS     Z3, Z13, Z7
-	VFMADD213PS     3008(CX), Z13, Z3
-	VMULPS          Z4, Z14, Z11
-	VADDPS          Z9, Z11, Z9
-	VSUBPS          1856(CX), Z4, Z13
-	VFMADD231PS     Z13, Z15, Z11
-	VFMADD231PS     Z13, Z15, Z10
-	VSUBPS          2304(CX), Z4, Z4
-	VFMADD231PS     Z4, Z16, Z11
-	VFMADD231PS     Z4, Z16, Z3
-	VMULPS          Z5, Z17, Z4
-	VADDPS          Z9, Z4, Z9
-	VSUBPS          1856(CX), Z5, Z13
-	VFMADD231PS     Z13, Z18, Z4
-	VFMADD231PS     Z13, Z18, Z10
-	VSUBPS          2304(CX), Z5, Z5
-	VFMADD231PS     Z5, Z19, Z4
-	VFMADD231PS     Z5, Z19, Z3
-	VMOVUPS         Z9, 2624(CX)
-	VMOVUPS         Z10, 2816(CX)
-	VMOVUPS         Z3, 3008(CX)
-	VUNPCKLPS       Z8, Z20, Z3
-	VUNPCKHPS       Z8, Z20, Z5
-	VSHUFPS         $0x04, Z7, Z3, Z8
-	VSHUFPS         $0x5e, Z7, Z3, Z3
-	VSHUFPS         $0xa4, Z7, Z5, Z9
-	VSHUFPS         $0xfe, Z7, Z5, Z5
-	VUNPCKLPS       Z23, Z24, Z7
-	VUNPCKHPS       Z23, Z24, Z10
-	VSHUFPS         $0x04, Z11, Z7, Z13
-	VSHUFPS         $0x5e, Z11, Z7, Z7
-	VSHUFPS         $0xa4, Z11, Z10, Z14
-	VSHUFPS         $0xfe, Z11, Z10, Z10
-	VUNPCKLPS       Z6, Z12, Z11
-	VUNPCKHPS       Z6, Z12, Z6
-	VSHUFPS         $0x04, Z4, Z11, Z12
-	VSHUFPS         $0x5e, Z4, Z11, Z11
-	VSHUFPS         $0xa4, Z4, Z6, Z15
-	VSHUFPS         $0xfe, Z4, Z6, Z4
-	MOVLQZX         (DI), R11
-	VMOVUPS         704(CX), Z6
-	VPERMI2PS       Z13, Z8, Z6
-	VADDPS          (BX)(R11*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R11*4)
-	MOVLQZX         16(DI), R11
-	VMOVUPS         768(CX), Z6
-	VPERMI2PS       Z13, Z8, Z6
-	VADDPS          (BX)(R11*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R11*4)
-	MOVLQZX         32(DI), R11
-	VMOVUPS         832(CX), Z6
-	VPERMI2PS       Z12, Z8, Z6
-	VADDPS          (BX)(R11*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R11*4)
-	MOVLQZX         48(DI), R11
-	VMOVUPS         896(CX), Z6
-	VPERMI2PS       Z12, Z8, Z6
-	VADDPS          (BX)(R11*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R11*4)
-	MOVLQZX         4(DI), R11
-	VMOVUPS         704(CX), Z6
-	VPERMI2PS       Z7, Z3, Z6
-	VADDPS          (BX)(R11*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R11*4)
-	MOVLQZX         20(DI), R11
-	VMOVUPS         768(CX), Z6
-	VPERMI2PS       Z7, Z3, Z6
-	VADDPS          (BX)(R11*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R11*4)
-	MOVLQZX         36(DI), R11
-	VMOVUPS         832(CX), Z6
-	VPERMI2PS       Z11, Z3, Z6
-	VADDPS          (BX)(R11*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R11*4)
-	MOVLQZX         52(DI), R11
-	VMOVUPS         896(CX), Z6
-	VPERMI2PS       Z11, Z3, Z6
-	VADDPS          (BX)(R11*4), Z6, Z3
-	VMOVUPS         Z3, (BX)(R11*4)
-	MOVLQZX         8(DI), R11
-	VMOVUPS         704(CX), Z3
-	VPERMI2PS       Z14, Z9, Z3
-	VADDPS          (BX)(R11*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R11*4)
-	MOVLQZX         24(DI), R11
-	VMOVUPS         768(CX), Z3
-	VPERMI2PS       Z14, Z9, Z3
-	VADDPS          (BX)(R11*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R11*4)
-	MOVLQZX         40(DI), R11
-	VMOVUPS         832(CX), Z3
-	VPERMI2PS       Z15, Z9, Z3
-	VADDPS          (BX)(R11*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R11*4)
-	MOVLQZX         56(DI), R11
-	VMOVUPS         896(CX), Z3
-	VPERMI2PS       Z15, Z9, Z3
-	VADDPS          (BX)(R11*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R11*4)
-	MOVLQZX         12(DI), R11
-	VMOVUPS         704(CX), Z3
-	VPERMI2PS       Z10, Z5, Z3
-	VADDPS          (BX)(R11*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R11*4)
-	MOVLQZX         28(DI), R11
-	VMOVUPS         768(CX), Z3
-	VPERMI2PS       Z10, Z5, Z3
-	VADDPS          (BX)(R11*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R11*4)
-	MOVLQZX         44(DI), R11
-	VMOVUPS         832(CX), Z3
-	VPERMI2PS       Z4, Z5, Z3
-	VADDPS          (BX)(R11*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R11*4)
-	MOVLQZX         60(DI), R11
-	VMOVUPS         896(CX), Z3
-	VPERMI2PS       Z4, Z5, Z3
-	VADDPS          (BX)(R11*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R11*4)
-	VMOVUPS         (DI), Z3
-	VMOVUPS         3072(CX), Z4
-	VCMPPS          $0x11, 960(CX), Z4, K1
-	KMOVW           K1, R11
-	VPCOMPRESSD.Z   Z3, K1, Z5
-	VMOVUPS         Z5, (R8)
-	POPCNTQ         R11, R11
-	LEAQ            (R8)(R11*4), R8
-	VCMPPS          $0x15, 960(CX), Z4, K1
-	KMOVW           K1, R11
-	VPCOMPRESSD.Z   Z3, K1, Z3
-	VMOVUPS         Z3, (R9)
-	POPCNTQ         R11, R11
-	LEAQ            (R9)(R11*4), R9
-	ADDQ            $0x40, DI
-	SUBQ            $0x01, R10
-	JNZ             partners
-	MOVLQZX         (SI), R9
-	VMOVUPS         (BX)(R9*4), X0
-	VMOVUPS         2496(CX), Z1
-	VMOVUPS         2624(CX), Z2
-	VUNPCKLPS       2560(CX), Z1, Z3
-	VUNPCKHPS       2560(CX), Z1, Z1
-	VSHUFPS         $0x04, Z2, Z3, Z4
-	VSHUFPS         $0x5e, Z2, Z3, Z3
-	VSHUFPS         $0xa4, Z2, Z1, Z5
-	VSHUFPS         $0xfe, Z2, Z1, Z1
-	VADDPS          Z3, Z4, Z2
-	VADDPS          Z1, Z5, Z1
-	VADDPS          Z1, Z2, Z1
-	VSHUFF32X4      $0x4e, Z1, Z1, Z2
-	VADDPS          Z2, Z1, Z1
-	VEXTRACTF32X4   $0x01, Z1, X2
-	VADDPS          X2, X1, X1
-	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, (BX)(R9*4)
-	VMOVUPS         16(BX)(R9*4), X0
-	VMOVUPS         2688(CX), Z1
-	VMOVUPS         2816(CX), Z2
-	VUNPCKLPS       2752(CX), Z1, Z3
-	VUNPCKHPS       2752(CX), Z1, Z1
-	VSHUFPS         $0x04, Z2, Z3, Z4
-	VSHUFPS         $0x5e, Z2, Z3, Z3
-	VSHUFPS         $0xa4, Z2, Z1, Z5
-	VSHUFPS         $0xfe, Z2, Z1, Z1
-	VADDPS          Z3, Z4, Z2
-	VADDPS          Z1, Z5, Z1
-	VADDPS          Z1, Z2, Z1
-	VSHUFF32X4      $0x4e, Z1, Z1, Z2
-	VADDPS          Z2, Z1, Z1
-	VEXTRACTF32X4   $0x01, Z1, X2
-	VADDPS          X2, X1, X1
-	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, 16(BX)(R9*4)
-	VMOVUPS         32(BX)(R9*4), X0
-	VMOVUPS         2880(CX), Z1
-	VMOVUPS         3008(CX), Z2
-	VUNPCKLPS       2944(CX), Z1, Z3
-	VUNPCKHPS       2944(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -1967,14 +1955,14 @@ far:
 	JLT     far
 	VMOVUPS Z0, (DI)
 	ADDQ    $0x0c, SI
-	SUBQ    $0x01, 1536(CX)
+	SUBQ    $0x01, 1472(CX)
 	JNZ     row
 	VZEROUPPER
 	RET
 
 // func rigidForcesAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·rigidForcesAVX512(SB), $3712-8
+TEXT ·rigidForcesAVX512(SB), $3648-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
 	LEAQ         63(SP), CX
@@ -1996,35 +1984,31 @@ TEXT ·rigidForcesAVX512(SB), $3712-8
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
 	VMOVUPS      Z0, 384(CX)
-	MOVL         $0x3f800000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 448(CX)
 	MOVL         $0xc0000000, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 512(CX)
+	VMOVUPS      Z0, 448(CX)
 	MOVL         $0x3e2aaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 576(CX)
+	VMOVUPS      Z0, 512(CX)
 	MOVL         $0x3daaaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 640(CX)
+	VMOVUPS      Z0, 576(CX)
 	MOVQ         pairArgs_x+0(AX), DX
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_rows+0(AX), SI
 	MOVQ         pairArgs_entries+0(AX), DI
 	LEAQ         ·lineOrders+0(SB), R8
 	VMOVUPS      (R8), Z0
-	VMOVUPS      Z0, 704(CX)
+	VMOVUPS      Z0, 640(CX)
 	VMOVUPS      64(R8), Z0
-	VMOVUPS      Z0, 768(CX)
+	VMOVUPS      Z0, 704(CX)
 	VMOVUPS      128(R8), Z0
-	VMOVUPS      Z0, 832(CX)
+	VMOVUPS      Z0, 768(CX)
 	VMOVUPS      192(R8), Z0
-	VMOVUPS      Z0, 896(CX)
+	VMOVUPS      Z0, 832(CX)
 	VBROADCASTSS pairArgs_charge+4(AX), Z0
 	VBROADCASTSS pairArgs_charge+8(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -2040,12 +2024,12 @@ TEXT ·rigidForcesAVX512(SB), $3712-8
 	VSHUFF32X4   $0x88, Z5, Z4, Z4
 	VSHUFF32X4   $0x88, Z4, Z4, Z4
 	VBROADCASTSS pairArgs_c12+0(AX), Z5
-	VMOVUPS      Z1, 960(CX)
-	VMOVUPS      Z3, 1024(CX)
-	VMOVUPS      Z5, 1088(CX)
-	VMOVUPS      Z0, 1152(CX)
-	VMOVUPS      Z2, 1216(CX)
-	VMOVUPS      Z4, 1280(CX)
+	VMOVUPS      Z1, 896(CX)
+	VMOVUPS      Z3, 960(CX)
+	VMOVUPS      Z5, 1024(CX)
+	VMOVUPS      Z0, 1088(CX)
+	VMOVUPS      Z2, 1152(CX)
+	VMOVUPS      Z4, 1216(CX)
 	VBROADCASTSS pairArgs_charge+16(AX), Z0
 	VBROADCASTSS pairArgs_charge+20(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -2061,12 +2045,12 @@ TEXT ·rigidForcesAVX512(SB), $3712-8
 	VSHUFF32X4   $0x88, Z5, Z4, Z4
 	VSHUFF32X4   $0x88, Z4, Z4, Z4
 	VBROADCASTSS pairArgs_c12+12(AX), Z5
-	VMOVUPS      Z1, 1344(CX)
-	VMOVUPS      Z3, 1408(CX)
-	VMOVUPS      Z5, 1472(CX)
-	VMOVUPS      Z0, 1536(CX)
-	VMOVUPS      Z2, 1600(CX)
-	VMOVUPS      Z4, 1664(CX)
+	VMOVUPS      Z1, 1280(CX)
+	VMOVUPS      Z3, 1344(CX)
+	VMOVUPS      Z5, 1408(CX)
+	VMOVUPS      Z0, 1472(CX)
+	VMOVUPS      Z2, 1536(CX)
+	VMOVUPS      Z4, 1600(CX)
 	VBROADCASTSS pairArgs_charge+28(AX), Z0
 	VBROADCASTSS pairArgs_charge+32(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -2082,14 +2066,14 @@ TEXT ·rigidForcesAVX512(SB), $3712-8
 	VSHUFF32X4   $0x88, Z5, Z4, Z4
 	VSHUFF32X4   $0x88, Z4, Z4, Z4
 	VBROADCASTSS pairArgs_c12+24(AX), Z5
-	VMOVUPS      Z1, 1728(CX)
-	VMOVUPS      Z3, 1792(CX)
-	VMOVUPS      Z5, 1856(CX)
-	VMOVUPS      Z0, 1920(CX)
-	VMOVUPS      Z2, 1984(CX)
-	VMOVUPS      Z4, 2048(CX)
+	VMOVUPS      Z1, 1664(CX)
+	VMOVUPS      Z3, 1728(CX)
+	VMOVUPS      Z5, 1792(CX)
+	VMOVUPS      Z0, 1856(CX)
+	VMOVUPS      Z2, 1920(CX)
+	VMOVUPS      Z4, 1984(CX)
 	MOVQ         pairArgs_rows+8(AX), AX
-	MOVQ         AX, 2112(CX)
+	MOVQ         AX, 2048(CX)
 
 row:
 	MOVLQZX      (SI), AX
@@ -2098,41 +2082,43 @@ row:
 	VBROADCASTSS 8(DX)(AX*4), Z2
 	VBROADCASTSS 16(DX)(AX*4), Z3
 	VSUBPS       Z0, Z3, Z3
-	VMOVUPS      Z3, 2176(CX)
-	VMULPS       512(CX), Z3, Z4
-	VMOVUPS      Z4, 2240(CX)
+	VMOVUPS      Z3, 2112(CX)
+	VMULPS       448(CX), Z3, Z4
+	VMOVUPS      Z4, 2176(CX)
 	VBROADCASTSS 20(DX)(AX*4), Z4
 	VSUBPS       Z1, Z4, Z4
-	VMOVUPS      Z4, 2304(CX)
-	VMULPS       512(CX), Z4, Z5
-	VMOVUPS      Z5, 2368(CX)
+	VMOVUPS      Z4, 2240(CX)
+	VMULPS       448(CX), Z4, Z5
+	VMOVUPS      Z5, 2304(CX)
 	VBROADCASTSS 24(DX)(AX*4), Z5
 	VSUBPS       Z2, Z5, Z5
-	VMOVUPS      Z5, 2432(CX)
-	VMULPS       512(CX), Z5, Z6
-	VMOVUPS      Z6, 2496(CX)
+	VMOVUPS      Z5, 2368(CX)
+	VMULPS       448(CX), Z5, Z6
+	VMOVUPS      Z6, 2432(CX)
 	VMULPS       Z3, Z3, Z3
 	VFMADD231PS  Z4, Z4, Z3
 	VFMADD231PS  Z5, Z5, Z3
-	VMOVUPS      Z3, 2560(CX)
+	VMOVUPS      Z3, 2496(CX)
 	VBROADCASTSS 32(DX)(AX*4), Z3
 	VSUBPS       Z0, Z3, Z3
-	VMOVUPS      Z3, 2624(CX)
-	VMULPS       512(CX), Z3, Z4
-	VMOVUPS      Z4, 2688(CX)
+	VMOVUPS      Z3, 2560(CX)
+	VMULPS       448(CX), Z3, Z4
+	VMOVUPS      Z4, 2624(CX)
 	VBROADCASTSS 36(DX)(AX*4), Z4
 	VSUBPS       Z1, Z4, Z4
-	VMOVUPS      Z4, 2752(CX)
-	VMULPS       512(CX), Z4, Z5
-	VMOVUPS      Z5, 2816(CX)
+	VMOVUPS      Z4, 2688(CX)
+	VMULPS       448(CX), Z4, Z5
+	VMOVUPS      Z5, 2752(CX)
 	VBROADCASTSS 40(DX)(AX*4), Z5
 	VSUBPS       Z2, Z5, Z5
-	VMOVUPS      Z5, 2880(CX)
-	VMULPS       512(CX), Z5, Z6
-	VMOVUPS      Z6, 2944(CX)
+	VMOVUPS      Z5, 2816(CX)
+	VMULPS       448(CX), Z5, Z6
+	VMOVUPS      Z6, 2880(CX)
 	VMULPS       Z3, Z3, Z3
 	VFMADD231PS  Z4, Z4, Z3
 	VFMADD231PS  Z5, Z5, Z3
+	VMOVUPS      Z3, 2944(CX)
+	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 3008(CX)
 	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 3072(CX)
@@ -2150,8 +2136,6 @@ row:
 	VMOVUPS      Z3, 3456(CX)
 	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 3520(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 3584(CX)
 	MOVLQZX      8(SI), AX
 
 partners:
@@ -2231,15 +2215,15 @@ partners:
 	VMULPS          Z8, Z8, Z11
 	VFMADD231PS     Z9, Z9, Z11
 	VFMADD231PS     Z3, Z3, Z11
-	VMOVUPS         2560(CX), Z13
-	VFMADD231PS     2240(CX), Z8, Z13
-	VFMADD231PS     2368(CX), Z9, Z13
-	VFMADD231PS     2496(CX), Z3, Z13
+	VMOVUPS         2496(CX), Z13
+	VFMADD231PS     2176(CX), Z8, Z13
+	VFMADD231PS     2304(CX), Z9, Z13
+	VFMADD231PS     2432(CX), Z3, Z13
 	VADDPS          Z11, Z13, Z13
-	VMOVUPS         3008(CX), Z14
-	VFMADD231PS     2688(CX), Z8, Z14
-	VFMADD231PS     2816(CX), Z9, Z14
-	VFMADD231PS     2944(CX), Z3, Z14
+	VMOVUPS         2944(CX), Z14
+	VFMADD231PS     2624(CX), Z8, Z14
+	VFMADD231PS     2752(CX), Z9, Z14
+	VFMADD231PS     2880(CX), Z3, Z14
 	VADDPS          Z11, Z14, Z14
 	VSUBPS          Z0, Z12, Z12
 	VSUBPS          Z1, Z6, Z6
@@ -2247,15 +2231,15 @@ partners:
 	VMULPS          Z12, Z12, Z15
 	VFMADD231PS     Z6, Z6, Z15
 	VFMADD231PS     Z4, Z4, Z15
-	VMOVUPS         2560(CX), Z16
-	VFMADD231PS     2240(CX), Z12, Z16
-	VFMADD231PS     2368(CX), Z6, Z16
-	VFMADD231PS     2496(CX), Z4, Z16
+	VMOVUPS         2496(CX), Z16
+	VFMADD231PS     2176(CX), Z12, Z16
+	VFMADD231PS     2304(CX), Z6, Z16
+	VFMADD231PS     2432(CX), Z4, Z16
 	VADDPS          Z15, Z16, Z16
-	VMOVUPS         3008(CX), Z17
-	VFMADD231PS     2688(CX), Z12, Z17
-	VFMADD231PS     2816(CX), Z6, Z17
-	VFMADD231PS     2944(CX), Z4, Z17
+	VMOVUPS         2944(CX), Z17
+	VFMADD231PS     2624(CX), Z12, Z17
+	VFMADD231PS     2752(CX), Z6, Z17
+	VFMADD231PS     2880(CX), Z4, Z17
 	VADDPS          Z15, Z17, Z17
 	VSUBPS          Z0, Z10, Z10
 	VSUBPS          Z1, Z7, Z7
@@ -2263,15 +2247,15 @@ partners:
 	VMULPS          Z10, Z10, Z18
 	VFMADD231PS     Z7, Z7, Z18
 	VFMADD231PS     Z5, Z5, Z18
-	VMOVUPS         2560(CX), Z19
-	VFMADD231PS     2240(CX), Z10, Z19
-	VFMADD231PS     2368(CX), Z7, Z19
-	VFMADD231PS     2496(CX), Z5, Z19
+	VMOVUPS         2496(CX), Z19
+	VFMADD231PS     2176(CX), Z10, Z19
+	VFMADD231PS     2304(CX), Z7, Z19
+	VFMADD231PS     2432(CX), Z5, Z19
 	VADDPS          Z18, Z19, Z19
-	VMOVUPS         3008(CX), Z20
-	VFMADD231PS     2688(CX), Z10, Z20
-	VFMADD231PS     2816(CX), Z7, Z20
-	VFMADD231PS     2944(CX), Z5, Z20
+	VMOVUPS         2944(CX), Z20
+	VFMADD231PS     2624(CX), Z10, Z20
+	VFMADD231PS     2752(CX), Z7, Z20
+	VFMADD231PS     2880(CX), Z5, Z20
 	VADDPS          Z18, Z20, Z20
 	VCMPPS          $0x11, (CX), Z11, K1
 	VRSQRT14PS      Z11, Z21
@@ -2279,12 +2263,12 @@ partners:
 	VMULPS          Z22, Z21, Z21
 	VFNMADD213PS    320(CX), Z22, Z11
 	VFMADD213PS     64(CX), Z11, Z21
-	VMULPS.Z        960(CX), Z21, K1, Z21
+	VMULPS.Z        896(CX), Z21, K1, Z21
 	VADDPS          384(CX), Z11, Z11
 	VMULPS.Z        Z22, Z11, K1, Z11
 	VMULPS          Z11, Z11, Z22
-	VMULPS          1088(CX), Z11, Z11
-	VFMADD213PS     1024(CX), Z22, Z11
+	VMULPS          1024(CX), Z11, Z11
+	VFMADD213PS     960(CX), Z22, Z11
 	VMULPS          Z22, Z22, Z22
 	VFMADD231PS     Z22, Z11, Z21
 	VCMPPS          $0x11, (CX), Z13, K1
@@ -2293,12 +2277,12 @@ partners:
 	VMULPS          Z22, Z11, Z11
 	VFNMADD213PS    320(CX), Z22, Z13
 	VFMADD213PS     64(CX), Z13, Z11
-	VMULPS.Z        1344(CX), Z11, K1, Z11
+	VMULPS.Z        1280(CX), Z11, K1, Z11
 	VADDPS          384(CX), Z13, Z13
 	VMULPS.Z        Z22, Z13, K1, Z13
 	VMULPS          Z13, Z13, Z22
-	VMULPS          1472(CX), Z13, Z13
-	VFMADD213PS     1408(CX), Z22, Z13
+	VMULPS          1408(CX), Z13, Z13
+	VFMADD213PS     1344(CX), Z22, Z13
 	VMULPS          Z22, Z22, Z22
 	VFMADD231PS     Z22, Z13, Z11
 	VCMPPS          $0x11, (CX), Z14, K1
@@ -2307,12 +2291,12 @@ partners:
 	VMULPS          Z22, Z13, Z13
 	VFNMADD213PS    320(CX), Z22, Z14
 	VFMADD213PS     64(CX), Z14, Z13
-	VMULPS.Z        1728(CX), Z13, K1, Z13
+	VMULPS.Z        1664(CX), Z13, K1, Z13
 	VADDPS          384(CX), Z14, Z14
 	VMULPS.Z        Z22, Z14, K1, Z14
 	VMULPS          Z14, Z14, Z22
-	VMULPS          1856(CX), Z14, Z14
-	VFMADD213PS     1792(CX), Z22, Z14
+	VMULPS          1792(CX), Z14, Z14
+	VFMADD213PS     1728(CX), Z22, Z14
 	VMULPS          Z22, Z22, Z22
 	VFMADD231PS     Z22, Z14, Z13
 	VCMPPS          $0x11, (CX), Z15, K1
@@ -2321,12 +2305,12 @@ partners:
 	VMULPS          Z22, Z14, Z14
 	VFNMADD213PS    320(CX), Z22, Z15
 	VFMADD213PS     64(CX), Z15, Z14
-	VMULPS.Z        1152(CX), Z14, K1, Z14
+	VMULPS.Z        1088(CX), Z14, K1, Z14
 	VADDPS          384(CX), Z15, Z15
 	VMULPS.Z        Z22, Z15, K1, Z15
 	VMULPS          Z15, Z15, Z22
-	VMULPS          1280(CX), Z15, Z15
-	VFMADD213PS     1216(CX), Z22, Z15
+	VMULPS          1216(CX), Z15, Z15
+	VFMADD213PS     1152(CX), Z22, Z15
 	VMULPS          Z22, Z22, Z22
 	VFMADD231PS     Z22, Z15, Z14
 	VCMPPS          $0x11, (CX), Z16, K1
@@ -2335,12 +2319,12 @@ partners:
 	VMULPS          Z22, Z15, Z15
 	VFNMADD213PS    320(CX), Z22, Z16
 	VFMADD213PS     64(CX), Z16, Z15
-	VMULPS.Z        1536(CX), Z15, K1, Z15
+	VMULPS.Z        1472(CX), Z15, K1, Z15
 	VADDPS          384(CX), Z16, Z16
 	VMULPS.Z        Z22, Z16, K1, Z16
 	VMULPS          Z16, Z16, Z22
-	VMULPS          1664(CX), Z16, Z16
-	VFMADD213PS     1600(CX), Z22, Z16
+	VMULPS          1600(CX), Z16, Z16
+	VFMADD213PS     1536(CX), Z22, Z16
 	VMULPS          Z22, Z22, Z22
 	VFMADD231PS     Z22, Z16, Z15
 	VCMPPS          $0x11, (CX), Z17, K1
@@ -2349,12 +2333,12 @@ partners:
 	VMULPS          Z22, Z16, Z16
 	VFNMADD213PS    320(CX), Z22, Z17
 	VFMADD213PS     64(CX), Z17, Z16
-	VMULPS.Z        1920(CX), Z16, K1, Z16
+	VMULPS.Z        1856(CX), Z16, K1, Z16
 	VADDPS          384(CX), Z17, Z17
 	VMULPS.Z        Z22, Z17, K1, Z17
 	VMULPS          Z17, Z17, Z22
-	VMULPS          2048(CX), Z17, Z17
-	VFMADD213PS     1984(CX), Z22, Z17
+	VMULPS          1984(CX), Z17, Z17
+	VFMADD213PS     1920(CX), Z22, Z17
 	VMULPS          Z22, Z22, Z22
 	VFMADD231PS     Z22, Z17, Z16
 	VCMPPS          $0x11, (CX), Z18, K1
@@ -2363,12 +2347,12 @@ partners:
 	VMULPS          Z22, Z17, Z17
 	VFNMADD213PS    320(CX), Z22, Z18
 	VFMADD213PS     64(CX), Z18, Z17
-	VMULPS.Z        1152(CX), Z17, K1, Z17
+	VMULPS.Z        1088(CX), Z17, K1, Z17
 	VADDPS          384(CX), Z18, Z18
 	VMULPS.Z        Z22, Z18, K1, Z18
 	VMULPS          Z18, Z18, Z22
-	VMULPS          1280(CX), Z18, Z18
-	VFMADD213PS     1216(CX), Z22, Z18
+	VMULPS          1216(CX), Z18, Z18
+	VFMADD213PS     1152(CX), Z22, Z18
 	VMULPS          Z22, Z22, Z22
 	VFMADD231PS     Z22, Z18, Z17
 	VCMPPS          $0x11, (CX), Z19, K1
@@ -2377,12 +2361,12 @@ partners:
 	VMULPS          Z22, Z18, Z18
 	VFNMADD213PS    320(CX), Z22, Z19
 	VFMADD213PS     64(CX), Z19, Z18
-	VMULPS.Z        1536(CX), Z18, K1, Z18
+	VMULPS.Z        1472(CX), Z18, K1, Z18
 	VADDPS          384(CX), Z19, Z19
 	VMULPS.Z        Z22, Z19, K1, Z19
 	VMULPS          Z19, Z19, Z22
-	VMULPS          1664(CX), Z19, Z19
-	VFMADD213PS     1600(CX), Z22, Z19
+	VMULPS          1600(CX), Z19, Z19
+	VFMADD213PS     1536(CX), Z22, Z19
 	VMULPS          Z22, Z22, Z22
 	VFMADD231PS     Z22, Z19, Z18
 	VCMPPS          $0x11, (CX), Z20, K1
@@ -2391,95 +2375,95 @@ partners:
 	VMULPS          Z22, Z19, Z19
 	VFNMADD213PS    320(CX), Z22, Z20
 	VFMADD213PS     64(CX), Z20, Z19
-	VMULPS.Z        1920(CX), Z19, K1, Z19
+	VMULPS.Z        1856(CX), Z19, K1, Z19
 	VADDPS          384(CX), Z20, Z20
 	VMULPS.Z        Z22, Z20, K1, Z20
 	VMULPS          Z20, Z20, Z22
-	VMULPS          2048(CX), Z20, Z20
-	VFMADD213PS     1984(CX), Z22, Z20
+	VMULPS          1984(CX), Z20, Z20
+	VFMADD213PS     1920(CX), Z22, Z20
 	VMULPS          Z22, Z22, Z22
 	VFMADD231PS     Z22, Z20, Z19
 	VMULPS          Z8, Z21, Z20
-	VADDPS          3072(CX), Z20, Z22
-	VSUBPS          2176(CX), Z8, Z23
+	VADDPS          3008(CX), Z20, Z22
+	VSUBPS          2112(CX), Z8, Z23
 	VFMADD231PS     Z23, Z11, Z20
-	VFMADD213PS     3264(CX), Z11, Z23
-	VSUBPS          2624(CX), Z8, Z8
+	VFMADD213PS     3200(CX), Z11, Z23
+	VSUBPS          2560(CX), Z8, Z8
 	VFMADD231PS     Z8, Z13, Z20
-	VFMADD213PS     3456(CX), Z13, Z8
+	VFMADD213PS     3392(CX), Z13, Z8
 	VMULPS          Z12, Z14, Z24
 	VADDPS          Z22, Z24, Z22
-	VSUBPS          2176(CX), Z12, Z25
+	VSUBPS          2112(CX), Z12, Z25
 	VFMADD231PS     Z25, Z15, Z24
 	VFMADD231PS     Z25, Z15, Z23
-	VSUBPS          2624(CX), Z12, Z12
+	VSUBPS          2560(CX), Z12, Z12
 	VFMADD231PS     Z12, Z16, Z24
 	VFMADD231PS     Z12, Z16, Z8
 	VMULPS          Z10, Z17, Z12
 	VADDPS          Z22, Z12, Z22
-	VSUBPS          2176(CX), Z10, Z25
+	VSUBPS          2112(CX), Z10, Z25
 	VFMADD231PS     Z25, Z18, Z12
 	VFMADD231PS     Z25, Z18, Z23
-	VSUBPS          2624(CX), Z10, Z10
+	VSUBPS          2560(CX), Z10, Z10
 	VFMADD231PS     Z10, Z19, Z12
 	VFMADD231PS     Z10, Z19, Z8
-	VMOVUPS         Z22, 3072(CX)
-	VMOVUPS         Z23, 3264(CX)
-	VMOVUPS         Z8, 3456(CX)
+	VMOVUPS         Z22, 3008(CX)
+	VMOVUPS         Z23, 3200(CX)
+	VMOVUPS         Z8, 3392(CX)
 	VMULPS          Z9, Z21, Z8
-	VADDPS          3136(CX), Z8, Z10
-	VSUBPS          2304(CX), Z9, Z22
+	VADDPS          3072(CX), Z8, Z10
+	VSUBPS          2240(CX), Z9, Z22
 	VFMADD231PS     Z22, Z11, Z8
-	VFMADD213PS     3328(CX), Z11, Z22
-	VSUBPS          2752(CX), Z9, Z9
+	VFMADD213PS     3264(CX), Z11, Z22
+	VSUBPS          2688(CX), Z9, Z9
 	VFMADD231PS     Z9, Z13, Z8
-	VFMADD213PS     3520(CX), Z13, Z9
+	VFMADD213PS     3456(CX), Z13, Z9
 	VMULPS          Z6, Z14, Z23
 	VADDPS          Z10, Z23, Z10
-	VSUBPS          2304(CX), Z6, Z25
+	VSUBPS          2240(CX), Z6, Z25
 	VFMADD231PS     Z25, Z15, Z23
 	VFMADD231PS     Z25, Z15, Z22
-	VSUBPS          2752(CX), Z6, Z6
+	VSUBPS          2688(CX), Z6, Z6
 	VFMADD231PS     Z6, Z16, Z23
 	VFMADD231PS     Z6, Z16, Z9
 	VMULPS          Z7, Z17, Z6
 	VADDPS          Z10, Z6, Z10
-	VSUBPS          2304(CX), Z7, Z25
+	VSUBPS          2240(CX), Z7, Z25
 	VFMADD231PS     Z25, Z18, Z6
 	VFMADD231PS     Z25, Z18, Z22
-	VSUBPS          2752(CX), Z7, Z7
+	VSUBPS          2688(CX), Z7, Z7
 	VFMADD231PS     Z7, Z19, Z6
 	VFMADD231PS     Z7, Z19, Z9
-	VMOVUPS         Z10, 3136(CX)
-	VMOVUPS         Z22, 3328(CX)
-	VMOVUPS         Z9, 3520(CX)
+	VMOVUPS         Z10, 3072(CX)
+	VMOVUPS         Z22, 3264(CX)
+	VMOVUPS         Z9, 3456(CX)
 	VMULPS          Z3, Z21, Z7
-	VADDPS          3200(CX), Z7, Z9
-	VSUBPS          2432(CX), Z3, Z10
+	VADDPS          3136(CX), Z7, Z9
+	VSUBPS          2368(CX), Z3, Z10
 	VFMADD231PS     Z10, Z11, Z7
-	VFMADD213PS     3392(CX), Z11, Z10
-	VSUBPS          2880(CX), Z3, Z3
+	VFMADD213PS     3328(CX), Z11, Z10
+	VSUBPS          2816(CX), Z3, Z3
 	VFMADD231PS     Z3, Z13, Z7
-	VFMADD213PS     3584(CX), Z13, Z3
+	VFMADD213PS     3520(CX), Z13, Z3
 	VMULPS          Z4, Z14, Z11
 	VADDPS          Z9, Z11, Z9
-	VSUBPS          2432(CX), Z4, Z13
+	VSUBPS          2368(CX), Z4, Z13
 	VFMADD231PS     Z13, Z15, Z11
 	VFMADD231PS     Z13, Z15, Z10
-	VSUBPS          2880(CX), Z4, Z4
+	VSUBPS          2816(CX), Z4, Z4
 	VFMADD231PS     Z4, Z16, Z11
 	VFMADD231PS     Z4, Z16, Z3
 	VMULPS          Z5, Z17, Z4
 	VADDPS          Z9, Z4, Z9
-	VSUBPS          2432(CX), Z5, Z13
+	VSUBPS          2368(CX), Z5, Z13
 	VFMADD231PS     Z13, Z18, Z4
 	VFMADD231PS     Z13, Z18, Z10
-	VSUBPS          2880(CX), Z5, Z5
+	VSUBPS          2816(CX), Z5, Z5
 	VFMADD231PS     Z5, Z19, Z4
 	VFMADD231PS     Z5, Z19, Z3
-	VMOVUPS         Z9, 3200(CX)
-	VMOVUPS         Z10, 3392(CX)
-	VMOVUPS         Z3, 3584(CX)
+	VMOVUPS         Z9, 3136(CX)
+	VMOVUPS         Z10, 3328(CX)
+	VMOVUPS         Z3, 3520(CX)
 	VUNPCKLPS       Z8, Z20, Z3
 	VUNPCKHPS       Z8, Z20, Z5
 	VSHUFPS         $0x04, Z7, Z3, Z8
@@ -2499,82 +2483,82 @@ partners:
 	VSHUFPS         $0xa4, Z4, Z6, Z15
 	VSHUFPS         $0xfe, Z4, Z6, Z4
 	MOVLQZX         (DI), R8
-	VMOVUPS         704(CX), Z6
+	VMOVUPS         640(CX), Z6
 	VPERMI2PS       Z13, Z8, Z6
 	VADDPS          (BX)(R8*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R8*4)
 	MOVLQZX         16(DI), R8
-	VMOVUPS         768(CX), Z6
+	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z13, Z8, Z6
 	VADDPS          (BX)(R8*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R8*4)
 	MOVLQZX         32(DI), R8
-	VMOVUPS         832(CX), Z6
+	VMOVUPS         768(CX), Z6
 	VPERMI2PS       Z12, Z8, Z6
 	VADDPS          (BX)(R8*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R8*4)
 	MOVLQZX         48(DI), R8
-	VMOVUPS         896(CX), Z6
+	VMOVUPS         832(CX), Z6
 	VPERMI2PS       Z12, Z8, Z6
 	VADDPS          (BX)(R8*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R8*4)
 	MOVLQZX         4(DI), R8
-	VMOVUPS         704(CX), Z6
+	VMOVUPS         640(CX), Z6
 	VPERMI2PS       Z7, Z3, Z6
 	VADDPS          (BX)(R8*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R8*4)
 	MOVLQZX         20(DI), R8
-	VMOVUPS         768(CX), Z6
+	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z7, Z3, Z6
 	VADDPS          (BX)(R8*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R8*4)
 	MOVLQZX         36(DI), R8
-	VMOVUPS         832(CX), Z6
+	VMOVUPS         768(CX), Z6
 	VPERMI2PS       Z11, Z3, Z6
 	VADDPS          (BX)(R8*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R8*4)
 	MOVLQZX         52(DI), R8
-	VMOVUPS         896(CX), Z6
+	VMOVUPS         832(CX), Z6
 	VPERMI2PS       Z11, Z3, Z6
 	VADDPS          (BX)(R8*4), Z6, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
 	MOVLQZX         8(DI), R8
-	VMOVUPS         704(CX), Z3
+	VMOVUPS         640(CX), Z3
 	VPERMI2PS       Z14, Z9, Z3
 	VADDPS          (BX)(R8*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
 	MOVLQZX         24(DI), R8
-	VMOVUPS         768(CX), Z3
+	VMOVUPS         704(CX), Z3
 	VPERMI2PS       Z14, Z9, Z3
 	VADDPS          (BX)(R8*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
 	MOVLQZX         40(DI), R8
-	VMOVUPS         832(CX), Z3
+	VMOVUPS         768(CX), Z3
 	VPERMI2PS       Z15, Z9, Z3
 	VADDPS          (BX)(R8*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
 	MOVLQZX         56(DI), R8
-	VMOVUPS         896(CX), Z3
+	VMOVUPS         832(CX), Z3
 	VPERMI2PS       Z15, Z9, Z3
 	VADDPS          (BX)(R8*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
 	MOVLQZX         12(DI), R8
-	VMOVUPS         704(CX), Z3
+	VMOVUPS         640(CX), Z3
 	VPERMI2PS       Z10, Z5, Z3
 	VADDPS          (BX)(R8*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
 	MOVLQZX         28(DI), R8
-	VMOVUPS         768(CX), Z3
+	VMOVUPS         704(CX), Z3
 	VPERMI2PS       Z10, Z5, Z3
 	VADDPS          (BX)(R8*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
 	MOVLQZX         44(DI), R8
-	VMOVUPS         832(CX), Z3
+	VMOVUPS         768(CX), Z3
 	VPERMI2PS       Z4, Z5, Z3
 	VADDPS          (BX)(R8*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
 	MOVLQZX         60(DI), R8
-	VMOVUPS         896(CX), Z3
+	VMOVUPS         832(CX), Z3
 	VPERMI2PS       Z4, Z5, Z3
 	VADDPS          (BX)(R8*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
@@ -2583,10 +2567,10 @@ partners:
 	JNZ             partners
 	MOVLQZX         (SI), AX
 	VMOVUPS         (BX)(AX*4), X0
-	VMOVUPS         3072(CX), Z1
-	VMOVUPS         3200(CX), Z2
-	VUNPCKLPS       3136(CX), Z1, Z3
-	VUNPCKHPS       3136(CX), Z1, Z1
+	VMOVUPS         3008(CX), Z1
+	VMOVUPS         3136(CX), Z2
+	VUNPCKLPS       3072(CX), Z1, Z3
+	VUNPCKHPS       3072(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -2601,10 +2585,10 @@ partners:
 	VSUBPS          X1, X0, X0
 	VMOVUPS         X0, (BX)(AX*4)
 	VMOVUPS         16(BX)(AX*4), X0
-	VMOVUPS         3264(CX), Z1
-	VMOVUPS         3392(CX), Z2
-	VUNPCKLPS       3328(CX), Z1, Z3
-	VUNPCKHPS       3328(CX), Z1, Z1
+	VMOVUPS         3200(CX), Z1
+	VMOVUPS         3328(CX), Z2
+	VUNPCKLPS       3264(CX), Z1, Z3
+	VUNPCKHPS       3264(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -2619,10 +2603,10 @@ partners:
 	VSUBPS          X1, X0, X0
 	VMOVUPS         X0, 16(BX)(AX*4)
 	VMOVUPS         32(BX)(AX*4), X0
-	VMOVUPS         3456(CX), Z1
-	VMOVUPS         3584(CX), Z2
-	VUNPCKLPS       3520(CX), Z1, Z3
-	VUNPCKHPS       3520(CX), Z1, Z1
+	VMOVUPS         3392(CX), Z1
+	VMOVUPS         3520(CX), Z2
+	VUNPCKLPS       3456(CX), Z1, Z3
+	VUNPCKHPS       3456(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -2644,14 +2628,14 @@ partners:
 	PREFETCHT0      960(DI)
 	PREFETCHT0      896(DI)
 	ADDQ            $0x0c, SI
-	SUBQ            $0x01, 2112(CX)
+	SUBQ            $0x01, 2048(CX)
 	JNZ             row
 	VZEROUPPER
 	RET
 
 // func rigidEnergiesAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·rigidEnergiesAVX512(SB), $4416-8
+TEXT ·rigidEnergiesAVX512(SB), $4352-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
 	LEAQ         63(SP), CX
@@ -2673,34 +2657,889 @@ TEXT ·rigidEnergiesAVX512(SB), $4416-8
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
 	VMOVUPS      Z0, 384(CX)
-	MOVL         $0x3f800000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 448(CX)
 	MOVL         $0xc0000000, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 512(CX)
+	VMOVUPS      Z0, 448(CX)
 	MOVL         $0x3e2aaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 576(CX)
+	VMOVUPS      Z0, 512(CX)
 	MOVL         $0x3daaaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 640(CX)
+	VMOVUPS      Z0, 576(CX)
 	MOVQ         pairArgs_x+0(AX), DX
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_rows+0(AX), SI
 	MOVQ         pairArgs_entries+0(AX), DI
 	LEAQ         ·lineOrders+0(SB), R8
 	VMOVUPS      (R8), Z0
-	VMOVUPS      Z0, 704(CX)
+	VMOVUPS      Z0, 640(CX)
 	VMOVUPS      64(R8), Z0
-	VMOVUPS      Z0, 768(CX)
+	VMOVUPS      Z0, 704(CX)
 	VMOVUPS      128(R8), Z0
-	VMOVUPS      Z0, 832(CX)
+	VMOVUPS      Z0, 768(CX)
 	VMOVUPS      192(R8), Z0
+	VMOVUPS      Z0, 832(CX)
+	VBROADCASTSS pairArgs_charge+4(AX), Z0
+	VBROADCASTSS pairArgs_charge+8(AX), Z1
+	VSHUFF32X4   $0x88, Z1, Z0, Z0
+	VSHUFF32X4   $0x88, Z0, Z0, Z0
+	VBROADCASTSS pairArgs_charge+0(AX), Z1
+	VBROADCASTSS pairArgs_c6+4(AX), Z2
+	VBROADCASTSS pairArgs_c6+8(AX), Z3
+	VSHUFF32X4   $0x88, Z3, Z2, Z2
+	VSHUFF32X4   $0x88, Z2, Z2, Z2
+	VBROADCASTSS pairArgs_c6+0(AX), Z3
+	VBROADCASTSS pairArgs_c12+4(AX), Z4
+	VBROADCASTSS pairArgs_c12+8(AX), Z5
+	VSHUFF32X4   $0x88, Z5, Z4, Z4
+	VSHUFF32X4   $0x88, Z4, Z4, Z4
+	VBROADCASTSS pairArgs_c12+0(AX), Z5
+	VMOVUPS      Z1, 896(CX)
+	VMOVUPS      Z3, 960(CX)
+	VMOVUPS      Z5, 1024(CX)
+	VMOVUPS      Z0, 1088(CX)
+	VMOVUPS      Z2, 1152(CX)
+	VMOVUPS      Z4, 1216(CX)
+	VBROADCASTSS pairArgs_charge+16(AX), Z0
+	VBROADCASTSS pairArgs_charge+20(AX), Z1
+	VSHUFF32X4   $0x88, Z1, Z0, Z0
+	VSHUFF32X4   $0x88, Z0, Z0, Z0
+	VBROADCASTSS pairArgs_charge+12(AX), Z1
+	VBROADCASTSS pairArgs_c6+16(AX), Z2
+	VBROADCASTSS pairArgs_c6+20(AX), Z3
+	VSHUFF32X4   $0x88, Z3, Z2, Z2
+	VSHUFF32X4   $0x88, Z2, Z2, Z2
+	VBROADCASTSS pairArgs_c6+12(AX), Z3
+	VBROADCASTSS pairArgs_c12+16(AX), Z4
+	VBROADCASTSS pairArgs_c12+20(AX), Z5
+	VSHUFF32X4   $0x88, Z5, Z4, Z4
+	VSHUFF32X4   $0x88, Z4, Z4, Z4
+	VBROADCASTSS pairArgs_c12+12(AX), Z5
+	VMOVUPS      Z1, 1280(CX)
+	VMOVUPS      Z3, 1344(CX)
+	VMOVUPS      Z5, 1408(CX)
+	VMOVUPS      Z0, 1472(CX)
+	VMOVUPS      Z2, 1536(CX)
+	VMOVUPS      Z4, 1600(CX)
+	VBROADCASTSS pairArgs_charge+28(AX), Z0
+	VBROADCASTSS pairArgs_charge+32(AX), Z1
+	VSHUFF32X4   $0x88, Z1, Z0, Z0
+	VSHUFF32X4   $0x88, Z0, Z0, Z0
+	VBROADCASTSS pairArgs_charge+24(AX), Z1
+	VBROADCASTSS pairArgs_c6+28(AX), Z2
+	VBROADCASTSS pairArgs_c6+32(AX), Z3
+	VSHUFF32X4   $0x88, Z3, Z2, Z2
+	VSHUFF32X4   $0x88, Z2, Z2, Z2
+	VBROADCASTSS pairArgs_c6+24(AX), Z3
+	VBROADCASTSS pairArgs_c12+28(AX), Z4
+	VBROADCASTSS pairArgs_c12+32(AX), Z5
+	VSHUFF32X4   $0x88, Z5, Z4, Z4
+	VSHUFF32X4   $0x88, Z4, Z4, Z4
+	VBROADCASTSS pairArgs_c12+24(AX), Z5
+	VMOVUPS      Z1, 1664(CX)
+	VMOVUPS      Z3, 1728(CX)
+	VMOVUPS      Z5, 1792(CX)
+	VMOVUPS      Z0, 1856(CX)
+	VMOVUPS      Z2, 1920(CX)
+	VMOVUPS      Z4, 1984(CX)
+	MOVQ         pairArgs_rows+8(AX), R8
+	MOVQ         R8, 2048(CX)
+
+row:
+	MOVLQZX      (SI), R8
+	VBROADCASTSS (DX)(R8*4), Z0
+	VBROADCASTSS 4(DX)(R8*4), Z1
+	VBROADCASTSS 8(DX)(R8*4), Z2
+	VBROADCASTSS 16(DX)(R8*4), Z3
+	VSUBPS       Z0, Z3, Z3
+	VMOVUPS      Z3, 2112(CX)
+	VMULPS       448(CX), Z3, Z4
+	VMOVUPS      Z4, 2176(CX)
+	VBROADCASTSS 20(DX)(R8*4), Z4
+	VSUBPS       Z1, Z4, Z4
+	VMOVUPS      Z4, 2240(CX)
+	VMULPS       448(CX), Z4, Z5
+	VMOVUPS      Z5, 2304(CX)
+	VBROADCASTSS 24(DX)(R8*4), Z5
+	VSUBPS       Z2, Z5, Z5
+	VMOVUPS      Z5, 2368(CX)
+	VMULPS       448(CX), Z5, Z6
+	VMOVUPS      Z6, 2432(CX)
+	VMULPS       Z3, Z3, Z3
+	VFMADD231PS  Z4, Z4, Z3
+	VFMADD231PS  Z5, Z5, Z3
+	VMOVUPS      Z3, 2496(CX)
+	VBROADCASTSS 32(DX)(R8*4), Z3
+	VSUBPS       Z0, Z3, Z3
+	VMOVUPS      Z3, 2560(CX)
+	VMULPS       448(CX), Z3, Z4
+	VMOVUPS      Z4, 2624(CX)
+	VBROADCASTSS 36(DX)(R8*4), Z4
+	VSUBPS       Z1, Z4, Z4
+	VMOVUPS      Z4, 2688(CX)
+	VMULPS       448(CX), Z4, Z5
+	VMOVUPS      Z5, 2752(CX)
+	VBROADCASTSS 40(DX)(R8*4), Z5
+	VSUBPS       Z2, Z5, Z5
+	VMOVUPS      Z5, 2816(CX)
+	VMULPS       448(CX), Z5, Z6
+	VMOVUPS      Z6, 2880(CX)
+	VMULPS       Z3, Z3, Z3
+	VFMADD231PS  Z4, Z4, Z3
+	VFMADD231PS  Z5, Z5, Z3
+	VMOVUPS      Z3, 2944(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVUPS      Z3, 3008(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVUPS      Z3, 3072(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVUPS      Z3, 3136(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVUPS      Z3, 3200(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVUPS      Z3, 3264(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVUPS      Z3, 3328(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVUPS      Z3, 3392(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVUPS      Z3, 3456(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVUPS      Z3, 3520(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVUPS      Z3, 3584(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVUPS      Z3, 3648(CX)
+	MOVLQZX      8(SI), R8
+
+partners:
+	PREFETCHT0      1024(DI)
+	MOVLQZX         (DI), R9
+	VBROADCASTF32X4 (DX)(R9*4), Z3
+	VBROADCASTF32X8 16(DX)(R9*4), Z4
+	MOVLQZX         16(DI), R9
+	VINSERTF32X4    $0x01, (DX)(R9*4), Z3, Z3
+	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z4, Z4
+	MOVLQZX         32(DI), R9
+	VINSERTF32X4    $0x02, (DX)(R9*4), Z3, Z3
+	VBROADCASTF32X8 16(DX)(R9*4), Z5
+	MOVLQZX         48(DI), R9
+	VINSERTF32X4    $0x03, (DX)(R9*4), Z3, Z3
+	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z5, Z5
+	MOVLQZX         4(DI), R9
+	VBROADCASTF32X4 (DX)(R9*4), Z6
+	VBROADCASTF32X8 16(DX)(R9*4), Z7
+	MOVLQZX         20(DI), R9
+	VINSERTF32X4    $0x01, (DX)(R9*4), Z6, Z6
+	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z7, Z7
+	MOVLQZX         36(DI), R9
+	VINSERTF32X4    $0x02, (DX)(R9*4), Z6, Z6
+	VBROADCASTF32X8 16(DX)(R9*4), Z8
+	MOVLQZX         52(DI), R9
+	VINSERTF32X4    $0x03, (DX)(R9*4), Z6, Z6
+	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z8, Z8
+	MOVLQZX         8(DI), R9
+	VBROADCASTF32X4 (DX)(R9*4), Z9
+	VBROADCASTF32X8 16(DX)(R9*4), Z10
+	MOVLQZX         24(DI), R9
+	VINSERTF32X4    $0x01, (DX)(R9*4), Z9, Z9
+	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z10, Z10
+	MOVLQZX         40(DI), R9
+	VINSERTF32X4    $0x02, (DX)(R9*4), Z9, Z9
+	VBROADCASTF32X8 16(DX)(R9*4), Z11
+	MOVLQZX         56(DI), R9
+	VINSERTF32X4    $0x03, (DX)(R9*4), Z9, Z9
+	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z11, Z11
+	MOVLQZX         12(DI), R9
+	VBROADCASTF32X4 (DX)(R9*4), Z12
+	VBROADCASTF32X8 16(DX)(R9*4), Z13
+	MOVLQZX         28(DI), R9
+	VINSERTF32X4    $0x01, (DX)(R9*4), Z12, Z12
+	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z13, Z13
+	MOVLQZX         44(DI), R9
+	VINSERTF32X4    $0x02, (DX)(R9*4), Z12, Z12
+	VBROADCASTF32X8 16(DX)(R9*4), Z14
+	MOVLQZX         60(DI), R9
+	VINSERTF32X4    $0x03, (DX)(R9*4), Z12, Z12
+	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z14, Z14
+	VUNPCKLPS       Z6, Z3, Z15
+	VUNPCKLPS       Z12, Z9, Z16
+	VSHUFPS         $0x44, Z16, Z15, Z17
+	VSHUFPS         $0xee, Z16, Z15, Z15
+	VUNPCKHPS       Z6, Z3, Z3
+	VUNPCKHPS       Z12, Z9, Z6
+	VSHUFPS         $0x44, Z6, Z3, Z3
+	VUNPCKLPS       Z7, Z4, Z6
+	VUNPCKLPS       Z13, Z10, Z9
+	VSHUFPS         $0x44, Z9, Z6, Z12
+	VSHUFPS         $0xee, Z9, Z6, Z6
+	VUNPCKHPS       Z7, Z4, Z4
+	VUNPCKHPS       Z13, Z10, Z7
+	VSHUFPS         $0x44, Z7, Z4, Z4
+	VUNPCKLPS       Z8, Z5, Z7
+	VUNPCKLPS       Z14, Z11, Z9
+	VSHUFPS         $0x44, Z9, Z7, Z10
+	VSHUFPS         $0xee, Z9, Z7, Z7
+	VUNPCKHPS       Z8, Z5, Z5
+	VUNPCKHPS       Z14, Z11, Z8
+	VSHUFPS         $0x44, Z8, Z5, Z5
+	VSUBPS          Z0, Z17, Z8
+	VSUBPS          Z1, Z15, Z9
+	VSUBPS          Z2, Z3, Z3
+	VMULPS          Z8, Z8, Z11
+	VFMADD231PS     Z9, Z9, Z11
+	VFMADD231PS     Z3, Z3, Z11
+	VMOVUPS         2496(CX), Z13
+	VFMADD231PS     2176(CX), Z8, Z13
+	VFMADD231PS     2304(CX), Z9, Z13
+	VFMADD231PS     2432(CX), Z3, Z13
+	VADDPS          Z11, Z13, Z13
+	VMOVUPS         2944(CX), Z14
+	VFMADD231PS     2624(CX), Z8, Z14
+	VFMADD231PS     2752(CX), Z9, Z14
+	VFMADD231PS     2880(CX), Z3, Z14
+	VADDPS          Z11, Z14, Z14
+	VSUBPS          Z0, Z12, Z12
+	VSUBPS          Z1, Z6, Z6
+	VSUBPS          Z2, Z4, Z4
+	VMULPS          Z12, Z12, Z15
+	VFMADD231PS     Z6, Z6, Z15
+	VFMADD231PS     Z4, Z4, Z15
+	VMOVUPS         2496(CX), Z16
+	VFMADD231PS     2176(CX), Z12, Z16
+	VFMADD231PS     2304(CX), Z6, Z16
+	VFMADD231PS     2432(CX), Z4, Z16
+	VADDPS          Z15, Z16, Z16
+	VMOVUPS         2944(CX), Z17
+	VFMADD231PS     2624(CX), Z12, Z17
+	VFMADD231PS     2752(CX), Z6, Z17
+	VFMADD231PS     2880(CX), Z4, Z17
+	VADDPS          Z15, Z17, Z17
+	VSUBPS          Z0, Z10, Z10
+	VSUBPS          Z1, Z7, Z7
+	VSUBPS          Z2, Z5, Z5
+	VMULPS          Z10, Z10, Z18
+	VFMADD231PS     Z7, Z7, Z18
+	VFMADD231PS     Z5, Z5, Z18
+	VMOVUPS         2496(CX), Z19
+	VFMADD231PS     2176(CX), Z10, Z19
+	VFMADD231PS     2304(CX), Z7, Z19
+	VFMADD231PS     2432(CX), Z5, Z19
+	VADDPS          Z18, Z19, Z19
+	VMOVUPS         2944(CX), Z20
+	VFMADD231PS     2624(CX), Z10, Z20
+	VFMADD231PS     2752(CX), Z7, Z20
+	VFMADD231PS     2880(CX), Z5, Z20
+	VADDPS          Z18, Z20, Z20
+	VCMPPS          $0x11, (CX), Z11, K1
+	VRSQRT14PS      Z11, Z21
+	VMULPS          Z21, Z21, Z22
+	VMULPS          Z22, Z21, Z21
+	VMOVUPS         Z11, 3712(CX)
+	VFNMADD213PS    320(CX), Z22, Z11
+	VFMADD213PS     64(CX), Z11, Z21
+	VADDPS          128(CX), Z21, Z23
+	VMULPS          3712(CX), Z23, Z23
+	VSUBPS          192(CX), Z23, Z23
+	VMULPS.Z        896(CX), Z23, K1, Z23
+	VADDPS          3648(CX), Z23, Z23
+	VMOVUPS         Z23, 3648(CX)
+	VMULPS.Z        896(CX), Z21, K1, Z21
+	VADDPS          384(CX), Z11, Z11
+	VMULPS.Z        Z22, Z11, K1, Z11
+	VMULPS          Z11, Z11, Z22
+	VMULPS          Z11, Z22, Z22
+	VADDPS          256(CX), Z22, Z23
+	VMULPS          1024(CX), Z23, Z23
+	VMULPS          576(CX), Z23, Z23
+	VMOVUPS         960(CX), Z24
+	VFMADD231PS     512(CX), Z24, Z23
+	VSUBPS          256(CX), Z22, Z22
+	VMULPS.Z        Z23, Z22, K1, Z22
+	VADDPS          3584(CX), Z22, Z22
+	VMOVUPS         Z22, 3584(CX)
+	VMULPS          Z11, Z11, Z22
+	VMULPS          1024(CX), Z11, Z11
+	VFMADD213PS     960(CX), Z22, Z11
+	VMULPS          Z22, Z22, Z22
+	VFMADD231PS     Z22, Z11, Z21
+	VCMPPS          $0x11, (CX), Z13, K1
+	VRSQRT14PS      Z13, Z11
+	VMULPS          Z11, Z11, Z22
+	VMULPS          Z22, Z11, Z11
+	VMOVUPS         Z13, 3776(CX)
+	VFNMADD213PS    320(CX), Z22, Z13
+	VFMADD213PS     64(CX), Z13, Z11
+	VADDPS          128(CX), Z11, Z23
+	VMULPS          3776(CX), Z23, Z23
+	VSUBPS          192(CX), Z23, Z23
+	VMULPS.Z        1280(CX), Z23, K1, Z23
+	VADDPS          3648(CX), Z23, Z23
+	VMOVUPS         Z23, 3648(CX)
+	VMULPS.Z        1280(CX), Z11, K1, Z11
+	VADDPS          384(CX), Z13, Z13
+	VMULPS.Z        Z22, Z13, K1, Z13
+	VMULPS          Z13, Z13, Z22
+	VMULPS          Z13, Z22, Z22
+	VADDPS          256(CX), Z22, Z23
+	VMULPS          1408(CX), Z23, Z23
+	VMULPS          576(CX), Z23, Z23
+	VMOVUPS         1344(CX), Z24
+	VFMADD231PS     512(CX), Z24, Z23
+	VSUBPS          256(CX), Z22, Z22
+	VMULPS.Z        Z23, Z22, K1, Z22
+	VADDPS          3584(CX), Z22, Z22
+	VMOVUPS         Z22, 3584(CX)
+	VMULPS          Z13, Z13, Z22
+	VMULPS          1408(CX), Z13, Z13
+	VFMADD213PS     1344(CX), Z22, Z13
+	VMULPS          Z22, Z22, Z22
+	VFMADD231PS     Z22, Z13, Z11
+	VCMPPS          $0x11, (CX), Z14, K1
+	VRSQRT14PS      Z14, Z13
+	VMULPS          Z13, Z13, Z22
+	VMULPS          Z22, Z13, Z13
+	VMOVUPS         Z14, 3840(CX)
+	VFNMADD213PS    320(CX), Z22, Z14
+	VFMADD213PS     64(CX), Z14, Z13
+	VADDPS          128(CX), Z13, Z23
+	VMULPS          3840(CX), Z23, Z23
+	VSUBPS          192(CX), Z23, Z23
+	VMULPS.Z        1664(CX), Z23, K1, Z23
+	VADDPS          3648(CX), Z23, Z23
+	VMOVUPS         Z23, 3648(CX)
+	VMULPS.Z        1664(CX), Z13, K1, Z13
+	VADDPS          384(CX), Z14, Z14
+	VMULPS.Z        Z22, Z14, K1, Z14
+	VMULPS          Z14, Z14, Z22
+	VMULPS          Z14, Z22, Z22
+	VADDPS          256(CX), Z22, Z23
+	VMULPS          1792(CX), Z23, Z23
+	VMULPS          576(CX), Z23, Z23
+	VMOVUPS         1728(CX), Z24
+	VFMADD231PS     512(CX), Z24, Z23
+	VSUBPS          256(CX), Z22, Z22
+	VMULPS.Z        Z23, Z22, K1, Z22
+	VADDPS          3584(CX), Z22, Z22
+	VMOVUPS         Z22, 3584(CX)
+	VMULPS          Z14, Z14, Z22
+	VMULPS          1792(CX), Z14, Z14
+	VFMADD213PS     1728(CX), Z22, Z14
+	VMULPS          Z22, Z22, Z22
+	VFMADD231PS     Z22, Z14, Z13
+	VCMPPS          $0x11, (CX), Z15, K1
+	VRSQRT14PS      Z15, Z14
+	VMULPS          Z14, Z14, Z22
+	VMULPS          Z22, Z14, Z14
+	VMOVUPS         Z15, 3904(CX)
+	VFNMADD213PS    320(CX), Z22, Z15
+	VFMADD213PS     64(CX), Z15, Z14
+	VADDPS          128(CX), Z14, Z23
+	VMULPS          3904(CX), Z23, Z23
+	VSUBPS          192(CX), Z23, Z23
+	VMULPS.Z        1088(CX), Z23, K1, Z23
+	VADDPS          3648(CX), Z23, Z23
+	VMOVUPS         Z23, 3648(CX)
+	VMULPS.Z        1088(CX), Z14, K1, Z14
+	VADDPS          384(CX), Z15, Z15
+	VMULPS.Z        Z22, Z15, K1, Z15
+	VMULPS          Z15, Z15, Z22
+	VMULPS          Z15, Z22, Z22
+	VADDPS          256(CX), Z22, Z23
+	VMULPS          1216(CX), Z23, Z23
+	VMULPS          576(CX), Z23, Z23
+	VMOVUPS         1152(CX), Z24
+	VFMADD231PS     512(CX), Z24, Z23
+	VSUBPS          256(CX), Z22, Z22
+	VMULPS.Z        Z23, Z22, K1, Z22
+	VADDPS          3584(CX), Z22, Z22
+	VMOVUPS         Z22, 3584(CX)
+	VMULPS          Z15, Z15, Z22
+	VMULPS          1216(CX), Z15, Z15
+	VFMADD213PS     1152(CX), Z22, Z15
+	VMULPS          Z22, Z22, Z22
+	VFMADD231PS     Z22, Z15, Z14
+	VCMPPS          $0x11, (CX), Z16, K1
+	VRSQRT14PS      Z16, Z15
+	VMULPS          Z15, Z15, Z22
+	VMULPS          Z22, Z15, Z15
+	VMOVUPS         Z16, 3968(CX)
+	VFNMADD213PS    320(CX), Z22, Z16
+	VFMADD213PS     64(CX), Z16, Z15
+	VADDPS          128(CX), Z15, Z23
+	VMULPS          3968(CX), Z23, Z23
+	VSUBPS          192(CX), Z23, Z23
+	VMULPS.Z        1472(CX), Z23, K1, Z23
+	VADDPS          3648(CX), Z23, Z23
+	VMOVUPS         Z23, 3648(CX)
+	VMULPS.Z        1472(CX), Z15, K1, Z15
+	VADDPS          384(CX), Z16, Z16
+	VMULPS.Z        Z22, Z16, K1, Z16
+	VMULPS          Z16, Z16, Z22
+	VMULPS          Z16, Z22, Z22
+	VADDPS          256(CX), Z22, Z23
+	VMULPS          1600(CX), Z23, Z23
+	VMULPS          576(CX), Z23, Z23
+	VMOVUPS         1536(CX), Z24
+	VFMADD231PS     512(CX), Z24, Z23
+	VSUBPS          256(CX), Z22, Z22
+	VMULPS.Z        Z23, Z22, K1, Z22
+	VADDPS          3584(CX), Z22, Z22
+	VMOVUPS         Z22, 3584(CX)
+	VMULPS          Z16, Z16, Z22
+	VMULPS          1600(CX), Z16, Z16
+	VFMADD213PS     1536(CX), Z22, Z16
+	VMULPS          Z22, Z22, Z22
+	VFMADD231PS     Z22, Z16, Z15
+	VCMPPS          $0x11, (CX), Z17, K1
+	VRSQRT14PS      Z17, Z16
+	VMULPS          Z16, Z16, Z22
+	VMULPS          Z22, Z16, Z16
+	VMOVUPS         Z17, 4032(CX)
+	VFNMADD213PS    320(CX), Z22, Z17
+	VFMADD213PS     64(CX), Z17, Z16
+	VADDPS          128(CX), Z16, Z23
+	VMULPS          4032(CX), Z23, Z23
+	VSUBPS          192(CX), Z23, Z23
+	VMULPS.Z        1856(CX), Z23, K1, Z23
+	VADDPS          3648(CX), Z23, Z23
+	VMOVUPS         Z23, 3648(CX)
+	VMULPS.Z        1856(CX), Z16, K1, Z16
+	VADDPS          384(CX), Z17, Z17
+	VMULPS.Z        Z22, Z17, K1, Z17
+	VMULPS          Z17, Z17, Z22
+	VMULPS          Z17, Z22, Z22
+	VADDPS          256(CX), Z22, Z23
+	VMULPS          1984(CX), Z23, Z23
+	VMULPS          576(CX), Z23, Z23
+	VMOVUPS         1920(CX), Z24
+	VFMADD231PS     512(CX), Z24, Z23
+	VSUBPS          256(CX), Z22, Z22
+	VMULPS.Z        Z23, Z22, K1, Z22
+	VADDPS          3584(CX), Z22, Z22
+	VMOVUPS         Z22, 3584(CX)
+	VMULPS          Z17, Z17, Z22
+	VMULPS          1984(CX), Z17, Z17
+	VFMADD213PS     1920(CX), Z22, Z17
+	VMULPS          Z22, Z22, Z22
+	VFMADD231PS     Z22, Z17, Z16
+	VCMPPS          $0x11, (CX), Z18, K1
+	VRSQRT14PS      Z18, Z17
+	VMULPS          Z17, Z17, Z22
+	VMULPS          Z22, Z17, Z17
+	VMOVUPS         Z18, 4096(CX)
+	VFNMADD213PS    320(CX), Z22, Z18
+	VFMADD213PS     64(CX), Z18, Z17
+	VADDPS          128(CX), Z17, Z23
+	VMULPS          4096(CX), Z23, Z23
+	VSUBPS          192(CX), Z23, Z23
+	VMULPS.Z        1088(CX), Z23, K1, Z23
+	VADDPS          3648(CX), Z23, Z23
+	VMOVUPS         Z23, 3648(CX)
+	VMULPS.Z        1088(CX), Z17, K1, Z17
+	VADDPS          384(CX), Z18, Z18
+	VMULPS.Z        Z22, Z18, K1, Z18
+	VMULPS          Z18, Z18, Z22
+	VMULPS          Z18, Z22, Z22
+	VADDPS          256(CX), Z22, Z23
+	VMULPS          1216(CX), Z23, Z23
+	VMULPS          576(CX), Z23, Z23
+	VMOVUPS         1152(CX), Z24
+	VFMADD231PS     512(CX), Z24, Z23
+	VSUBPS          256(CX), Z22, Z22
+	VMULPS.Z        Z23, Z22, K1, Z22
+	VADDPS          3584(CX), Z22, Z22
+	VMOVUPS         Z22, 3584(CX)
+	VMULPS          Z18, Z18, Z22
+	VMULPS          1216(CX), Z18, Z18
+	VFMADD213PS     1152(CX), Z22, Z18
+	VMULPS          Z22, Z22, Z22
+	VFMADD231PS     Z22, Z18, Z17
+	VCMPPS          $0x11, (CX), Z19, K1
+	VRSQRT14PS      Z19, Z18
+	VMULPS          Z18, Z18, Z22
+	VMULPS          Z22, Z18, Z18
+	VMOVUPS         Z19, 4160(CX)
+	VFNMADD213PS    320(CX), Z22, Z19
+	VFMADD213PS     64(CX), Z19, Z18
+	VADDPS          128(CX), Z18, Z23
+	VMULPS          4160(CX), Z23, Z23
+	VSUBPS          192(CX), Z23, Z23
+	VMULPS.Z        1472(CX), Z23, K1, Z23
+	VADDPS          3648(CX), Z23, Z23
+	VMOVUPS         Z23, 3648(CX)
+	VMULPS.Z        1472(CX), Z18, K1, Z18
+	VADDPS          384(CX), Z19, Z19
+	VMULPS.Z        Z22, Z19, K1, Z19
+	VMULPS          Z19, Z19, Z22
+	VMULPS          Z19, Z22, Z22
+	VADDPS          256(CX), Z22, Z23
+	VMULPS          1600(CX), Z23, Z23
+	VMULPS          576(CX), Z23, Z23
+	VMOVUPS         1536(CX), Z24
+	VFMADD231PS     512(CX), Z24, Z23
+	VSUBPS          256(CX), Z22, Z22
+	VMULPS.Z        Z23, Z22, K1, Z22
+	VADDPS          3584(CX), Z22, Z22
+	VMOVUPS         Z22, 3584(CX)
+	VMULPS          Z19, Z19, Z22
+	VMULPS          1600(CX), Z19, Z19
+	VFMADD213PS     1536(CX), Z22, Z19
+	VMULPS          Z22, Z22, Z22
+	VFMADD231PS     Z22, Z19, Z18
+	VCMPPS          $0x11, (CX), Z20, K1
+	VRSQRT14PS      Z20, Z19
+	VMULPS          Z19, Z19, Z22
+	VMULPS          Z22, Z19, Z19
+	VMOVUPS         Z20, 4224(CX)
+	VFNMADD213PS    320(CX), Z22, Z20
+	VFMADD213PS     64(CX), Z20, Z19
+	VADDPS          128(CX), Z19, Z23
+	VMULPS          4224(CX), Z23, Z23
+	VSUBPS          192(CX), Z23, Z23
+	VMULPS.Z        1856(CX), Z23, K1, Z23
+	VADDPS          3648(CX), Z23, Z23
+	VMOVUPS         Z23, 3648(CX)
+	VMULPS.Z        1856(CX), Z19, K1, Z19
+	VADDPS          384(CX), Z20, Z20
+	VMULPS.Z        Z22, Z20, K1, Z20
+	VMULPS          Z20, Z20, Z22
+	VMULPS          Z20, Z22, Z22
+	VADDPS          256(CX), Z22, Z23
+	VMULPS          1984(CX), Z23, Z23
+	VMULPS          576(CX), Z23, Z23
+	VMOVUPS         1920(CX), Z24
+	VFMADD231PS     512(CX), Z24, Z23
+	VSUBPS          256(CX), Z22, Z22
+	VMULPS.Z        Z23, Z22, K1, Z22
+	VADDPS          3584(CX), Z22, Z22
+	VMOVUPS         Z22, 3584(CX)
+	VMULPS          Z20, Z20, Z22
+	VMULPS          1984(CX), Z20, Z20
+	VFMADD213PS     1920(CX), Z22, Z20
+	VMULPS          Z22, Z22, Z22
+	VFMADD231PS     Z22, Z20, Z19
+	VMULPS          Z8, Z21, Z20
+	VADDPS          3008(CX), Z20, Z22
+	VSUBPS          2112(CX), Z8, Z23
+	VFMADD231PS     Z23, Z11, Z20
+	VFMADD213PS     3200(CX), Z11, Z23
+	VSUBPS          2560(CX), Z8, Z8
+	VFMADD231PS     Z8, Z13, Z20
+	VFMADD213PS     3392(CX), Z13, Z8
+	VMULPS          Z12, Z14, Z24
+	VADDPS          Z22, Z24, Z22
+	VSUBPS          2112(CX), Z12, Z25
+	VFMADD231PS     Z25, Z15, Z24
+	VFMADD231PS     Z25, Z15, Z23
+	VSUBPS          2560(CX), Z12, Z12
+	VFMADD231PS     Z12, Z16, Z24
+	VFMADD231PS     Z12, Z16, Z8
+	VMULPS          Z10, Z17, Z12
+	VADDPS          Z22, Z12, Z22
+	VSUBPS          2112(CX), Z10, Z25
+	VFMADD231PS     Z25, Z18, Z12
+	VFMADD231PS     Z25, Z18, Z23
+	VSUBPS          2560(CX), Z10, Z10
+	VFMADD231PS     Z10, Z19, Z12
+	VFMADD231PS     Z10, Z19, Z8
+	VMOVUPS         Z22, 3008(CX)
+	VMOVUPS         Z23, 3200(CX)
+	VMOVUPS         Z8, 3392(CX)
+	VMULPS          Z9, Z21, Z8
+	VADDPS          3072(CX), Z8, Z10
+	VSUBPS          2240(CX), Z9, Z22
+	VFMADD231PS     Z22, Z11, Z8
+	VFMADD213PS     3264(CX), Z11, Z22
+	VSUBPS          2688(CX), Z9, Z9
+	VFMADD231PS     Z9, Z13, Z8
+	VFMADD213PS     3456(CX), Z13, Z9
+	VMULPS          Z6, Z14, Z23
+	VADDPS          Z10, Z23, Z10
+	VSUBPS          2240(CX), Z6, Z25
+	VFMADD231PS     Z25, Z15, Z23
+	VFMADD231PS     Z25, Z15, Z22
+	VSUBPS          2688(CX), Z6, Z6
+	VFMADD231PS     Z6, Z16, Z23
+	VFMADD231PS     Z6, Z16, Z9
+	VMULPS          Z7, Z17, Z6
+	VADDPS          Z10, Z6, Z10
+	VSUBPS          2240(CX), Z7, Z25
+	VFMADD231PS     Z25, Z18, Z6
+	VFMADD231PS     Z25, Z18, Z22
+	VSUBPS          2688(CX), Z7, Z7
+	VFMADD231PS     Z7, Z19, Z6
+	VFMADD231PS     Z7, Z19, Z9
+	VMOVUPS         Z10, 3072(CX)
+	VMOVUPS         Z22, 3264(CX)
+	VMOVUPS         Z9, 3456(CX)
+	VMULPS          Z3, Z21, Z7
+	VADDPS          3136(CX), Z7, Z9
+	VSUBPS          2368(CX), Z3, Z10
+	VFMADD231PS     Z10, Z11, Z7
+	VFMADD213PS     3328(CX), Z11, Z10
+	VSUBPS          2816(CX), Z3, Z3
+	VFMADD231PS     Z3, Z13, Z7
+	VFMADD213PS     3520(CX), Z13, Z3
+	VMULPS          Z4, Z14, Z11
+	VADDPS          Z9, Z11, Z9
+	VSUBPS          2368(CX), Z4, Z13
+	VFMADD231PS     Z13, Z15, Z11
+	VFMADD231PS     Z13, Z15, Z10
+	VSUBPS          2816(CX), Z4, Z4
+	VFMADD231PS     Z4, Z16, Z11
+	VFMADD231PS     Z4, Z16, Z3
+	VMULPS          Z5, Z17, Z4
+	VADDPS          Z9, Z4, Z9
+	VSUBPS          2368(CX), Z5, Z13
+	VFMADD231PS     Z13, Z18, Z4
+	VFMADD231PS     Z13, Z18, Z10
+	VSUBPS          2816(CX), Z5, Z5
+	VFMADD231PS     Z5, Z19, Z4
+	VFMADD231PS     Z5, Z19, Z3
+	VMOVUPS         Z9, 3136(CX)
+	VMOVUPS         Z10, 3328(CX)
+	VMOVUPS         Z3, 3520(CX)
+	VUNPCKLPS       Z8, Z20, Z3
+	VUNPCKHPS       Z8, Z20, Z5
+	VSHUFPS         $0x04, Z7, Z3, Z8
+	VSHUFPS         $0x5e, Z7, Z3, Z3
+	VSHUFPS         $0xa4, Z7, Z5, Z9
+	VSHUFPS         $0xfe, Z7, Z5, Z5
+	VUNPCKLPS       Z23, Z24, Z7
+	VUNPCKHPS       Z23, Z24, Z10
+	VSHUFPS         $0x04, Z11, Z7, Z13
+	VSHUFPS         $0x5e, Z11, Z7, Z7
+	VSHUFPS         $0xa4, Z11, Z10, Z14
+	VSHUFPS         $0xfe, Z11, Z10, Z10
+	VUNPCKLPS       Z6, Z12, Z11
+	VUNPCKHPS       Z6, Z12, Z6
+	VSHUFPS         $0x04, Z4, Z11, Z12
+	VSHUFPS         $0x5e, Z4, Z11, Z11
+	VSHUFPS         $0xa4, Z4, Z6, Z15
+	VSHUFPS         $0xfe, Z4, Z6, Z4
+	MOVLQZX         (DI), R9
+	VMOVUPS         640(CX), Z6
+	VPERMI2PS       Z13, Z8, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         16(DI), R9
+	VMOVUPS         704(CX), Z6
+	VPERMI2PS       Z13, Z8, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         32(DI), R9
+	VMOVUPS         768(CX), Z6
+	VPERMI2PS       Z12, Z8, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         48(DI), R9
+	VMOVUPS         832(CX), Z6
+	VPERMI2PS       Z12, Z8, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         4(DI), R9
+	VMOVUPS         640(CX), Z6
+	VPERMI2PS       Z7, Z3, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         20(DI), R9
+	VMOVUPS         704(CX), Z6
+	VPERMI2PS       Z7, Z3, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         36(DI), R9
+	VMOVUPS         768(CX), Z6
+	VPERMI2PS       Z11, Z3, Z6
+	VADDPS          (BX)(R9*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R9*4)
+	MOVLQZX         52(DI), R9
+	VMOVUPS         832(CX), Z6
+	VPERMI2PS       Z11, Z3, Z6
+	VADDPS          (BX)(R9*4), Z6, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
+	MOVLQZX         8(DI), R9
+	VMOVUPS         640(CX), Z3
+	VPERMI2PS       Z14, Z9, Z3
+	VADDPS          (BX)(R9*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
+	MOVLQZX         24(DI), R9
+	VMOVUPS         704(CX), Z3
+	VPERMI2PS       Z14, Z9, Z3
+	VADDPS          (BX)(R9*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
+	MOVLQZX         40(DI), R9
+	VMOVUPS         768(CX), Z3
+	VPERMI2PS       Z15, Z9, Z3
+	VADDPS          (BX)(R9*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
+	MOVLQZX         56(DI), R9
+	VMOVUPS         832(CX), Z3
+	VPERMI2PS       Z15, Z9, Z3
+	VADDPS          (BX)(R9*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
+	MOVLQZX         12(DI), R9
+	VMOVUPS         640(CX), Z3
+	VPERMI2PS       Z10, Z5, Z3
+	VADDPS          (BX)(R9*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
+	MOVLQZX         28(DI), R9
+	VMOVUPS         704(CX), Z3
+	VPERMI2PS       Z10, Z5, Z3
+	VADDPS          (BX)(R9*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
+	MOVLQZX         44(DI), R9
+	VMOVUPS         768(CX), Z3
+	VPERMI2PS       Z4, Z5, Z3
+	VADDPS          (BX)(R9*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
+	MOVLQZX         60(DI), R9
+	VMOVUPS         832(CX), Z3
+	VPERMI2PS       Z4, Z5, Z3
+	VADDPS          (BX)(R9*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R9*4)
+	ADDQ            $0x40, DI
+	SUBQ            $0x01, R8
+	JNZ             partners
+	MOVLQZX         (SI), R8
+	VMOVUPS         (BX)(R8*4), X0
+	VMOVUPS         3008(CX), Z1
+	VMOVUPS         3136(CX), Z2
+	VUNPCKLPS       3072(CX), Z1, Z3
+	VUNPCKHPS       3072(CX), Z1, Z1
+	VSHUFPS         $0x04, Z2, Z3, Z4
+	VSHUFPS         $0x5e, Z2, Z3, Z3
+	VSHUFPS         $0xa4, Z2, Z1, Z5
+	VSHUFPS         $0xfe, Z2, Z1, Z1
+	VADDPS          Z3, Z4, Z2
+	VADDPS          Z1, Z5, Z1
+	VADDPS          Z1, Z2, Z1
+	VSHUFF32X4      $0x4e, Z1, Z1, Z2
+	VADDPS          Z2, Z1, Z1
+	VEXTRACTF32X4   $0x01, Z1, X2
+	VADDPS          X2, X1, X1
+	VSUBPS          X1, X0, X0
+	VMOVUPS         X0, (BX)(R8*4)
+	VMOVUPS         16(BX)(R8*4), X0
+	VMOVUPS         3200(CX), Z1
+	VMOVUPS         3328(CX), Z2
+	VUNPCKLPS       3264(CX), Z1, Z3
+	VUNPCKHPS       3264(CX), Z1, Z1
+	VSHUFPS         $0x04, Z2, Z3, Z4
+	VSHUFPS         $0x5e, Z2, Z3, Z3
+	VSHUFPS         $0xa4, Z2, Z1, Z5
+	VSHUFPS         $0xfe, Z2, Z1, Z1
+	VADDPS          Z3, Z4, Z2
+	VADDPS          Z1, Z5, Z1
+	VADDPS          Z1, Z2, Z1
+	VSHUFF32X4      $0x4e, Z1, Z1, Z2
+	VADDPS          Z2, Z1, Z1
+	VEXTRACTF32X4   $0x01, Z1, X2
+	VADDPS          X2, X1, X1
+	VSUBPS          X1, X0, X0
+	VMOVUPS         X0, 16(BX)(R8*4)
+	VMOVUPS         32(BX)(R8*4), X0
+	VMOVUPS         3392(CX), Z1
+	VMOVUPS         3520(CX), Z2
+	VUNPCKLPS       3456(CX), Z1, Z3
+	VUNPCKHPS       3456(CX), Z1, Z1
+	VSHUFPS         $0x04, Z2, Z3, Z4
+	VSHUFPS         $0x5e, Z2, Z3, Z3
+	VSHUFPS         $0xa4, Z2, Z1, Z5
+	VSHUFPS         $0xfe, Z2, Z1, Z1
+	VADDPS          Z3, Z4, Z2
+	VADDPS          Z1, Z5, Z1
+	VADDPS          Z1, Z2, Z1
+	VSHUFF32X4      $0x4e, Z1, Z1, Z2
+	VADDPS          Z2, Z1, Z1
+	VEXTRACTF32X4   $0x01, Z1, X2
+	VADDPS          X2, X1, X1
+	VSUBPS          X1, X0, X0
+	VMOVUPS         X0, 32(BX)(R8*4)
+	MOVLQZX         4(SI), R8
+	MOVLQZX         8(SI), R9
+	SUBQ            R9, R8
+	IMUL3Q          $0x40, R8, R8
+	ADDQ            R8, DI
+	PREFETCHT0      960(DI)
+	PREFETCHT0      896(DI)
+	VMOVUPS         3584(CX), Z0
+	VMOVUPS         3648(CX), Z1
+	VUNPCKLPS       3648(CX), Z0, Z2
+	VUNPCKHPS       3648(CX), Z0, Z0
+	VSHUFPS         $0x04, Z1, Z2, Z3
+	VSHUFPS         $0x5e, Z1, Z2, Z2
+	VSHUFPS         $0xa4, Z1, Z0, Z4
+	VSHUFPS         $0xfe, Z1, Z0, Z0
+	VADDPS          Z2, Z3, Z1
+	VADDPS          Z0, Z4, Z0
+	VADDPS          Z0, Z1, Z0
+	VSHUFF32X4      $0x4e, Z0, Z0, Z1
+	VADDPS          Z1, Z0, Z0
+	VEXTRACTF32X4   $0x01, Z0, X1
+	VADDPS          X1, X0, X0
+	VCVTPS2PD       X0, X0
+	VADDPD          pairArgs_energies+0(AX), X0, X0
+	VMOVUPS         X0, pairArgs_energies+0(AX)
+	ADDQ            $0x0c, SI
+	SUBQ            $0x01, 2048(CX)
+	JNZ             row
+	VZEROUPPER
+	RET
+
+// func rigidPruningAVX512(args *byte)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+, POPCNT
+TEXT ·rigidPruningAVX512(SB), $3776-8
+	MOVQ         args+0(FP), AX
+	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	VMOVUPS      Z0, (CX)
+	VBROADCASTSS pairArgs_field+0(AX), Z0
+	VMOVUPS      Z0, 64(CX)
+	VBROADCASTSS pairArgs_fieldEnergy+0(AX), Z0
+	VMOVUPS      Z0, 128(CX)
+	VBROADCASTSS pairArgs_fieldShift+0(AX), Z0
+	VMOVUPS      Z0, 192(CX)
+	VBROADCASTSS pairArgs_ljShift+0(AX), Z0
+	VMOVUPS      Z0, 256(CX)
+	MOVL         $0x3fd55555, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVUPS      Z0, 320(CX)
+	MOVL         $0x3eaaaaab, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVUPS      Z0, 384(CX)
+	MOVL         $0xc0000000, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVUPS      Z0, 448(CX)
+	MOVL         $0x3e2aaaab, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVUPS      Z0, 512(CX)
+	MOVL         $0x3daaaaab, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Z0
+	VMOVUPS      Z0, 576(CX)
+	MOVQ         pairArgs_x+0(AX), DX
+	MOVQ         pairArgs_f+0(AX), BX
+	MOVQ         pairArgs_rows+0(AX), SI
+	MOVQ         pairArgs_entries+0(AX), DI
+	LEAQ         ·lineOrders+0(SB), R8
+	VMOVUPS      (R8), Z0
+	VMOVUPS      Z0, 640(CX)
+	VMOVUPS      64(R8), Z0
+	VMOVUPS      Z0, 704(CX)
+	VMOVUPS      128(R8), Z0
+	VMOVUPS      Z0, 768(CX)
+	VMOVUPS      192(R8), Z0
+	VMOVUPS      Z0, 832(CX)
+	VBROADCASTSS pairArgs_near2+0(AX), Z0
 	VMOVUPS      Z0, 896(CX)
 	VBROADCASTSS pairArgs_charge+4(AX), Z0
 	VBROADCASTSS pairArgs_charge+8(AX), Z1
@@ -2769,43 +3608,45 @@ TEXT ·rigidEnergiesAVX512(SB), $4416-8
 	MOVQ         R8, 2112(CX)
 
 row:
-	MOVLQZX      (SI), R8
-	VBROADCASTSS (DX)(R8*4), Z0
-	VBROADCASTSS 4(DX)(R8*4), Z1
-	VBROADCASTSS 8(DX)(R8*4), Z2
-	VBROADCASTSS 16(DX)(R8*4), Z3
+	MOVQ         DI, R8
+	MOVQ         pairArgs_far+0(AX), R9
+	MOVLQZX      (SI), R10
+	VBROADCASTSS (DX)(R10*4), Z0
+	VBROADCASTSS 4(DX)(R10*4), Z1
+	VBROADCASTSS 8(DX)(R10*4), Z2
+	VBROADCASTSS 16(DX)(R10*4), Z3
 	VSUBPS       Z0, Z3, Z3
 	VMOVUPS      Z3, 2176(CX)
-	VMULPS       512(CX), Z3, Z4
+	VMULPS       448(CX), Z3, Z4
 	VMOVUPS      Z4, 2240(CX)
-	VBROADCASTSS 20(DX)(R8*4), Z4
+	VBROADCASTSS 20(DX)(R10*4), Z4
 	VSUBPS       Z1, Z4, Z4
 	VMOVUPS      Z4, 2304(CX)
-	VMULPS       512(CX), Z4, Z5
+	VMULPS       448(CX), Z4, Z5
 	VMOVUPS      Z5, 2368(CX)
-	VBROADCASTSS 24(DX)(R8*4), Z5
+	VBROADCASTSS 24(DX)(R10*4), Z5
 	VSUBPS       Z2, Z5, Z5
 	VMOVUPS      Z5, 2432(CX)
-	VMULPS       512(CX), Z5, Z6
+	VMULPS       448(CX), Z5, Z6
 	VMOVUPS      Z6, 2496(CX)
 	VMULPS       Z3, Z3, Z3
 	VFMADD231PS  Z4, Z4, Z3
 	VFMADD231PS  Z5, Z5, Z3
 	VMOVUPS      Z3, 2560(CX)
-	VBROADCASTSS 32(DX)(R8*4), Z3
+	VBROADCASTSS 32(DX)(R10*4), Z3
 	VSUBPS       Z0, Z3, Z3
 	VMOVUPS      Z3, 2624(CX)
-	VMULPS       512(CX), Z3, Z4
+	VMULPS       448(CX), Z3, Z4
 	VMOVUPS      Z4, 2688(CX)
-	VBROADCASTSS 36(DX)(R8*4), Z4
+	VBROADCASTSS 36(DX)(R10*4), Z4
 	VSUBPS       Z1, Z4, Z4
 	VMOVUPS      Z4, 2752(CX)
-	VMULPS       512(CX), Z4, Z5
+	VMULPS       448(CX), Z4, Z5
 	VMOVUPS      Z5, 2816(CX)
-	VBROADCASTSS 40(DX)(R8*4), Z5
+	VBROADCASTSS 40(DX)(R10*4), Z5
 	VSUBPS       Z2, Z5, Z5
 	VMOVUPS      Z5, 2880(CX)
-	VMULPS       512(CX), Z5, Z6
+	VMULPS       448(CX), Z5, Z6
 	VMOVUPS      Z6, 2944(CX)
 	VMULPS       Z3, Z3, Z3
 	VFMADD231PS  Z4, Z4, Z3
@@ -2829,62 +3670,58 @@ row:
 	VMOVUPS      Z3, 3520(CX)
 	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 3584(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 3648(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 3712(CX)
-	MOVLQZX      8(SI), R8
+	MOVLQZX      8(SI), R10
 
 partners:
 	PREFETCHT0      1024(DI)
-	MOVLQZX         (DI), R9
-	VBROADCASTF32X4 (DX)(R9*4), Z3
-	VBROADCASTF32X8 16(DX)(R9*4), Z4
-	MOVLQZX         16(DI), R9
-	VINSERTF32X4    $0x01, (DX)(R9*4), Z3, Z3
-	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z4, Z4
-	MOVLQZX         32(DI), R9
-	VINSERTF32X4    $0x02, (DX)(R9*4), Z3, Z3
-	VBROADCASTF32X8 16(DX)(R9*4), Z5
-	MOVLQZX         48(DI), R9
-	VINSERTF32X4    $0x03, (DX)(R9*4), Z3, Z3
-	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z5, Z5
-	MOVLQZX         4(DI), R9
-	VBROADCASTF32X4 (DX)(R9*4), Z6
-	VBROADCASTF32X8 16(DX)(R9*4), Z7
-	MOVLQZX         20(DI), R9
-	VINSERTF32X4    $0x01, (DX)(R9*4), Z6, Z6
-	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z7, Z7
-	MOVLQZX         36(DI), R9
-	VINSERTF32X4    $0x02, (DX)(R9*4), Z6, Z6
-	VBROADCASTF32X8 16(DX)(R9*4), Z8
-	MOVLQZX         52(DI), R9
-	VINSERTF32X4    $0x03, (DX)(R9*4), Z6, Z6
-	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z8, Z8
-	MOVLQZX         8(DI), R9
-	VBROADCASTF32X4 (DX)(R9*4), Z9
-	VBROADCASTF32X8 16(DX)(R9*4), Z10
-	MOVLQZX         24(DI), R9
-	VINSERTF32X4    $0x01, (DX)(R9*4), Z9, Z9
-	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z10, Z10
-	MOVLQZX         40(DI), R9
-	VINSERTF32X4    $0x02, (DX)(R9*4), Z9, Z9
-	VBROADCASTF32X8 16(DX)(R9*4), Z11
-	MOVLQZX         56(DI), R9
-	VINSERTF32X4    $0x03, (DX)(R9*4), Z9, Z9
-	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z11, Z11
-	MOVLQZX         12(DI), R9
-	VBROADCASTF32X4 (DX)(R9*4), Z12
-	VBROADCASTF32X8 16(DX)(R9*4), Z13
-	MOVLQZX         28(DI), R9
-	VINSERTF32X4    $0x01, (DX)(R9*4), Z12, Z12
-	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z13, Z13
-	MOVLQZX         44(DI), R9
-	VINSERTF32X4    $0x02, (DX)(R9*4), Z12, Z12
-	VBROADCASTF32X8 16(DX)(R9*4), Z14
-	MOVLQZX         60(DI), R9
-	VINSERTF32X4    $0x03, (DX)(R9*4), Z12, Z12
-	VINSERTF32X8    $0x01, 16(DX)(R9*4), Z14, Z14
+	MOVLQZX         (DI), R11
+	VBROADCASTF32X4 (DX)(R11*4), Z3
+	VBROADCASTF32X8 16(DX)(R11*4), Z4
+	MOVLQZX         16(DI), R11
+	VINSERTF32X4    $0x01, (DX)(R11*4), Z3, Z3
+	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z4, Z4
+	MOVLQZX         32(DI), R11
+	VINSERTF32X4    $0x02, (DX)(R11*4), Z3, Z3
+	VBROADCASTF32X8 16(DX)(R11*4), Z5
+	MOVLQZX         48(DI), R11
+	VINSERTF32X4    $0x03, (DX)(R11*4), Z3, Z3
+	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z5, Z5
+	MOVLQZX         4(DI), R11
+	VBROADCASTF32X4 (DX)(R11*4), Z6
+	VBROADCASTF32X8 16(DX)(R11*4), Z7
+	MOVLQZX         20(DI), R11
+	VINSERTF32X4    $0x01, (DX)(R11*4), Z6, Z6
+	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z7, Z7
+	MOVLQZX         36(DI), R11
+	VINSERTF32X4    $0x02, (DX)(R11*4), Z6, Z6
+	VBROADCASTF32X8 16(DX)(R11*4), Z8
+	MOVLQZX         52(DI), R11
+	VINSERTF32X4    $0x03, (DX)(R11*4), Z6, Z6
+	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z8, Z8
+	MOVLQZX         8(DI), R11
+	VBROADCASTF32X4 (DX)(R11*4), Z9
+	VBROADCASTF32X8 16(DX)(R11*4), Z10
+	MOVLQZX         24(DI), R11
+	VINSERTF32X4    $0x01, (DX)(R11*4), Z9, Z9
+	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z10, Z10
+	MOVLQZX         40(DI), R11
+	VINSERTF32X4    $0x02, (DX)(R11*4), Z9, Z9
+	VBROADCASTF32X8 16(DX)(R11*4), Z11
+	MOVLQZX         56(DI), R11
+	VINSERTF32X4    $0x03, (DX)(R11*4), Z9, Z9
+	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z11, Z11
+	MOVLQZX         12(DI), R11
+	VBROADCASTF32X4 (DX)(R11*4), Z12
+	VBROADCASTF32X8 16(DX)(R11*4), Z13
+	MOVLQZX         28(DI), R11
+	VINSERTF32X4    $0x01, (DX)(R11*4), Z12, Z12
+	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z13, Z13
+	MOVLQZX         44(DI), R11
+	VINSERTF32X4    $0x02, (DX)(R11*4), Z12, Z12
+	VBROADCASTF32X8 16(DX)(R11*4), Z14
+	MOVLQZX         60(DI), R11
+	VINSERTF32X4    $0x03, (DX)(R11*4), Z12, Z12
+	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z14, Z14
 	VUNPCKLPS       Z6, Z3, Z15
 	VUNPCKLPS       Z12, Z9, Z16
 	VSHUFPS         $0x44, Z16, Z15, Z17
@@ -2954,33 +3791,26 @@ partners:
 	VFMADD231PS     2816(CX), Z7, Z20
 	VFMADD231PS     2944(CX), Z5, Z20
 	VADDPS          Z18, Z20, Z20
+	VMINPS          Z13, Z11, Z21
+	VMINPS          Z14, Z21, Z21
+	VMINPS          Z16, Z15, Z22
+	VMINPS          Z17, Z22, Z22
+	VMINPS          Z19, Z18, Z23
+	VMINPS          Z20, Z23, Z23
+	VSHUFF32X4      $0x88, Z23, Z22, Z24
+	VSHUFF32X4      $0xdd, Z23, Z22, Z22
+	VMINPS          Z22, Z24, Z22
+	VMINPS          Z22, Z21, Z21
+	VMOVUPS         Z21, 3648(CX)
 	VCMPPS          $0x11, (CX), Z11, K1
 	VRSQRT14PS      Z11, Z21
 	VMULPS          Z21, Z21, Z22
 	VMULPS          Z22, Z21, Z21
-	VMOVUPS         Z11, 3776(CX)
 	VFNMADD213PS    320(CX), Z22, Z11
 	VFMADD213PS     64(CX), Z11, Z21
-	VADDPS          128(CX), Z21, Z23
-	VMULPS          3776(CX), Z23, Z23
-	VSUBPS          192(CX), Z23, Z23
-	VMULPS.Z        960(CX), Z23, K1, Z23
-	VADDPS          3712(CX), Z23, Z23
-	VMOVUPS         Z23, 3712(CX)
 	VMULPS.Z        960(CX), Z21, K1, Z21
 	VADDPS          384(CX), Z11, Z11
 	VMULPS.Z        Z22, Z11, K1, Z11
-	VMULPS          Z11, Z11, Z22
-	VMULPS          Z11, Z22, Z22
-	VADDPS          256(CX), Z22, Z23
-	VMULPS          1088(CX), Z23, Z23
-	VMULPS          640(CX), Z23, Z23
-	VMOVUPS         1024(CX), Z24
-	VFMADD231PS     576(CX), Z24, Z23
-	VSUBPS          256(CX), Z22, Z22
-	VMULPS.Z        Z23, Z22, K1, Z22
-	VADDPS          3648(CX), Z22, Z22
-	VMOVUPS         Z22, 3648(CX)
 	VMULPS          Z11, Z11, Z22
 	VMULPS          1088(CX), Z11, Z11
 	VFMADD213PS     1024(CX), Z22, Z11
@@ -2990,29 +3820,11 @@ partners:
 	VRSQRT14PS      Z13, Z11
 	VMULPS          Z11, Z11, Z22
 	VMULPS          Z22, Z11, Z11
-	VMOVUPS         Z13, 3840(CX)
 	VFNMADD213PS    320(CX), Z22, Z13
 	VFMADD213PS     64(CX), Z13, Z11
-	VADDPS          128(CX), Z11, Z23
-	VMULPS          3840(CX), Z23, Z23
-	VSUBPS          192(CX), Z23, Z23
-	VMULPS.Z        1344(CX), Z23, K1, Z23
-	VADDPS          3712(CX), Z23, Z23
-	VMOVUPS         Z23, 3712(CX)
 	VMULPS.Z        1344(CX), Z11, K1, Z11
 	VADDPS          384(CX), Z13, Z13
 	VMULPS.Z        Z22, Z13, K1, Z13
-	VMULPS          Z13, Z13, Z22
-	VMULPS          Z13, Z22, Z22
-	VADDPS          256(CX), Z22, Z23
-	VMULPS          1472(CX), Z23, Z23
-	VMULPS          640(CX), Z23, Z23
-	VMOVUPS         1408(CX), Z24
-	VFMADD231PS     576(CX), Z24, Z23
-	VSUBPS          256(CX), Z22, Z22
-	VMULPS.Z        Z23, Z22, K1, Z22
-	VADDPS          3648(CX), Z22, Z22
-	VMOVUPS         Z22, 3648(CX)
 	VMULPS          Z13, Z13, Z22
 	VMULPS          1472(CX), Z13, Z13
 	VFMADD213PS     1408(CX), Z22, Z13
@@ -3022,29 +3834,11 @@ partners:
 	VRSQRT14PS      Z14, Z13
 	VMULPS          Z13, Z13, Z22
 	VMULPS          Z22, Z13, Z13
-	VMOVUPS         Z14, 3904(CX)
 	VFNMADD213PS    320(CX), Z22, Z14
 	VFMADD213PS     64(CX), Z14, Z13
-	VADDPS          128(CX), Z13, Z23
-	VMULPS          3904(CX), Z23, Z23
-	VSUBPS          192(CX), Z23, Z23
-	VMULPS.Z        1728(CX), Z23, K1, Z23
-	VADDPS          3712(CX), Z23, Z23
-	VMOVUPS         Z23, 3712(CX)
 	VMULPS.Z        1728(CX), Z13, K1, Z13
 	VADDPS          384(CX), Z14, Z14
 	VMULPS.Z        Z22, Z14, K1, Z14
-	VMULPS          Z14, Z14, Z22
-	VMULPS          Z14, Z22, Z22
-	VADDPS          256(CX), Z22, Z23
-	VMULPS          1856(CX), Z23, Z23
-	VMULPS          640(CX), Z23, Z23
-	VMOVUPS         1792(CX), Z24
-	VFMADD231PS     576(CX), Z24, Z23
-	VSUBPS          256(CX), Z22, Z22
-	VMULPS.Z        Z23, Z22, K1, Z22
-	VADDPS          3648(CX), Z22, Z22
-	VMOVUPS         Z22, 3648(CX)
 	VMULPS          Z14, Z14, Z22
 	VMULPS          1856(CX), Z14, Z14
 	VFMADD213PS     1792(CX), Z22, Z14
@@ -3054,29 +3848,11 @@ partners:
 	VRSQRT14PS      Z15, Z14
 	VMULPS          Z14, Z14, Z22
 	VMULPS          Z22, Z14, Z14
-	VMOVUPS         Z15, 3968(CX)
 	VFNMADD213PS    320(CX), Z22, Z15
 	VFMADD213PS     64(CX), Z15, Z14
-	VADDPS          128(CX), Z14, Z23
-	VMULPS          3968(CX), Z23, Z23
-	VSUBPS          192(CX), Z23, Z23
-	VMULPS.Z        1152(CX), Z23, K1, Z23
-	VADDPS          3712(CX), Z23, Z23
-	VMOVUPS         Z23, 3712(CX)
 	VMULPS.Z        1152(CX), Z14, K1, Z14
 	VADDPS          384(CX), Z15, Z15
 	VMULPS.Z        Z22, Z15, K1, Z15
-	VMULPS          Z15, Z15, Z22
-	VMULPS          Z15, Z22, Z22
-	VADDPS          256(CX), Z22, Z23
-	VMULPS          1280(CX), Z23, Z23
-	VMULPS          640(CX), Z23, Z23
-	VMOVUPS         1216(CX), Z24
-	VFMADD231PS     576(CX), Z24, Z23
-	VSUBPS          256(CX), Z22, Z22
-	VMULPS.Z        Z23, Z22, K1, Z22
-	VADDPS          3648(CX), Z22, Z22
-	VMOVUPS         Z22, 3648(CX)
 	VMULPS          Z15, Z15, Z22
 	VMULPS          1280(CX), Z15, Z15
 	VFMADD213PS     1216(CX), Z22, Z15
@@ -3086,29 +3862,11 @@ partners:
 	VRSQRT14PS      Z16, Z15
 	VMULPS          Z15, Z15, Z22
 	VMULPS          Z22, Z15, Z15
-	VMOVUPS         Z16, 4032(CX)
 	VFNMADD213PS    320(CX), Z22, Z16
 	VFMADD213PS     64(CX), Z16, Z15
-	VADDPS          128(CX), Z15, Z23
-	VMULPS          4032(CX), Z23, Z23
-	VSUBPS          192(CX), Z23, Z23
-	VMULPS.Z        1536(CX), Z23, K1, Z23
-	VADDPS          3712(CX), Z23, Z23
-	VMOVUPS         Z23, 3712(CX)
 	VMULPS.Z        1536(CX), Z15, K1, Z15
 	VADDPS          384(CX), Z16, Z16
 	VMULPS.Z        Z22, Z16, K1, Z16
-	VMULPS          Z16, Z16, Z22
-	VMULPS          Z16, Z22, Z22
-	VADDPS          256(CX), Z22, Z23
-	VMULPS          1664(CX), Z23, Z23
-	VMULPS          640(CX), Z23, Z23
-	VMOVUPS         1600(CX), Z24
-	VFMADD231PS     576(CX), Z24, Z23
-	VSUBPS          256(CX), Z22, Z22
-	VMULPS.Z        Z23, Z22, K1, Z22
-	VADDPS          3648(CX), Z22, Z22
-	VMOVUPS         Z22, 3648(CX)
 	VMULPS          Z16, Z16, Z22
 	VMULPS          1664(CX), Z16, Z16
 	VFMADD213PS     1600(CX), Z22, Z16
@@ -3118,29 +3876,11 @@ partners:
 	VRSQRT14PS      Z17, Z16
 	VMULPS          Z16, Z16, Z22
 	VMULPS          Z22, Z16, Z16
-	VMOVUPS         Z17, 4096(CX)
 	VFNMADD213PS    320(CX), Z22, Z17
 	VFMADD213PS     64(CX), Z17, Z16
-	VADDPS          128(CX), Z16, Z23
-	VMULPS          4096(CX), Z23, Z23
-	VSUBPS          192(CX), Z23, Z23
-	VMULPS.Z        1920(CX), Z23, K1, Z23
-	VADDPS          3712(CX), Z23, Z23
-	VMOVUPS         Z23, 3712(CX)
 	VMULPS.Z        1920(CX), Z16, K1, Z16
 	VADDPS          384(CX), Z17, Z17
 	VMULPS.Z        Z22, Z17, K1, Z17
-	VMULPS          Z17, Z17, Z22
-	VMULPS          Z17, Z22, Z22
-	VADDPS          256(CX), Z22, Z23
-	VMULPS          2048(CX), Z23, Z23
-	VMULPS          640(CX), Z23, Z23
-	VMOVUPS         1984(CX), Z24
-	VFMADD231PS     576(CX), Z24, Z23
-	VSUBPS          256(CX), Z22, Z22
-	VMULPS.Z        Z23, Z22, K1, Z22
-	VADDPS          3648(CX), Z22, Z22
-	VMOVUPS         Z22, 3648(CX)
 	VMULPS          Z17, Z17, Z22
 	VMULPS          2048(CX), Z17, Z17
 	VFMADD213PS     1984(CX), Z22, Z17
@@ -3150,29 +3890,11 @@ partners:
 	VRSQRT14PS      Z18, Z17
 	VMULPS          Z17, Z17, Z22
 	VMULPS          Z22, Z17, Z17
-	VMOVUPS         Z18, 4160(CX)
 	VFNMADD213PS    320(CX), Z22, Z18
 	VFMADD213PS     64(CX), Z18, Z17
-	VADDPS          128(CX), Z17, Z23
-	VMULPS          4160(CX), Z23, Z23
-	VSUBPS          192(CX), Z23, Z23
-	VMULPS.Z        1152(CX), Z23, K1, Z23
-	VADDPS          3712(CX), Z23, Z23
-	VMOVUPS         Z23, 3712(CX)
 	VMULPS.Z        1152(CX), Z17, K1, Z17
 	VADDPS          384(CX), Z18, Z18
 	VMULPS.Z        Z22, Z18, K1, Z18
-	VMULPS          Z18, Z18, Z22
-	VMULPS          Z18, Z22, Z22
-	VADDPS          256(CX), Z22, Z23
-	VMULPS          1280(CX), Z23, Z23
-	VMULPS          640(CX), Z23, Z23
-	VMOVUPS         1216(CX), Z24
-	VFMADD231PS     576(CX), Z24, Z23
-	VSUBPS          256(CX), Z22, Z22
-	VMULPS.Z        Z23, Z22, K1, Z22
-	VADDPS          3648(CX), Z22, Z22
-	VMOVUPS         Z22, 3648(CX)
 	VMULPS          Z18, Z18, Z22
 	VMULPS          1280(CX), Z18, Z18
 	VFMADD213PS     1216(CX), Z22, Z18
@@ -3182,29 +3904,11 @@ partners:
 	VRSQRT14PS      Z19, Z18
 	VMULPS          Z18, Z18, Z22
 	VMULPS          Z22, Z18, Z18
-	VMOVUPS         Z19, 4224(CX)
 	VFNMADD213PS    320(CX), Z22, Z19
 	VFMADD213PS     64(CX), Z19, Z18
-	VADDPS          128(CX), Z18, Z23
-	VMULPS          4224(CX), Z23, Z23
-	VSUBPS          192(CX), Z23, Z23
-	VMULPS.Z        1536(CX), Z23, K1, Z23
-	VADDPS          3712(CX), Z23, Z23
-	VMOVUPS         Z23, 3712(CX)
 	VMULPS.Z        1536(CX), Z18, K1, Z18
 	VADDPS          384(CX), Z19, Z19
 	VMULPS.Z        Z22, Z19, K1, Z19
-	VMULPS          Z19, Z19, Z22
-	VMULPS          Z19, Z22, Z22
-	VADDPS          256(CX), Z22, Z23
-	VMULPS          1664(CX), Z23, Z23
-	VMULPS          640(CX), Z23, Z23
-	VMOVUPS         1600(CX), Z24
-	VFMADD231PS     576(CX), Z24, Z23
-	VSUBPS          256(CX), Z22, Z22
-	VMULPS.Z        Z23, Z22, K1, Z22
-	VADDPS          3648(CX), Z22, Z22
-	VMOVUPS         Z22, 3648(CX)
 	VMULPS          Z19, Z19, Z22
 	VMULPS          1664(CX), Z19, Z19
 	VFMADD213PS     1600(CX), Z22, Z19
@@ -3214,29 +3918,11 @@ partners:
 	VRSQRT14PS      Z20, Z19
 	VMULPS          Z19, Z19, Z22
 	VMULPS          Z22, Z19, Z19
-	VMOVUPS         Z20, 4288(CX)
 	VFNMADD213PS    320(CX), Z22, Z20
 	VFMADD213PS     64(CX), Z20, Z19
-	VADDPS          128(CX), Z19, Z23
-	VMULPS          4288(CX), Z23, Z23
-	VSUBPS          192(CX), Z23, Z23
-	VMULPS.Z        1920(CX), Z23, K1, Z23
-	VADDPS          3712(CX), Z23, Z23
-	VMOVUPS         Z23, 3712(CX)
 	VMULPS.Z        1920(CX), Z19, K1, Z19
 	VADDPS          384(CX), Z20, Z20
 	VMULPS.Z        Z22, Z20, K1, Z20
-	VMULPS          Z20, Z20, Z22
-	VMULPS          Z20, Z22, Z22
-	VADDPS          256(CX), Z22, Z23
-	VMULPS          2048(CX), Z23, Z23
-	VMULPS          640(CX), Z23, Z23
-	VMOVUPS         1984(CX), Z24
-	VFMADD231PS     576(CX), Z24, Z23
-	VSUBPS          256(CX), Z22, Z22
-	VMULPS.Z        Z23, Z22, K1, Z22
-	VADDPS          3648(CX), Z22, Z22
-	VMOVUPS         Z22, 3648(CX)
 	VMULPS          Z20, Z20, Z22
 	VMULPS          2048(CX), Z20, Z20
 	VFMADD213PS     1984(CX), Z22, Z20
@@ -3341,91 +4027,105 @@ partners:
 	VSHUFPS         $0x5e, Z4, Z11, Z11
 	VSHUFPS         $0xa4, Z4, Z6, Z15
 	VSHUFPS         $0xfe, Z4, Z6, Z4
-	MOVLQZX         (DI), R9
+	MOVLQZX         (DI), R11
+	VMOVUPS         640(CX), Z6
+	VPERMI2PS       Z13, Z8, Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         16(DI), R11
 	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z13, Z8, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         16(DI), R9
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         32(DI), R11
 	VMOVUPS         768(CX), Z6
-	VPERMI2PS       Z13, Z8, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         32(DI), R9
+	VPERMI2PS       Z12, Z8, Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         48(DI), R11
 	VMOVUPS         832(CX), Z6
 	VPERMI2PS       Z12, Z8, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         48(DI), R9
-	VMOVUPS         896(CX), Z6
-	VPERMI2PS       Z12, Z8, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         4(DI), R9
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         4(DI), R11
+	VMOVUPS         640(CX), Z6
+	VPERMI2PS       Z7, Z3, Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         20(DI), R11
 	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z7, Z3, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         20(DI), R9
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         36(DI), R11
 	VMOVUPS         768(CX), Z6
-	VPERMI2PS       Z7, Z3, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         36(DI), R9
+	VPERMI2PS       Z11, Z3, Z6
+	VADDPS          (BX)(R11*4), Z6, Z6
+	VMOVUPS         Z6, (BX)(R11*4)
+	MOVLQZX         52(DI), R11
 	VMOVUPS         832(CX), Z6
 	VPERMI2PS       Z11, Z3, Z6
-	VADDPS          (BX)(R9*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R9*4)
-	MOVLQZX         52(DI), R9
-	VMOVUPS         896(CX), Z6
-	VPERMI2PS       Z11, Z3, Z6
-	VADDPS          (BX)(R9*4), Z6, Z3
-	VMOVUPS         Z3, (BX)(R9*4)
-	MOVLQZX         8(DI), R9
+	VADDPS          (BX)(R11*4), Z6, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
+	MOVLQZX         8(DI), R11
+	VMOVUPS         640(CX), Z3
+	VPERMI2PS       Z14, Z9, Z3
+	VADDPS          (BX)(R11*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
+	MOVLQZX         24(DI), R11
 	VMOVUPS         704(CX), Z3
 	VPERMI2PS       Z14, Z9, Z3
-	VADDPS          (BX)(R9*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R9*4)
-	MOVLQZX         24(DI), R9
+	VADDPS          (BX)(R11*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
+	MOVLQZX         40(DI), R11
 	VMOVUPS         768(CX), Z3
-	VPERMI2PS       Z14, Z9, Z3
-	VADDPS          (BX)(R9*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R9*4)
-	MOVLQZX         40(DI), R9
+	VPERMI2PS       Z15, Z9, Z3
+	VADDPS          (BX)(R11*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
+	MOVLQZX         56(DI), R11
 	VMOVUPS         832(CX), Z3
 	VPERMI2PS       Z15, Z9, Z3
-	VADDPS          (BX)(R9*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R9*4)
-	MOVLQZX         56(DI), R9
-	VMOVUPS         896(CX), Z3
-	VPERMI2PS       Z15, Z9, Z3
-	VADDPS          (BX)(R9*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R9*4)
-	MOVLQZX         12(DI), R9
+	VADDPS          (BX)(R11*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
+	MOVLQZX         12(DI), R11
+	VMOVUPS         640(CX), Z3
+	VPERMI2PS       Z10, Z5, Z3
+	VADDPS          (BX)(R11*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
+	MOVLQZX         28(DI), R11
 	VMOVUPS         704(CX), Z3
 	VPERMI2PS       Z10, Z5, Z3
-	VADDPS          (BX)(R9*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R9*4)
-	MOVLQZX         28(DI), R9
+	VADDPS          (BX)(R11*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
+	MOVLQZX         44(DI), R11
 	VMOVUPS         768(CX), Z3
-	VPERMI2PS       Z10, Z5, Z3
-	VADDPS          (BX)(R9*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R9*4)
-	MOVLQZX         44(DI), R9
+	VPERMI2PS       Z4, Z5, Z3
+	VADDPS          (BX)(R11*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
+	MOVLQZX         60(DI), R11
 	VMOVUPS         832(CX), Z3
 	VPERMI2PS       Z4, Z5, Z3
-	VADDPS          (BX)(R9*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R9*4)
-	MOVLQZX         60(DI), R9
-	VMOVUPS         896(CX), Z3
-	VPERMI2PS       Z4, Z5, Z3
-	VADDPS          (BX)(R9*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R9*4)
+	VADDPS          (BX)(R11*4), Z3, Z3
+	VMOVUPS         Z3, (BX)(R11*4)
+	VMOVUPS         (DI), Z3
+	VMOVUPS         3648(CX), Z4
+	VCMPPS          $0x11, 896(CX), Z4, K1
+	KMOVW           K1, R11
+	VPCOMPRESSD.Z   Z3, K1, Z5
+	VMOVUPS         Z5, (R8)
+	POPCNTQ         R11, R11
+	LEAQ            (R8)(R11*4), R8
+	VCMPPS          $0x15, 896(CX), Z4, K1
+	KMOVW           K1, R11
+	VPCOMPRESSD.Z   Z3, K1, Z3
+	VMOVUPS         Z3, (R9)
+	POPCNTQ         R11, R11
+	LEAQ            (R9)(R11*4), R9
 	ADDQ            $0x40, DI
-	SUBQ            $0x01, R8
+	SUBQ            $0x01, R10
 	JNZ             partners
-	MOVLQZX         (SI), R8
-	VMOVUPS         (BX)(R8*4), X0
+	MOVLQZX         (SI), R9
+	VMOVUPS         (BX)(R9*4), X0
 	VMOVUPS         3072(CX), Z1
 	VMOVUPS         3200(CX), Z2
 	VUNPCKLPS       3136(CX), Z1, Z3
@@ -3442,8 +4142,8 @@ partners:
 	VEXTRACTF32X4   $0x01, Z1, X2
 	VADDPS          X2, X1, X1
 	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, (BX)(R8*4)
-	VMOVUPS         16(BX)(R8*4), X0
+	VMOVUPS         X0, (BX)(R9*4)
+	VMOVUPS         16(BX)(R9*4), X0
 	VMOVUPS         3264(CX), Z1
 	VMOVUPS         3392(CX), Z2
 	VUNPCKLPS       3328(CX), Z1, Z3
@@ -3460,736 +4160,12 @@ partners:
 	VEXTRACTF32X4   $0x01, Z1, X2
 	VADDPS          X2, X1, X1
 	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, 16(BX)(R8*4)
-	VMOVUPS         32(BX)(R8*4), X0
+	VMOVUPS         X0, 16(BX)(R9*4)
+	VMOVUPS         32(BX)(R9*4), X0
 	VMOVUPS         3456(CX), Z1
 	VMOVUPS         3584(CX), Z2
 	VUNPCKLPS       3520(CX), Z1, Z3
 	VUNPCKHPS       3520(CX), Z1, Z1
-	VSHUFPS         $0x04, Z2, Z3, Z4
-	VSHUFPS         $0x5e, Z2, Z3, Z3
-	VSHUFPS         $0xa4, Z2, Z1, Z5
-	VSHUFPS         $0xfe, Z2, Z1, Z1
-	VADDPS          Z3, Z4, Z2
-	VADDPS          Z1, Z5, Z1
-	VADDPS          Z1, Z2, Z1
-	VSHUFF32X4      $0x4e, Z1, Z1, Z2
-	VADDPS          Z2, Z1, Z1
-	VEXTRACTF32X4   $0x01, Z1, X2
-	VADDPS          X2, X1, X1
-	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, 32(BX)(R8*4)
-	MOVLQZX         4(SI), R8
-	MOVLQZX         8(SI), R9
-	SUBQ            R9, R8
-	IMUL3Q          $0x40, R8, R8
-	ADDQ            R8, DI
-	PREFETCHT0      960(DI)
-	PREFETCHT0      896(DI)
-	VMOVUPS         3648(CX), Z0
-	VMOVUPS         3712(CX), Z1
-	VUNPCKLPS       3712(CX), Z0, Z2
-	VUNPCKHPS       3712(CX), Z0, Z0
-	VSHUFPS         $0x04, Z1, Z2, Z3
-	VSHUFPS         $0x5e, Z1, Z2, Z2
-	VSHUFPS         $0xa4, Z1, Z0, Z4
-	VSHUFPS         $0xfe, Z1, Z0, Z0
-	VADDPS          Z2, Z3, Z1
-	VADDPS          Z0, Z4, Z0
-	VADDPS          Z0, Z1, Z0
-	VSHUFF32X4      $0x4e, Z0, Z0, Z1
-	VADDPS          Z1, Z0, Z0
-	VEXTRACTF32X4   $0x01, Z0, X1
-	VADDPS          X1, X0, X0
-	VCVTPS2PD       X0, X0
-	VADDPD          pairArgs_energies+0(AX), X0, X0
-	VMOVUPS         X0, pairArgs_energies+0(AX)
-	ADDQ            $0x0c, SI
-	SUBQ            $0x01, 2112(CX)
-	JNZ             row
-	VZEROUPPER
-	RET
-
-// func rigidPruningAVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+, POPCNT
-TEXT ·rigidPruningAVX512(SB), $3840-8
-	MOVQ         args+0(FP), AX
-	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
-	LEAQ         63(SP), CX
-	ANDQ         $-64, CX
-	VMOVUPS      Z0, (CX)
-	VBROADCASTSS pairArgs_field+0(AX), Z0
-	VMOVUPS      Z0, 64(CX)
-	VBROADCASTSS pairArgs_fieldEnergy+0(AX), Z0
-	VMOVUPS      Z0, 128(CX)
-	VBROADCASTSS pairArgs_fieldShift+0(AX), Z0
-	VMOVUPS      Z0, 192(CX)
-	VBROADCASTSS pairArgs_ljShift+0(AX), Z0
-	VMOVUPS      Z0, 256(CX)
-	MOVL         $0x3fd55555, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 320(CX)
-	MOVL         $0x3eaaaaab, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 384(CX)
-	MOVL         $0x3f800000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 448(CX)
-	MOVL         $0xc0000000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 512(CX)
-	MOVL         $0x3e2aaaab, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 576(CX)
-	MOVL         $0x3daaaaab, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 640(CX)
-	MOVQ         pairArgs_x+0(AX), DX
-	MOVQ         pairArgs_f+0(AX), BX
-	MOVQ         pairArgs_rows+0(AX), SI
-	MOVQ         pairArgs_entries+0(AX), DI
-	LEAQ         ·lineOrders+0(SB), R8
-	VMOVUPS      (R8), Z0
-	VMOVUPS      Z0, 704(CX)
-	VMOVUPS      64(R8), Z0
-	VMOVUPS      Z0, 768(CX)
-	VMOVUPS      128(R8), Z0
-	VMOVUPS      Z0, 832(CX)
-	VMOVUPS      192(R8), Z0
-	VMOVUPS      Z0, 896(CX)
-	VBROADCASTSS pairArgs_near2+0(AX), Z0
-	VMOVUPS      Z0, 960(CX)
-	VBROADCASTSS pairArgs_charge+4(AX), Z0
-	VBROADCASTSS pairArgs_charge+8(AX), Z1
-	VSHUFF32X4   $0x88, Z1, Z0, Z0
-	VSHUFF32X4   $0x88, Z0, Z0, Z0
-	VBROADCASTSS pairArgs_charge+0(AX), Z1
-	VBROADCASTSS pairArgs_c6+4(AX), Z2
-	VBROADCASTSS pairArgs_c6+8(AX), Z3
-	VSHUFF32X4   $0x88, Z3, Z2, Z2
-	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c6+0(AX), Z3
-	VBROADCASTSS pairArgs_c12+4(AX), Z4
-	VBROADCASTSS pairArgs_c12+8(AX), Z5
-	VSHUFF32X4   $0x88, Z5, Z4, Z4
-	VSHUFF32X4   $0x88, Z4, Z4, Z4
-	VBROADCASTSS pairArgs_c12+0(AX), Z5
-	VMOVUPS      Z1, 1024(CX)
-	VMOVUPS      Z3, 1088(CX)
-	VMOVUPS      Z5, 1152(CX)
-	VMOVUPS      Z0, 1216(CX)
-	VMOVUPS      Z2, 1280(CX)
-	VMOVUPS      Z4, 1344(CX)
-	VBROADCASTSS pairArgs_charge+16(AX), Z0
-	VBROADCASTSS pairArgs_charge+20(AX), Z1
-	VSHUFF32X4   $0x88, Z1, Z0, Z0
-	VSHUFF32X4   $0x88, Z0, Z0, Z0
-	VBROADCASTSS pairArgs_charge+12(AX), Z1
-	VBROADCASTSS pairArgs_c6+16(AX), Z2
-	VBROADCASTSS pairArgs_c6+20(AX), Z3
-	VSHUFF32X4   $0x88, Z3, Z2, Z2
-	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c6+12(AX), Z3
-	VBROADCASTSS pairArgs_c12+16(AX), Z4
-	VBROADCASTSS pairArgs_c12+20(AX), Z5
-	VSHUFF32X4   $0x88, Z5, Z4, Z4
-	VSHUFF32X4   $0x88, Z4, Z4, Z4
-	VBROADCASTSS pairArgs_c12+12(AX), Z5
-	VMOVUPS      Z1, 1408(CX)
-	VMOVUPS      Z3, 1472(CX)
-	VMOVUPS      Z5, 1536(CX)
-	VMOVUPS      Z0, 1600(CX)
-	VMOVUPS      Z2, 1664(CX)
-	VMOVUPS      Z4, 1728(CX)
-	VBROADCASTSS pairArgs_charge+28(AX), Z0
-	VBROADCASTSS pairArgs_charge+32(AX), Z1
-	VSHUFF32X4   $0x88, Z1, Z0, Z0
-	VSHUFF32X4   $0x88, Z0, Z0, Z0
-	VBROADCASTSS pairArgs_charge+24(AX), Z1
-	VBROADCASTSS pairArgs_c6+28(AX), Z2
-	VBROADCASTSS pairArgs_c6+32(AX), Z3
-	VSHUFF32X4   $0x88, Z3, Z2, Z2
-	VSHUFF32X4   $0x88, Z2, Z2, Z2
-	VBROADCASTSS pairArgs_c6+24(AX), Z3
-	VBROADCASTSS pairArgs_c12+28(AX), Z4
-	VBROADCASTSS pairArgs_c12+32(AX), Z5
-	VSHUFF32X4   $0x88, Z5, Z4, Z4
-	VSHUFF32X4   $0x88, Z4, Z4, Z4
-	VBROADCASTSS pairArgs_c12+24(AX), Z5
-	VMOVUPS      Z1, 1792(CX)
-	VMOVUPS      Z3, 1856(CX)
-	VMOVUPS      Z5, 1920(CX)
-	VMOVUPS      Z0, 1984(CX)
-	VMOVUPS      Z2, 2048(CX)
-	VMOVUPS      Z4, 2112(CX)
-	MOVQ         pairArgs_rows+8(AX), R8
-	MOVQ         R8, 2176(CX)
-
-row:
-	MOVQ         DI, R8
-	MOVQ         pairArgs_far+0(AX), R9
-	MOVLQZX      (SI), R10
-	VBROADCASTSS (DX)(R10*4), Z0
-	VBROADCASTSS 4(DX)(R10*4), Z1
-	VBROADCASTSS 8(DX)(R10*4), Z2
-	VBROADCASTSS 16(DX)(R10*4), Z3
-	VSUBPS       Z0, Z3, Z3
-	VMOVUPS      Z3, 2240(CX)
-	VMULPS       512(CX), Z3, Z4
-	VMOVUPS      Z4, 2304(CX)
-	VBROADCASTSS 20(DX)(R10*4), Z4
-	VSUBPS       Z1, Z4, Z4
-	VMOVUPS      Z4, 2368(CX)
-	VMULPS       512(CX), Z4, Z5
-	VMOVUPS      Z5, 2432(CX)
-	VBROADCASTSS 24(DX)(R10*4), Z5
-	VSUBPS       Z2, Z5, Z5
-	VMOVUPS      Z5, 2496(CX)
-	VMULPS       512(CX), Z5, Z6
-	VMOVUPS      Z6, 2560(CX)
-	VMULPS       Z3, Z3, Z3
-	VFMADD231PS  Z4, Z4, Z3
-	VFMADD231PS  Z5, Z5, Z3
-	VMOVUPS      Z3, 2624(CX)
-	VBROADCASTSS 32(DX)(R10*4), Z3
-	VSUBPS       Z0, Z3, Z3
-	VMOVUPS      Z3, 2688(CX)
-	VMULPS       512(CX), Z3, Z4
-	VMOVUPS      Z4, 2752(CX)
-	VBROADCASTSS 36(DX)(R10*4), Z4
-	VSUBPS       Z1, Z4, Z4
-	VMOVUPS      Z4, 2816(CX)
-	VMULPS       512(CX), Z4, Z5
-	VMOVUPS      Z5, 2880(CX)
-	VBROADCASTSS 40(DX)(R10*4), Z5
-	VSUBPS       Z2, Z5, Z5
-	VMOVUPS      Z5, 2944(CX)
-	VMULPS       512(CX), Z5, Z6
-	VMOVUPS      Z6, 3008(CX)
-	VMULPS       Z3, Z3, Z3
-	VFMADD231PS  Z4, Z4, Z3
-	VFMADD231PS  Z5, Z5, Z3
-	VMOVUPS      Z3, 3072(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 3136(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 3200(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 3264(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 3328(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 3392(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 3456(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 3520(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 3584(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 3648(CX)
-	MOVLQZX      8(SI), R10
-
-partners:
-	PREFETCHT0      1024(DI)
-	MOVLQZX         (DI), R11
-	VBROADCASTF32X4 (DX)(R11*4), Z3
-	VBROADCASTF32X8 16(DX)(R11*4), Z4
-	MOVLQZX         16(DI), R11
-	VINSERTF32X4    $0x01, (DX)(R11*4), Z3, Z3
-	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z4, Z4
-	MOVLQZX         32(DI), R11
-	VINSERTF32X4    $0x02, (DX)(R11*4), Z3, Z3
-	VBROADCASTF32X8 16(DX)(R11*4), Z5
-	MOVLQZX         48(DI), R11
-	VINSERTF32X4    $0x03, (DX)(R11*4), Z3, Z3
-	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z5, Z5
-	MOVLQZX         4(DI), R11
-	VBROADCASTF32X4 (DX)(R11*4), Z6
-	VBROADCASTF32X8 16(DX)(R11*4), Z7
-	MOVLQZX         20(DI), R11
-	VINSERTF32X4    $0x01, (DX)(R11*4), Z6, Z6
-	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z7, Z7
-	MOVLQZX         36(DI), R11
-	VINSERTF32X4    $0x02, (DX)(R11*4), Z6, Z6
-	VBROADCASTF32X8 16(DX)(R11*4), Z8
-	MOVLQZX         52(DI), R11
-	VINSERTF32X4    $0x03, (DX)(R11*4), Z6, Z6
-	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z8, Z8
-	MOVLQZX         8(DI), R11
-	VBROADCASTF32X4 (DX)(R11*4), Z9
-	VBROADCASTF32X8 16(DX)(R11*4), Z10
-	MOVLQZX         24(DI), R11
-	VINSERTF32X4    $0x01, (DX)(R11*4), Z9, Z9
-	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z10, Z10
-	MOVLQZX         40(DI), R11
-	VINSERTF32X4    $0x02, (DX)(R11*4), Z9, Z9
-	VBROADCASTF32X8 16(DX)(R11*4), Z11
-	MOVLQZX         56(DI), R11
-	VINSERTF32X4    $0x03, (DX)(R11*4), Z9, Z9
-	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z11, Z11
-	MOVLQZX         12(DI), R11
-	VBROADCASTF32X4 (DX)(R11*4), Z12
-	VBROADCASTF32X8 16(DX)(R11*4), Z13
-	MOVLQZX         28(DI), R11
-	VINSERTF32X4    $0x01, (DX)(R11*4), Z12, Z12
-	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z13, Z13
-	MOVLQZX         44(DI), R11
-	VINSERTF32X4    $0x02, (DX)(R11*4), Z12, Z12
-	VBROADCASTF32X8 16(DX)(R11*4), Z14
-	MOVLQZX         60(DI), R11
-	VINSERTF32X4    $0x03, (DX)(R11*4), Z12, Z12
-	VINSERTF32X8    $0x01, 16(DX)(R11*4), Z14, Z14
-	VUNPCKLPS       Z6, Z3, Z15
-	VUNPCKLPS       Z12, Z9, Z16
-	VSHUFPS         $0x44, Z16, Z15, Z17
-	VSHUFPS         $0xee, Z16, Z15, Z15
-	VUNPCKHPS       Z6, Z3, Z3
-	VUNPCKHPS       Z12, Z9, Z6
-	VSHUFPS         $0x44, Z6, Z3, Z3
-	VUNPCKLPS       Z7, Z4, Z6
-	VUNPCKLPS       Z13, Z10, Z9
-	VSHUFPS         $0x44, Z9, Z6, Z12
-	VSHUFPS         $0xee, Z9, Z6, Z6
-	VUNPCKHPS       Z7, Z4, Z4
-	VUNPCKHPS       Z13, Z10, Z7
-	VSHUFPS         $0x44, Z7, Z4, Z4
-	VUNPCKLPS       Z8, Z5, Z7
-	VUNPCKLPS       Z14, Z11, Z9
-	VSHUFPS         $0x44, Z9, Z7, Z10
-	VSHUFPS         $0xee, Z9, Z7, Z7
-	VUNPCKHPS       Z8, Z5, Z5
-	VUNPCKHPS       Z14, Z11, Z8
-	VSHUFPS         $0x44, Z8, Z5, Z5
-	VSUBPS          Z0, Z17, Z8
-	VSUBPS          Z1, Z15, Z9
-	VSUBPS          Z2, Z3, Z3
-	VMULPS          Z8, Z8, Z11
-	VFMADD231PS     Z9, Z9, Z11
-	VFMADD231PS     Z3, Z3, Z11
-	VMOVUPS         2624(CX), Z13
-	VFMADD231PS     2304(CX), Z8, Z13
-	VFMADD231PS     2432(CX), Z9, Z13
-	VFMADD231PS     2560(CX), Z3, Z13
-	VADDPS          Z11, Z13, Z13
-	VMOVUPS         3072(CX), Z14
-	VFMADD231PS     2752(CX), Z8, Z14
-	VFMADD231PS     2880(CX), Z9, Z14
-	VFMADD231PS     3008(CX), Z3, Z14
-	VADDPS          Z11, Z14, Z14
-	VSUBPS          Z0, Z12, Z12
-	VSUBPS          Z1, Z6, Z6
-	VSUBPS          Z2, Z4, Z4
-	VMULPS          Z12, Z12, Z15
-	VFMADD231PS     Z6, Z6, Z15
-	VFMADD231PS     Z4, Z4, Z15
-	VMOVUPS         2624(CX), Z16
-	VFMADD231PS     2304(CX), Z12, Z16
-	VFMADD231PS     2432(CX), Z6, Z16
-	VFMADD231PS     2560(CX), Z4, Z16
-	VADDPS          Z15, Z16, Z16
-	VMOVUPS         3072(CX), Z17
-	VFMADD231PS     2752(CX), Z12, Z17
-	VFMADD231PS     2880(CX), Z6, Z17
-	VFMADD231PS     3008(CX), Z4, Z17
-	VADDPS          Z15, Z17, Z17
-	VSUBPS          Z0, Z10, Z10
-	VSUBPS          Z1, Z7, Z7
-	VSUBPS          Z2, Z5, Z5
-	VMULPS          Z10, Z10, Z18
-	VFMADD231PS     Z7, Z7, Z18
-	VFMADD231PS     Z5, Z5, Z18
-	VMOVUPS         2624(CX), Z19
-	VFMADD231PS     2304(CX), Z10, Z19
-	VFMADD231PS     2432(CX), Z7, Z19
-	VFMADD231PS     2560(CX), Z5, Z19
-	VADDPS          Z18, Z19, Z19
-	VMOVUPS         3072(CX), Z20
-	VFMADD231PS     2752(CX), Z10, Z20
-	VFMADD231PS     2880(CX), Z7, Z20
-	VFMADD231PS     3008(CX), Z5, Z20
-	VADDPS          Z18, Z20, Z20
-	VMINPS          Z13, Z11, Z21
-	VMINPS          Z14, Z21, Z21
-	VMINPS          Z16, Z15, Z22
-	VMINPS          Z17, Z22, Z22
-	VMINPS          Z19, Z18, Z23
-	VMINPS          Z20, Z23, Z23
-	VSHUFF32X4      $0x88, Z23, Z22, Z24
-	VSHUFF32X4      $0xdd, Z23, Z22, Z22
-	VMINPS          Z22, Z24, Z22
-	VMINPS          Z22, Z21, Z21
-	VMOVUPS         Z21, 3712(CX)
-	VCMPPS          $0x11, (CX), Z11, K1
-	VRSQRT14PS      Z11, Z21
-	VMULPS          Z21, Z21, Z22
-	VMULPS          Z22, Z21, Z21
-	VFNMADD213PS    320(CX), Z22, Z11
-	VFMADD213PS     64(CX), Z11, Z21
-	VMULPS.Z        1024(CX), Z21, K1, Z21
-	VADDPS          384(CX), Z11, Z11
-	VMULPS.Z        Z22, Z11, K1, Z11
-	VMULPS          Z11, Z11, Z22
-	VMULPS          1152(CX), Z11, Z11
-	VFMADD213PS     1088(CX), Z22, Z11
-	VMULPS          Z22, Z22, Z22
-	VFMADD231PS     Z22, Z11, Z21
-	VCMPPS          $0x11, (CX), Z13, K1
-	VRSQRT14PS      Z13, Z11
-	VMULPS          Z11, Z11, Z22
-	VMULPS          Z22, Z11, Z11
-	VFNMADD213PS    320(CX), Z22, Z13
-	VFMADD213PS     64(CX), Z13, Z11
-	VMULPS.Z        1408(CX), Z11, K1, Z11
-	VADDPS          384(CX), Z13, Z13
-	VMULPS.Z        Z22, Z13, K1, Z13
-	VMULPS          Z13, Z13, Z22
-	VMULPS          1536(CX), Z13, Z13
-	VFMADD213PS     1472(CX), Z22, Z13
-	VMULPS          Z22, Z22, Z22
-	VFMADD231PS     Z22, Z13, Z11
-	VCMPPS          $0x11, (CX), Z14, K1
-	VRSQRT14PS      Z14, Z13
-	VMULPS          Z13, Z13, Z22
-	VMULPS          Z22, Z13, Z13
-	VFNMADD213PS    320(CX), Z22, Z14
-	VFMADD213PS     64(CX), Z14, Z13
-	VMULPS.Z        1792(CX), Z13, K1, Z13
-	VADDPS          384(CX), Z14, Z14
-	VMULPS.Z        Z22, Z14, K1, Z14
-	VMULPS          Z14, Z14, Z22
-	VMULPS          1920(CX), Z14, Z14
-	VFMADD213PS     1856(CX), Z22, Z14
-	VMULPS          Z22, Z22, Z22
-	VFMADD231PS     Z22, Z14, Z13
-	VCMPPS          $0x11, (CX), Z15, K1
-	VRSQRT14PS      Z15, Z14
-	VMULPS          Z14, Z14, Z22
-	VMULPS          Z22, Z14, Z14
-	VFNMADD213PS    320(CX), Z22, Z15
-	VFMADD213PS     64(CX), Z15, Z14
-	VMULPS.Z        1216(CX), Z14, K1, Z14
-	VADDPS          384(CX), Z15, Z15
-	VMULPS.Z        Z22, Z15, K1, Z15
-	VMULPS          Z15, Z15, Z22
-	VMULPS          1344(CX), Z15, Z15
-	VFMADD213PS     1280(CX), Z22, Z15
-	VMULPS          Z22, Z22, Z22
-	VFMADD231PS     Z22, Z15, Z14
-	VCMPPS          $0x11, (CX), Z16, K1
-	VRSQRT14PS      Z16, Z15
-	VMULPS          Z15, Z15, Z22
-	VMULPS          Z22, Z15, Z15
-	VFNMADD213PS    320(CX), Z22, Z16
-	VFMADD213PS     64(CX), Z16, Z15
-	VMULPS.Z        1600(CX), Z15, K1, Z15
-	VADDPS          384(CX), Z16, Z16
-	VMULPS.Z        Z22, Z16, K1, Z16
-	VMULPS          Z16, Z16, Z22
-	VMULPS          1728(CX), Z16, Z16
-	VFMADD213PS     1664(CX), Z22, Z16
-	VMULPS          Z22, Z22, Z22
-	VFMADD231PS     Z22, Z16, Z15
-	VCMPPS          $0x11, (CX), Z17, K1
-	VRSQRT14PS      Z17, Z16
-	VMULPS          Z16, Z16, Z22
-	VMULPS          Z22, Z16, Z16
-	VFNMADD213PS    320(CX), Z22, Z17
-	VFMADD213PS     64(CX), Z17, Z16
-	VMULPS.Z        1984(CX), Z16, K1, Z16
-	VADDPS          384(CX), Z17, Z17
-	VMULPS.Z        Z22, Z17, K1, Z17
-	VMULPS          Z17, Z17, Z22
-	VMULPS          2112(CX), Z17, Z17
-	VFMADD213PS     2048(CX), Z22, Z17
-	VMULPS          Z22, Z22, Z22
-	VFMADD231PS     Z22, Z17, Z16
-	VCMPPS          $0x11, (CX), Z18, K1
-	VRSQRT14PS      Z18, Z17
-	VMULPS          Z17, Z17, Z22
-	VMULPS          Z22, Z17, Z17
-	VFNMADD213PS    320(CX), Z22, Z18
-	VFMADD213PS     64(CX), Z18, Z17
-	VMULPS.Z        1216(CX), Z17, K1, Z17
-	VADDPS          384(CX), Z18, Z18
-	VMULPS.Z        Z22, Z18, K1, Z18
-	VMULPS          Z18, Z18, Z22
-	VMULPS          1344(CX), Z18, Z18
-	VFMADD213PS     1280(CX), Z22, Z18
-	VMULPS          Z22, Z22, Z22
-	VFMADD231PS     Z22, Z18, Z17
-	VCMPPS          $0x11, (CX), Z19, K1
-	VRSQRT14PS      Z19, Z18
-	VMULPS          Z18, Z18, Z22
-	VMULPS          Z22, Z18, Z18
-	VFNMADD213PS    320(CX), Z22, Z19
-	VFMADD213PS     64(CX), Z19, Z18
-	VMULPS.Z        1600(CX), Z18, K1, Z18
-	VADDPS          384(CX), Z19, Z19
-	VMULPS.Z        Z22, Z19, K1, Z19
-	VMULPS          Z19, Z19, Z22
-	VMULPS          1728(CX), Z19, Z19
-	VFMADD213PS     1664(CX), Z22, Z19
-	VMULPS          Z22, Z22, Z22
-	VFMADD231PS     Z22, Z19, Z18
-	VCMPPS          $0x11, (CX), Z20, K1
-	VRSQRT14PS      Z20, Z19
-	VMULPS          Z19, Z19, Z22
-	VMULPS          Z22, Z19, Z19
-	VFNMADD213PS    320(CX), Z22, Z20
-	VFMADD213PS     64(CX), Z20, Z19
-	VMULPS.Z        1984(CX), Z19, K1, Z19
-	VADDPS          384(CX), Z20, Z20
-	VMULPS.Z        Z22, Z20, K1, Z20
-	VMULPS          Z20, Z20, Z22
-	VMULPS          2112(CX), Z20, Z20
-	VFMADD213PS     2048(CX), Z22, Z20
-	VMULPS          Z22, Z22, Z22
-	VFMADD231PS     Z22, Z20, Z19
-	VMULPS          Z8, Z21, Z20
-	VADDPS          3136(CX), Z20, Z22
-	VSUBPS          2240(CX), Z8, Z23
-	VFMADD231PS     Z23, Z11, Z20
-	VFMADD213PS     3328(CX), Z11, Z23
-	VSUBPS          2688(CX), Z8, Z8
-	VFMADD231PS     Z8, Z13, Z20
-	VFMADD213PS     3520(CX), Z13, Z8
-	VMULPS          Z12, Z14, Z24
-	VADDPS          Z22, Z24, Z22
-	VSUBPS          2240(CX), Z12, Z25
-	VFMADD231PS     Z25, Z15, Z24
-	VFMADD231PS     Z25, Z15, Z23
-	VSUBPS          2688(CX), Z12, Z12
-	VFMADD231PS     Z12, Z16, Z24
-	VFMADD231PS     Z12, Z16, Z8
-	VMULPS          Z10, Z17, Z12
-	VADDPS          Z22, Z12, Z22
-	VSUBPS          2240(CX), Z10, Z25
-	VFMADD231PS     Z25, Z18, Z12
-	VFMADD231PS     Z25, Z18, Z23
-	VSUBPS          2688(CX), Z10, Z10
-	VFMADD231PS     Z10, Z19, Z12
-	VFMADD231PS     Z10, Z19, Z8
-	VMOVUPS         Z22, 3136(CX)
-	VMOVUPS         Z23, 3328(CX)
-	VMOVUPS         Z8, 3520(CX)
-	VMULPS          Z9, Z21, Z8
-	VADDPS          3200(CX), Z8, Z10
-	VSUBPS          2368(CX), Z9, Z22
-	VFMADD231PS     Z22, Z11, Z8
-	VFMADD213PS     3392(CX), Z11, Z22
-	VSUBPS          2816(CX), Z9, Z9
-	VFMADD231PS     Z9, Z13, Z8
-	VFMADD213PS     3584(CX), Z13, Z9
-	VMULPS          Z6, Z14, Z23
-	VADDPS          Z10, Z23, Z10
-	VSUBPS          2368(CX), Z6, Z25
-	VFMADD231PS     Z25, Z15, Z23
-	VFMADD231PS     Z25, Z15, Z22
-	VSUBPS          2816(CX), Z6, Z6
-	VFMADD231PS     Z6, Z16, Z23
-	VFMADD231PS     Z6, Z16, Z9
-	VMULPS          Z7, Z17, Z6
-	VADDPS          Z10, Z6, Z10
-	VSUBPS          2368(CX), Z7, Z25
-	VFMADD231PS     Z25, Z18, Z6
-	VFMADD231PS     Z25, Z18, Z22
-	VSUBPS          2816(CX), Z7, Z7
-	VFMADD231PS     Z7, Z19, Z6
-	VFMADD231PS     Z7, Z19, Z9
-	VMOVUPS         Z10, 3200(CX)
-	VMOVUPS         Z22, 3392(CX)
-	VMOVUPS         Z9, 3584(CX)
-	VMULPS          Z3, Z21, Z7
-	VADDPS          3264(CX), Z7, Z9
-	VSUBPS          2496(CX), Z3, Z10
-	VFMADD231PS     Z10, Z11, Z7
-	VFMADD213PS     3456(CX), Z11, Z10
-	VSUBPS          2944(CX), Z3, Z3
-	VFMADD231PS     Z3, Z13, Z7
-	VFMADD213PS     3648(CX), Z13, Z3
-	VMULPS          Z4, Z14, Z11
-	VADDPS          Z9, Z11, Z9
-	VSUBPS          2496(CX), Z4, Z13
-	VFMADD231PS     Z13, Z15, Z11
-	VFMADD231PS     Z13, Z15, Z10
-	VSUBPS          2944(CX), Z4, Z4
-	VFMADD231PS     Z4, Z16, Z11
-	VFMADD231PS     Z4, Z16, Z3
-	VMULPS          Z5, Z17, Z4
-	VADDPS          Z9, Z4, Z9
-	VSUBPS          2496(CX), Z5, Z13
-	VFMADD231PS     Z13, Z18, Z4
-	VFMADD231PS     Z13, Z18, Z10
-	VSUBPS          2944(CX), Z5, Z5
-	VFMADD231PS     Z5, Z19, Z4
-	VFMADD231PS     Z5, Z19, Z3
-	VMOVUPS         Z9, 3264(CX)
-	VMOVUPS         Z10, 3456(CX)
-	VMOVUPS         Z3, 3648(CX)
-	VUNPCKLPS       Z8, Z20, Z3
-	VUNPCKHPS       Z8, Z20, Z5
-	VSHUFPS         $0x04, Z7, Z3, Z8
-	VSHUFPS         $0x5e, Z7, Z3, Z3
-	VSHUFPS         $0xa4, Z7, Z5, Z9
-	VSHUFPS         $0xfe, Z7, Z5, Z5
-	VUNPCKLPS       Z23, Z24, Z7
-	VUNPCKHPS       Z23, Z24, Z10
-	VSHUFPS         $0x04, Z11, Z7, Z13
-	VSHUFPS         $0x5e, Z11, Z7, Z7
-	VSHUFPS         $0xa4, Z11, Z10, Z14
-	VSHUFPS         $0xfe, Z11, Z10, Z10
-	VUNPCKLPS       Z6, Z12, Z11
-	VUNPCKHPS       Z6, Z12, Z6
-	VSHUFPS         $0x04, Z4, Z11, Z12
-	VSHUFPS         $0x5e, Z4, Z11, Z11
-	VSHUFPS         $0xa4, Z4, Z6, Z15
-	VSHUFPS         $0xfe, Z4, Z6, Z4
-	MOVLQZX         (DI), R11
-	VMOVUPS         704(CX), Z6
-	VPERMI2PS       Z13, Z8, Z6
-	VADDPS          (BX)(R11*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R11*4)
-	MOVLQZX         16(DI), R11
-	VMOVUPS         768(CX), Z6
-	VPERMI2PS       Z13, Z8, Z6
-	VADDPS          (BX)(R11*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R11*4)
-	MOVLQZX         32(DI), R11
-	VMOVUPS         832(CX), Z6
-	VPERMI2PS       Z12, Z8, Z6
-	VADDPS          (BX)(R11*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R11*4)
-	MOVLQZX         48(DI), R11
-	VMOVUPS         896(CX), Z6
-	VPERMI2PS       Z12, Z8, Z6
-	VADDPS          (BX)(R11*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R11*4)
-	MOVLQZX         4(DI), R11
-	VMOVUPS         704(CX), Z6
-	VPERMI2PS       Z7, Z3, Z6
-	VADDPS          (BX)(R11*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R11*4)
-	MOVLQZX         20(DI), R11
-	VMOVUPS         768(CX), Z6
-	VPERMI2PS       Z7, Z3, Z6
-	VADDPS          (BX)(R11*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R11*4)
-	MOVLQZX         36(DI), R11
-	VMOVUPS         832(CX), Z6
-	VPERMI2PS       Z11, Z3, Z6
-	VADDPS          (BX)(R11*4), Z6, Z6
-	VMOVUPS         Z6, (BX)(R11*4)
-	MOVLQZX         52(DI), R11
-	VMOVUPS         896(CX), Z6
-	VPERMI2PS       Z11, Z3, Z6
-	VADDPS          (BX)(R11*4), Z6, Z3
-	VMOVUPS         Z3, (BX)(R11*4)
-	MOVLQZX         8(DI), R11
-	VMOVUPS         704(CX), Z3
-	VPERMI2PS       Z14, Z9, Z3
-	VADDPS          (BX)(R11*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R11*4)
-	MOVLQZX         24(DI), R11
-	VMOVUPS         768(CX), Z3
-	VPERMI2PS       Z14, Z9, Z3
-	VADDPS          (BX)(R11*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R11*4)
-	MOVLQZX         40(DI), R11
-	VMOVUPS         832(CX), Z3
-	VPERMI2PS       Z15, Z9, Z3
-	VADDPS          (BX)(R11*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R11*4)
-	MOVLQZX         56(DI), R11
-	VMOVUPS         896(CX), Z3
-	VPERMI2PS       Z15, Z9, Z3
-	VADDPS          (BX)(R11*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R11*4)
-	MOVLQZX         12(DI), R11
-	VMOVUPS         704(CX), Z3
-	VPERMI2PS       Z10, Z5, Z3
-	VADDPS          (BX)(R11*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R11*4)
-	MOVLQZX         28(DI), R11
-	VMOVUPS         768(CX), Z3
-	VPERMI2PS       Z10, Z5, Z3
-	VADDPS          (BX)(R11*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R11*4)
-	MOVLQZX         44(DI), R11
-	VMOVUPS         832(CX), Z3
-	VPERMI2PS       Z4, Z5, Z3
-	VADDPS          (BX)(R11*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R11*4)
-	MOVLQZX         60(DI), R11
-	VMOVUPS         896(CX), Z3
-	VPERMI2PS       Z4, Z5, Z3
-	VADDPS          (BX)(R11*4), Z3, Z3
-	VMOVUPS         Z3, (BX)(R11*4)
-	VMOVUPS         (DI), Z3
-	VMOVUPS         3712(CX), Z4
-	VCMPPS          $0x11, 960(CX), Z4, K1
-	KMOVW           K1, R11
-	VPCOMPRESSD.Z   Z3, K1, Z5
-	VMOVUPS         Z5, (R8)
-	POPCNTQ         R11, R11
-	LEAQ            (R8)(R11*4), R8
-	VCMPPS          $0x15, 960(CX), Z4, K1
-	KMOVW           K1, R11
-	VPCOMPRESSD.Z   Z3, K1, Z3
-	VMOVUPS         Z3, (R9)
-	POPCNTQ         R11, R11
-	LEAQ            (R9)(R11*4), R9
-	ADDQ            $0x40, DI
-	SUBQ            $0x01, R10
-	JNZ             partners
-	MOVLQZX         (SI), R9
-	VMOVUPS         (BX)(R9*4), X0
-	VMOVUPS         3136(CX), Z1
-	VMOVUPS         3264(CX), Z2
-	VUNPCKLPS       3200(CX), Z1, Z3
-	VUNPCKHPS       3200(CX), Z1, Z1
-	VSHUFPS         $0x04, Z2, Z3, Z4
-	VSHUFPS         $0x5e, Z2, Z3, Z3
-	VSHUFPS         $0xa4, Z2, Z1, Z5
-	VSHUFPS         $0xfe, Z2, Z1, Z1
-	VADDPS          Z3, Z4, Z2
-	VADDPS          Z1, Z5, Z1
-	VADDPS          Z1, Z2, Z1
-	VSHUFF32X4      $0x4e, Z1, Z1, Z2
-	VADDPS          Z2, Z1, Z1
-	VEXTRACTF32X4   $0x01, Z1, X2
-	VADDPS          X2, X1, X1
-	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, (BX)(R9*4)
-	VMOVUPS         16(BX)(R9*4), X0
-	VMOVUPS         3328(CX), Z1
-	VMOVUPS         3456(CX), Z2
-	VUNPCKLPS       3392(CX), Z1, Z3
-	VUNPCKHPS       3392(CX), Z1, Z1
-	VSHUFPS         $0x04, Z2, Z3, Z4
-	VSHUFPS         $0x5e, Z2, Z3, Z3
-	VSHUFPS         $0xa4, Z2, Z1, Z5
-	VSHUFPS         $0xfe, Z2, Z1, Z1
-	VADDPS          Z3, Z4, Z2
-	VADDPS          Z1, Z5, Z1
-	VADDPS          Z1, Z2, Z1
-	VSHUFF32X4      $0x4e, Z1, Z1, Z2
-	VADDPS          Z2, Z1, Z1
-	VEXTRACTF32X4   $0x01, Z1, X2
-	VADDPS          X2, X1, X1
-	VSUBPS          X1, X0, X0
-	VMOVUPS         X0, 16(BX)(R9*4)
-	VMOVUPS         32(BX)(R9*4), X0
-	VMOVUPS         3520(CX), Z1
-	VMOVUPS         3648(CX), Z2
-	VUNPCKLPS       3584(CX), Z1, Z3
-	VUNPCKHPS       3584(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -4223,14 +4199,14 @@ far:
 	JLT     far
 	VMOVUPS Z0, (DI)
 	ADDQ    $0x0c, SI
-	SUBQ    $0x01, 2176(CX)
+	SUBQ    $0x01, 2112(CX)
 	JNZ     row
 	VZEROUPPER
 	RET
 
 // func neutralForcesAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·neutralForcesAVX512(SB), $3328-8
+TEXT ·neutralForcesAVX512(SB), $3264-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
 	LEAQ         63(SP), CX
@@ -4252,35 +4228,31 @@ TEXT ·neutralForcesAVX512(SB), $3328-8
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
 	VMOVUPS      Z0, 384(CX)
-	MOVL         $0x3f800000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 448(CX)
 	MOVL         $0xc0000000, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 512(CX)
+	VMOVUPS      Z0, 448(CX)
 	MOVL         $0x3e2aaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 576(CX)
+	VMOVUPS      Z0, 512(CX)
 	MOVL         $0x3daaaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 640(CX)
+	VMOVUPS      Z0, 576(CX)
 	MOVQ         pairArgs_x+0(AX), DX
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_rows+0(AX), SI
 	MOVQ         pairArgs_entries+0(AX), DI
 	LEAQ         ·lineOrders+0(SB), R8
 	VMOVUPS      (R8), Z0
-	VMOVUPS      Z0, 704(CX)
+	VMOVUPS      Z0, 640(CX)
 	VMOVUPS      64(R8), Z0
-	VMOVUPS      Z0, 768(CX)
+	VMOVUPS      Z0, 704(CX)
 	VMOVUPS      128(R8), Z0
-	VMOVUPS      Z0, 832(CX)
+	VMOVUPS      Z0, 768(CX)
 	VMOVUPS      192(R8), Z0
-	VMOVUPS      Z0, 896(CX)
+	VMOVUPS      Z0, 832(CX)
 	VBROADCASTSS pairArgs_charge+4(AX), Z0
 	VBROADCASTSS pairArgs_charge+8(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -4296,10 +4268,10 @@ TEXT ·neutralForcesAVX512(SB), $3328-8
 	VSHUFF32X4   $0x88, Z3, Z2, Z2
 	VSHUFF32X4   $0x88, Z2, Z2, Z2
 	VBROADCASTSS pairArgs_c12+0(AX), Z3
-	VMOVUPS      Z1, 960(CX)
-	VMOVUPS      Z3, 1024(CX)
-	VMOVUPS      Z0, 1088(CX)
-	VMOVUPS      Z2, 1152(CX)
+	VMOVUPS      Z1, 896(CX)
+	VMOVUPS      Z3, 960(CX)
+	VMOVUPS      Z0, 1024(CX)
+	VMOVUPS      Z2, 1088(CX)
 	VBROADCASTSS pairArgs_charge+16(AX), Z0
 	VBROADCASTSS pairArgs_charge+20(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -4315,10 +4287,10 @@ TEXT ·neutralForcesAVX512(SB), $3328-8
 	VSHUFF32X4   $0x88, Z3, Z2, Z2
 	VSHUFF32X4   $0x88, Z2, Z2, Z2
 	VBROADCASTSS pairArgs_c12+12(AX), Z3
-	VMOVUPS      Z1, 1216(CX)
-	VMOVUPS      Z3, 1280(CX)
-	VMOVUPS      Z0, 1344(CX)
-	VMOVUPS      Z2, 1408(CX)
+	VMOVUPS      Z1, 1152(CX)
+	VMOVUPS      Z3, 1216(CX)
+	VMOVUPS      Z0, 1280(CX)
+	VMOVUPS      Z2, 1344(CX)
 	VBROADCASTSS pairArgs_charge+28(AX), Z0
 	VBROADCASTSS pairArgs_charge+32(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -4334,12 +4306,12 @@ TEXT ·neutralForcesAVX512(SB), $3328-8
 	VSHUFF32X4   $0x88, Z3, Z2, Z2
 	VSHUFF32X4   $0x88, Z2, Z2, Z2
 	VBROADCASTSS pairArgs_c12+24(AX), Z3
-	VMOVUPS      Z1, 1472(CX)
-	VMOVUPS      Z3, 1536(CX)
-	VMOVUPS      Z0, 1600(CX)
-	VMOVUPS      Z2, 1664(CX)
+	VMOVUPS      Z1, 1408(CX)
+	VMOVUPS      Z3, 1472(CX)
+	VMOVUPS      Z0, 1536(CX)
+	VMOVUPS      Z2, 1600(CX)
 	MOVQ         pairArgs_rows+8(AX), AX
-	MOVQ         AX, 1728(CX)
+	MOVQ         AX, 1664(CX)
 
 row:
 	MOVLQZX      (SI), AX
@@ -4348,41 +4320,43 @@ row:
 	VBROADCASTSS 8(DX)(AX*4), Z2
 	VBROADCASTSS 16(DX)(AX*4), Z3
 	VSUBPS       Z0, Z3, Z3
-	VMOVUPS      Z3, 1792(CX)
-	VMULPS       512(CX), Z3, Z4
-	VMOVUPS      Z4, 1856(CX)
+	VMOVUPS      Z3, 1728(CX)
+	VMULPS       448(CX), Z3, Z4
+	VMOVUPS      Z4, 1792(CX)
 	VBROADCASTSS 20(DX)(AX*4), Z4
 	VSUBPS       Z1, Z4, Z4
-	VMOVUPS      Z4, 1920(CX)
-	VMULPS       512(CX), Z4, Z5
-	VMOVUPS      Z5, 1984(CX)
+	VMOVUPS      Z4, 1856(CX)
+	VMULPS       448(CX), Z4, Z5
+	VMOVUPS      Z5, 1920(CX)
 	VBROADCASTSS 24(DX)(AX*4), Z5
 	VSUBPS       Z2, Z5, Z5
-	VMOVUPS      Z5, 2048(CX)
-	VMULPS       512(CX), Z5, Z6
-	VMOVUPS      Z6, 2112(CX)
+	VMOVUPS      Z5, 1984(CX)
+	VMULPS       448(CX), Z5, Z6
+	VMOVUPS      Z6, 2048(CX)
 	VMULPS       Z3, Z3, Z3
 	VFMADD231PS  Z4, Z4, Z3
 	VFMADD231PS  Z5, Z5, Z3
-	VMOVUPS      Z3, 2176(CX)
+	VMOVUPS      Z3, 2112(CX)
 	VBROADCASTSS 32(DX)(AX*4), Z3
 	VSUBPS       Z0, Z3, Z3
-	VMOVUPS      Z3, 2240(CX)
-	VMULPS       512(CX), Z3, Z4
-	VMOVUPS      Z4, 2304(CX)
+	VMOVUPS      Z3, 2176(CX)
+	VMULPS       448(CX), Z3, Z4
+	VMOVUPS      Z4, 2240(CX)
 	VBROADCASTSS 36(DX)(AX*4), Z4
 	VSUBPS       Z1, Z4, Z4
-	VMOVUPS      Z4, 2368(CX)
-	VMULPS       512(CX), Z4, Z5
-	VMOVUPS      Z5, 2432(CX)
+	VMOVUPS      Z4, 2304(CX)
+	VMULPS       448(CX), Z4, Z5
+	VMOVUPS      Z5, 2368(CX)
 	VBROADCASTSS 40(DX)(AX*4), Z5
 	VSUBPS       Z2, Z5, Z5
-	VMOVUPS      Z5, 2496(CX)
-	VMULPS       512(CX), Z5, Z6
-	VMOVUPS      Z6, 2560(CX)
+	VMOVUPS      Z5, 2432(CX)
+	VMULPS       448(CX), Z5, Z6
+	VMOVUPS      Z6, 2496(CX)
 	VMULPS       Z3, Z3, Z3
 	VFMADD231PS  Z4, Z4, Z3
 	VFMADD231PS  Z5, Z5, Z3
+	VMOVUPS      Z3, 2560(CX)
+	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 2624(CX)
 	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 2688(CX)
@@ -4400,8 +4374,6 @@ row:
 	VMOVUPS      Z3, 3072(CX)
 	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 3136(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 3200(CX)
 	MOVLQZX      8(SI), AX
 
 partners:
@@ -4481,15 +4453,15 @@ partners:
 	VMULPS          Z8, Z8, Z11
 	VFMADD231PS     Z9, Z9, Z11
 	VFMADD231PS     Z3, Z3, Z11
-	VMOVUPS         2176(CX), Z13
-	VFMADD231PS     1856(CX), Z8, Z13
-	VFMADD231PS     1984(CX), Z9, Z13
-	VFMADD231PS     2112(CX), Z3, Z13
+	VMOVUPS         2112(CX), Z13
+	VFMADD231PS     1792(CX), Z8, Z13
+	VFMADD231PS     1920(CX), Z9, Z13
+	VFMADD231PS     2048(CX), Z3, Z13
 	VADDPS          Z11, Z13, Z13
-	VMOVUPS         2624(CX), Z14
-	VFMADD231PS     2304(CX), Z8, Z14
-	VFMADD231PS     2432(CX), Z9, Z14
-	VFMADD231PS     2560(CX), Z3, Z14
+	VMOVUPS         2560(CX), Z14
+	VFMADD231PS     2240(CX), Z8, Z14
+	VFMADD231PS     2368(CX), Z9, Z14
+	VFMADD231PS     2496(CX), Z3, Z14
 	VADDPS          Z11, Z14, Z14
 	VSUBPS          Z0, Z12, Z12
 	VSUBPS          Z1, Z6, Z6
@@ -4497,15 +4469,15 @@ partners:
 	VMULPS          Z12, Z12, Z15
 	VFMADD231PS     Z6, Z6, Z15
 	VFMADD231PS     Z4, Z4, Z15
-	VMOVUPS         2176(CX), Z16
-	VFMADD231PS     1856(CX), Z12, Z16
-	VFMADD231PS     1984(CX), Z6, Z16
-	VFMADD231PS     2112(CX), Z4, Z16
+	VMOVUPS         2112(CX), Z16
+	VFMADD231PS     1792(CX), Z12, Z16
+	VFMADD231PS     1920(CX), Z6, Z16
+	VFMADD231PS     2048(CX), Z4, Z16
 	VADDPS          Z15, Z16, Z16
-	VMOVUPS         2624(CX), Z17
-	VFMADD231PS     2304(CX), Z12, Z17
-	VFMADD231PS     2432(CX), Z6, Z17
-	VFMADD231PS     2560(CX), Z4, Z17
+	VMOVUPS         2560(CX), Z17
+	VFMADD231PS     2240(CX), Z12, Z17
+	VFMADD231PS     2368(CX), Z6, Z17
+	VFMADD231PS     2496(CX), Z4, Z17
 	VADDPS          Z15, Z17, Z17
 	VSUBPS          Z0, Z10, Z10
 	VSUBPS          Z1, Z7, Z7
@@ -4513,169 +4485,160 @@ partners:
 	VMULPS          Z10, Z10, Z18
 	VFMADD231PS     Z7, Z7, Z18
 	VFMADD231PS     Z5, Z5, Z18
-	VMOVUPS         2176(CX), Z19
-	VFMADD231PS     1856(CX), Z10, Z19
-	VFMADD231PS     1984(CX), Z7, Z19
-	VFMADD231PS     2112(CX), Z5, Z19
+	VMOVUPS         2112(CX), Z19
+	VFMADD231PS     1792(CX), Z10, Z19
+	VFMADD231PS     1920(CX), Z7, Z19
+	VFMADD231PS     2048(CX), Z5, Z19
 	VADDPS          Z18, Z19, Z19
-	VMOVUPS         2624(CX), Z20
-	VFMADD231PS     2304(CX), Z10, Z20
-	VFMADD231PS     2432(CX), Z7, Z20
-	VFMADD231PS     2560(CX), Z5, Z20
+	VMOVUPS         2560(CX), Z20
+	VFMADD231PS     2240(CX), Z10, Z20
+	VFMADD231PS     2368(CX), Z7, Z20
+	VFMADD231PS     2496(CX), Z5, Z20
 	VADDPS          Z18, Z20, Z20
 	VCMPPS          $0x11, (CX), Z11, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         960(CX), Z21
 	VDIVPS.Z        Z11, Z21, K1, Z11
 	VMULPS          Z11, Z11, Z21
-	VMULPS          1024(CX), Z11, Z11
-	VFMADD213PS     960(CX), Z21, Z11
+	VFMADD213PS     896(CX), Z21, Z11
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z11, Z11
 	VCMPPS          $0x11, (CX), Z13, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1216(CX), Z21
 	VDIVPS.Z        Z13, Z21, K1, Z13
 	VMULPS          Z13, Z13, Z21
-	VMULPS          1280(CX), Z13, Z13
-	VFMADD213PS     1216(CX), Z21, Z13
+	VFMADD213PS     1152(CX), Z21, Z13
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z13, Z13
 	VCMPPS          $0x11, (CX), Z14, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1472(CX), Z21
 	VDIVPS.Z        Z14, Z21, K1, Z14
 	VMULPS          Z14, Z14, Z21
-	VMULPS          1536(CX), Z14, Z14
-	VFMADD213PS     1472(CX), Z21, Z14
+	VFMADD213PS     1408(CX), Z21, Z14
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z14, Z14
 	VCMPPS          $0x11, (CX), Z15, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1088(CX), Z21
 	VDIVPS.Z        Z15, Z21, K1, Z15
 	VMULPS          Z15, Z15, Z21
-	VMULPS          1152(CX), Z15, Z15
-	VFMADD213PS     1088(CX), Z21, Z15
+	VFMADD213PS     1024(CX), Z21, Z15
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z15, Z15
 	VCMPPS          $0x11, (CX), Z16, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1344(CX), Z21
 	VDIVPS.Z        Z16, Z21, K1, Z16
 	VMULPS          Z16, Z16, Z21
-	VMULPS          1408(CX), Z16, Z16
-	VFMADD213PS     1344(CX), Z21, Z16
+	VFMADD213PS     1280(CX), Z21, Z16
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z16, Z16
 	VCMPPS          $0x11, (CX), Z17, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1600(CX), Z21
 	VDIVPS.Z        Z17, Z21, K1, Z17
 	VMULPS          Z17, Z17, Z21
-	VMULPS          1664(CX), Z17, Z17
-	VFMADD213PS     1600(CX), Z21, Z17
+	VFMADD213PS     1536(CX), Z21, Z17
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z17, Z17
 	VCMPPS          $0x11, (CX), Z18, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1088(CX), Z21
 	VDIVPS.Z        Z18, Z21, K1, Z18
 	VMULPS          Z18, Z18, Z21
-	VMULPS          1152(CX), Z18, Z18
-	VFMADD213PS     1088(CX), Z21, Z18
+	VFMADD213PS     1024(CX), Z21, Z18
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z18, Z18
 	VCMPPS          $0x11, (CX), Z19, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1344(CX), Z21
 	VDIVPS.Z        Z19, Z21, K1, Z19
 	VMULPS          Z19, Z19, Z21
-	VMULPS          1408(CX), Z19, Z19
-	VFMADD213PS     1344(CX), Z21, Z19
+	VFMADD213PS     1280(CX), Z21, Z19
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z19, Z19
 	VCMPPS          $0x11, (CX), Z20, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1600(CX), Z21
 	VDIVPS.Z        Z20, Z21, K1, Z20
 	VMULPS          Z20, Z20, Z21
-	VMULPS          1664(CX), Z20, Z20
-	VFMADD213PS     1600(CX), Z21, Z20
+	VFMADD213PS     1536(CX), Z21, Z20
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z20, Z20
 	VMULPS          Z8, Z11, Z21
-	VADDPS          2688(CX), Z21, Z22
-	VSUBPS          1792(CX), Z8, Z23
+	VADDPS          2624(CX), Z21, Z22
+	VSUBPS          1728(CX), Z8, Z23
 	VFMADD231PS     Z23, Z13, Z21
-	VFMADD213PS     2880(CX), Z13, Z23
-	VSUBPS          2240(CX), Z8, Z8
+	VFMADD213PS     2816(CX), Z13, Z23
+	VSUBPS          2176(CX), Z8, Z8
 	VFMADD231PS     Z8, Z14, Z21
-	VFMADD213PS     3072(CX), Z14, Z8
+	VFMADD213PS     3008(CX), Z14, Z8
 	VMULPS          Z12, Z15, Z24
 	VADDPS          Z22, Z24, Z22
-	VSUBPS          1792(CX), Z12, Z25
+	VSUBPS          1728(CX), Z12, Z25
 	VFMADD231PS     Z25, Z16, Z24
 	VFMADD231PS     Z25, Z16, Z23
-	VSUBPS          2240(CX), Z12, Z12
+	VSUBPS          2176(CX), Z12, Z12
 	VFMADD231PS     Z12, Z17, Z24
 	VFMADD231PS     Z12, Z17, Z8
 	VMULPS          Z10, Z18, Z12
 	VADDPS          Z22, Z12, Z22
-	VSUBPS          1792(CX), Z10, Z25
+	VSUBPS          1728(CX), Z10, Z25
 	VFMADD231PS     Z25, Z19, Z12
 	VFMADD231PS     Z25, Z19, Z23
-	VSUBPS          2240(CX), Z10, Z10
+	VSUBPS          2176(CX), Z10, Z10
 	VFMADD231PS     Z10, Z20, Z12
 	VFMADD231PS     Z10, Z20, Z8
-	VMOVUPS         Z22, 2688(CX)
-	VMOVUPS         Z23, 2880(CX)
-	VMOVUPS         Z8, 3072(CX)
+	VMOVUPS         Z22, 2624(CX)
+	VMOVUPS         Z23, 2816(CX)
+	VMOVUPS         Z8, 3008(CX)
 	VMULPS          Z9, Z11, Z8
-	VADDPS          2752(CX), Z8, Z10
-	VSUBPS          1920(CX), Z9, Z22
+	VADDPS          2688(CX), Z8, Z10
+	VSUBPS          1856(CX), Z9, Z22
 	VFMADD231PS     Z22, Z13, Z8
-	VFMADD213PS     2944(CX), Z13, Z22
-	VSUBPS          2368(CX), Z9, Z9
+	VFMADD213PS     2880(CX), Z13, Z22
+	VSUBPS          2304(CX), Z9, Z9
 	VFMADD231PS     Z9, Z14, Z8
-	VFMADD213PS     3136(CX), Z14, Z9
+	VFMADD213PS     3072(CX), Z14, Z9
 	VMULPS          Z6, Z15, Z23
 	VADDPS          Z10, Z23, Z10
-	VSUBPS          1920(CX), Z6, Z25
+	VSUBPS          1856(CX), Z6, Z25
 	VFMADD231PS     Z25, Z16, Z23
 	VFMADD231PS     Z25, Z16, Z22
-	VSUBPS          2368(CX), Z6, Z6
+	VSUBPS          2304(CX), Z6, Z6
 	VFMADD231PS     Z6, Z17, Z23
 	VFMADD231PS     Z6, Z17, Z9
 	VMULPS          Z7, Z18, Z6
 	VADDPS          Z10, Z6, Z10
-	VSUBPS          1920(CX), Z7, Z25
+	VSUBPS          1856(CX), Z7, Z25
 	VFMADD231PS     Z25, Z19, Z6
 	VFMADD231PS     Z25, Z19, Z22
-	VSUBPS          2368(CX), Z7, Z7
+	VSUBPS          2304(CX), Z7, Z7
 	VFMADD231PS     Z7, Z20, Z6
 	VFMADD231PS     Z7, Z20, Z9
-	VMOVUPS         Z10, 2752(CX)
-	VMOVUPS         Z22, 2944(CX)
-	VMOVUPS         Z9, 3136(CX)
+	VMOVUPS         Z10, 2688(CX)
+	VMOVUPS         Z22, 2880(CX)
+	VMOVUPS         Z9, 3072(CX)
 	VMULPS          Z3, Z11, Z7
-	VADDPS          2816(CX), Z7, Z9
-	VSUBPS          2048(CX), Z3, Z10
+	VADDPS          2752(CX), Z7, Z9
+	VSUBPS          1984(CX), Z3, Z10
 	VFMADD231PS     Z10, Z13, Z7
-	VFMADD213PS     3008(CX), Z13, Z10
-	VSUBPS          2496(CX), Z3, Z3
+	VFMADD213PS     2944(CX), Z13, Z10
+	VSUBPS          2432(CX), Z3, Z3
 	VFMADD231PS     Z3, Z14, Z7
-	VFMADD213PS     3200(CX), Z14, Z3
+	VFMADD213PS     3136(CX), Z14, Z3
 	VMULPS          Z4, Z15, Z11
 	VADDPS          Z9, Z11, Z9
-	VSUBPS          2048(CX), Z4, Z13
+	VSUBPS          1984(CX), Z4, Z13
 	VFMADD231PS     Z13, Z16, Z11
 	VFMADD231PS     Z13, Z16, Z10
-	VSUBPS          2496(CX), Z4, Z4
+	VSUBPS          2432(CX), Z4, Z4
 	VFMADD231PS     Z4, Z17, Z11
 	VFMADD231PS     Z4, Z17, Z3
 	VMULPS          Z5, Z18, Z4
 	VADDPS          Z9, Z4, Z9
-	VSUBPS          2048(CX), Z5, Z13
+	VSUBPS          1984(CX), Z5, Z13
 	VFMADD231PS     Z13, Z19, Z4
 	VFMADD231PS     Z13, Z19, Z10
-	VSUBPS          2496(CX), Z5, Z5
+	VSUBPS          2432(CX), Z5, Z5
 	VFMADD231PS     Z5, Z20, Z4
 	VFMADD231PS     Z5, Z20, Z3
-	VMOVUPS         Z9, 2816(CX)
-	VMOVUPS         Z10, 3008(CX)
-	VMOVUPS         Z3, 3200(CX)
+	VMOVUPS         Z9, 2752(CX)
+	VMOVUPS         Z10, 2944(CX)
+	VMOVUPS         Z3, 3136(CX)
 	VUNPCKLPS       Z8, Z21, Z3
 	VUNPCKHPS       Z8, Z21, Z5
 	VSHUFPS         $0x04, Z7, Z3, Z8
@@ -4695,82 +4658,82 @@ partners:
 	VSHUFPS         $0xa4, Z4, Z6, Z15
 	VSHUFPS         $0xfe, Z4, Z6, Z4
 	MOVLQZX         (DI), R8
-	VMOVUPS         704(CX), Z6
+	VMOVUPS         640(CX), Z6
 	VPERMI2PS       Z13, Z8, Z6
 	VADDPS          (BX)(R8*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R8*4)
 	MOVLQZX         16(DI), R8
-	VMOVUPS         768(CX), Z6
+	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z13, Z8, Z6
 	VADDPS          (BX)(R8*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R8*4)
 	MOVLQZX         32(DI), R8
-	VMOVUPS         832(CX), Z6
+	VMOVUPS         768(CX), Z6
 	VPERMI2PS       Z12, Z8, Z6
 	VADDPS          (BX)(R8*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R8*4)
 	MOVLQZX         48(DI), R8
-	VMOVUPS         896(CX), Z6
+	VMOVUPS         832(CX), Z6
 	VPERMI2PS       Z12, Z8, Z6
 	VADDPS          (BX)(R8*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R8*4)
 	MOVLQZX         4(DI), R8
-	VMOVUPS         704(CX), Z6
+	VMOVUPS         640(CX), Z6
 	VPERMI2PS       Z7, Z3, Z6
 	VADDPS          (BX)(R8*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R8*4)
 	MOVLQZX         20(DI), R8
-	VMOVUPS         768(CX), Z6
+	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z7, Z3, Z6
 	VADDPS          (BX)(R8*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R8*4)
 	MOVLQZX         36(DI), R8
-	VMOVUPS         832(CX), Z6
+	VMOVUPS         768(CX), Z6
 	VPERMI2PS       Z11, Z3, Z6
 	VADDPS          (BX)(R8*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R8*4)
 	MOVLQZX         52(DI), R8
-	VMOVUPS         896(CX), Z6
+	VMOVUPS         832(CX), Z6
 	VPERMI2PS       Z11, Z3, Z6
 	VADDPS          (BX)(R8*4), Z6, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
 	MOVLQZX         8(DI), R8
-	VMOVUPS         704(CX), Z3
+	VMOVUPS         640(CX), Z3
 	VPERMI2PS       Z14, Z9, Z3
 	VADDPS          (BX)(R8*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
 	MOVLQZX         24(DI), R8
-	VMOVUPS         768(CX), Z3
+	VMOVUPS         704(CX), Z3
 	VPERMI2PS       Z14, Z9, Z3
 	VADDPS          (BX)(R8*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
 	MOVLQZX         40(DI), R8
-	VMOVUPS         832(CX), Z3
+	VMOVUPS         768(CX), Z3
 	VPERMI2PS       Z15, Z9, Z3
 	VADDPS          (BX)(R8*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
 	MOVLQZX         56(DI), R8
-	VMOVUPS         896(CX), Z3
+	VMOVUPS         832(CX), Z3
 	VPERMI2PS       Z15, Z9, Z3
 	VADDPS          (BX)(R8*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
 	MOVLQZX         12(DI), R8
-	VMOVUPS         704(CX), Z3
+	VMOVUPS         640(CX), Z3
 	VPERMI2PS       Z10, Z5, Z3
 	VADDPS          (BX)(R8*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
 	MOVLQZX         28(DI), R8
-	VMOVUPS         768(CX), Z3
+	VMOVUPS         704(CX), Z3
 	VPERMI2PS       Z10, Z5, Z3
 	VADDPS          (BX)(R8*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
 	MOVLQZX         44(DI), R8
-	VMOVUPS         832(CX), Z3
+	VMOVUPS         768(CX), Z3
 	VPERMI2PS       Z4, Z5, Z3
 	VADDPS          (BX)(R8*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
 	MOVLQZX         60(DI), R8
-	VMOVUPS         896(CX), Z3
+	VMOVUPS         832(CX), Z3
 	VPERMI2PS       Z4, Z5, Z3
 	VADDPS          (BX)(R8*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R8*4)
@@ -4779,10 +4742,10 @@ partners:
 	JNZ             partners
 	MOVLQZX         (SI), AX
 	VMOVUPS         (BX)(AX*4), X0
-	VMOVUPS         2688(CX), Z1
-	VMOVUPS         2816(CX), Z2
-	VUNPCKLPS       2752(CX), Z1, Z3
-	VUNPCKHPS       2752(CX), Z1, Z1
+	VMOVUPS         2624(CX), Z1
+	VMOVUPS         2752(CX), Z2
+	VUNPCKLPS       2688(CX), Z1, Z3
+	VUNPCKHPS       2688(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -4797,10 +4760,10 @@ partners:
 	VSUBPS          X1, X0, X0
 	VMOVUPS         X0, (BX)(AX*4)
 	VMOVUPS         16(BX)(AX*4), X0
-	VMOVUPS         2880(CX), Z1
-	VMOVUPS         3008(CX), Z2
-	VUNPCKLPS       2944(CX), Z1, Z3
-	VUNPCKHPS       2944(CX), Z1, Z1
+	VMOVUPS         2816(CX), Z1
+	VMOVUPS         2944(CX), Z2
+	VUNPCKLPS       2880(CX), Z1, Z3
+	VUNPCKHPS       2880(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -4815,10 +4778,10 @@ partners:
 	VSUBPS          X1, X0, X0
 	VMOVUPS         X0, 16(BX)(AX*4)
 	VMOVUPS         32(BX)(AX*4), X0
-	VMOVUPS         3072(CX), Z1
-	VMOVUPS         3200(CX), Z2
-	VUNPCKLPS       3136(CX), Z1, Z3
-	VUNPCKHPS       3136(CX), Z1, Z1
+	VMOVUPS         3008(CX), Z1
+	VMOVUPS         3136(CX), Z2
+	VUNPCKLPS       3072(CX), Z1, Z3
+	VUNPCKHPS       3072(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -4840,14 +4803,14 @@ partners:
 	PREFETCHT0      960(DI)
 	PREFETCHT0      896(DI)
 	ADDQ            $0x0c, SI
-	SUBQ            $0x01, 1728(CX)
+	SUBQ            $0x01, 1664(CX)
 	JNZ             row
 	VZEROUPPER
 	RET
 
 // func neutralEnergiesAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·neutralEnergiesAVX512(SB), $3456-8
+TEXT ·neutralEnergiesAVX512(SB), $3392-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
 	LEAQ         63(SP), CX
@@ -4869,35 +4832,31 @@ TEXT ·neutralEnergiesAVX512(SB), $3456-8
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
 	VMOVUPS      Z0, 384(CX)
-	MOVL         $0x3f800000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 448(CX)
 	MOVL         $0xc0000000, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 512(CX)
+	VMOVUPS      Z0, 448(CX)
 	MOVL         $0x3e2aaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 576(CX)
+	VMOVUPS      Z0, 512(CX)
 	MOVL         $0x3daaaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 640(CX)
+	VMOVUPS      Z0, 576(CX)
 	MOVQ         pairArgs_x+0(AX), DX
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_rows+0(AX), SI
 	MOVQ         pairArgs_entries+0(AX), DI
 	LEAQ         ·lineOrders+0(SB), R8
 	VMOVUPS      (R8), Z0
-	VMOVUPS      Z0, 704(CX)
+	VMOVUPS      Z0, 640(CX)
 	VMOVUPS      64(R8), Z0
-	VMOVUPS      Z0, 768(CX)
+	VMOVUPS      Z0, 704(CX)
 	VMOVUPS      128(R8), Z0
-	VMOVUPS      Z0, 832(CX)
+	VMOVUPS      Z0, 768(CX)
 	VMOVUPS      192(R8), Z0
-	VMOVUPS      Z0, 896(CX)
+	VMOVUPS      Z0, 832(CX)
 	VBROADCASTSS pairArgs_charge+4(AX), Z0
 	VBROADCASTSS pairArgs_charge+8(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -4913,10 +4872,10 @@ TEXT ·neutralEnergiesAVX512(SB), $3456-8
 	VSHUFF32X4   $0x88, Z3, Z2, Z2
 	VSHUFF32X4   $0x88, Z2, Z2, Z2
 	VBROADCASTSS pairArgs_c12+0(AX), Z3
-	VMOVUPS      Z1, 960(CX)
-	VMOVUPS      Z3, 1024(CX)
-	VMOVUPS      Z0, 1088(CX)
-	VMOVUPS      Z2, 1152(CX)
+	VMOVUPS      Z1, 896(CX)
+	VMOVUPS      Z3, 960(CX)
+	VMOVUPS      Z0, 1024(CX)
+	VMOVUPS      Z2, 1088(CX)
 	VBROADCASTSS pairArgs_charge+16(AX), Z0
 	VBROADCASTSS pairArgs_charge+20(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -4932,10 +4891,10 @@ TEXT ·neutralEnergiesAVX512(SB), $3456-8
 	VSHUFF32X4   $0x88, Z3, Z2, Z2
 	VSHUFF32X4   $0x88, Z2, Z2, Z2
 	VBROADCASTSS pairArgs_c12+12(AX), Z3
-	VMOVUPS      Z1, 1216(CX)
-	VMOVUPS      Z3, 1280(CX)
-	VMOVUPS      Z0, 1344(CX)
-	VMOVUPS      Z2, 1408(CX)
+	VMOVUPS      Z1, 1152(CX)
+	VMOVUPS      Z3, 1216(CX)
+	VMOVUPS      Z0, 1280(CX)
+	VMOVUPS      Z2, 1344(CX)
 	VBROADCASTSS pairArgs_charge+28(AX), Z0
 	VBROADCASTSS pairArgs_charge+32(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -4951,12 +4910,12 @@ TEXT ·neutralEnergiesAVX512(SB), $3456-8
 	VSHUFF32X4   $0x88, Z3, Z2, Z2
 	VSHUFF32X4   $0x88, Z2, Z2, Z2
 	VBROADCASTSS pairArgs_c12+24(AX), Z3
-	VMOVUPS      Z1, 1472(CX)
-	VMOVUPS      Z3, 1536(CX)
-	VMOVUPS      Z0, 1600(CX)
-	VMOVUPS      Z2, 1664(CX)
+	VMOVUPS      Z1, 1408(CX)
+	VMOVUPS      Z3, 1472(CX)
+	VMOVUPS      Z0, 1536(CX)
+	VMOVUPS      Z2, 1600(CX)
 	MOVQ         pairArgs_rows+8(AX), R8
-	MOVQ         R8, 1728(CX)
+	MOVQ         R8, 1664(CX)
 
 row:
 	MOVLQZX      (SI), R8
@@ -4965,41 +4924,43 @@ row:
 	VBROADCASTSS 8(DX)(R8*4), Z2
 	VBROADCASTSS 16(DX)(R8*4), Z3
 	VSUBPS       Z0, Z3, Z3
-	VMOVUPS      Z3, 1792(CX)
-	VMULPS       512(CX), Z3, Z4
-	VMOVUPS      Z4, 1856(CX)
+	VMOVUPS      Z3, 1728(CX)
+	VMULPS       448(CX), Z3, Z4
+	VMOVUPS      Z4, 1792(CX)
 	VBROADCASTSS 20(DX)(R8*4), Z4
 	VSUBPS       Z1, Z4, Z4
-	VMOVUPS      Z4, 1920(CX)
-	VMULPS       512(CX), Z4, Z5
-	VMOVUPS      Z5, 1984(CX)
+	VMOVUPS      Z4, 1856(CX)
+	VMULPS       448(CX), Z4, Z5
+	VMOVUPS      Z5, 1920(CX)
 	VBROADCASTSS 24(DX)(R8*4), Z5
 	VSUBPS       Z2, Z5, Z5
-	VMOVUPS      Z5, 2048(CX)
-	VMULPS       512(CX), Z5, Z6
-	VMOVUPS      Z6, 2112(CX)
+	VMOVUPS      Z5, 1984(CX)
+	VMULPS       448(CX), Z5, Z6
+	VMOVUPS      Z6, 2048(CX)
 	VMULPS       Z3, Z3, Z3
 	VFMADD231PS  Z4, Z4, Z3
 	VFMADD231PS  Z5, Z5, Z3
-	VMOVUPS      Z3, 2176(CX)
+	VMOVUPS      Z3, 2112(CX)
 	VBROADCASTSS 32(DX)(R8*4), Z3
 	VSUBPS       Z0, Z3, Z3
-	VMOVUPS      Z3, 2240(CX)
-	VMULPS       512(CX), Z3, Z4
-	VMOVUPS      Z4, 2304(CX)
+	VMOVUPS      Z3, 2176(CX)
+	VMULPS       448(CX), Z3, Z4
+	VMOVUPS      Z4, 2240(CX)
 	VBROADCASTSS 36(DX)(R8*4), Z4
 	VSUBPS       Z1, Z4, Z4
-	VMOVUPS      Z4, 2368(CX)
-	VMULPS       512(CX), Z4, Z5
-	VMOVUPS      Z5, 2432(CX)
+	VMOVUPS      Z4, 2304(CX)
+	VMULPS       448(CX), Z4, Z5
+	VMOVUPS      Z5, 2368(CX)
 	VBROADCASTSS 40(DX)(R8*4), Z5
 	VSUBPS       Z2, Z5, Z5
-	VMOVUPS      Z5, 2496(CX)
-	VMULPS       512(CX), Z5, Z6
-	VMOVUPS      Z6, 2560(CX)
+	VMOVUPS      Z5, 2432(CX)
+	VMULPS       448(CX), Z5, Z6
+	VMOVUPS      Z6, 2496(CX)
 	VMULPS       Z3, Z3, Z3
 	VFMADD231PS  Z4, Z4, Z3
 	VFMADD231PS  Z5, Z5, Z3
+	VMOVUPS      Z3, 2560(CX)
+	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 2624(CX)
 	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 2688(CX)
@@ -5021,8 +4982,6 @@ row:
 	VMOVUPS      Z3, 3200(CX)
 	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 3264(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 3328(CX)
 	MOVLQZX      8(SI), R8
 
 partners:
@@ -5102,15 +5061,15 @@ partners:
 	VMULPS          Z8, Z8, Z11
 	VFMADD231PS     Z9, Z9, Z11
 	VFMADD231PS     Z3, Z3, Z11
-	VMOVUPS         2176(CX), Z13
-	VFMADD231PS     1856(CX), Z8, Z13
-	VFMADD231PS     1984(CX), Z9, Z13
-	VFMADD231PS     2112(CX), Z3, Z13
+	VMOVUPS         2112(CX), Z13
+	VFMADD231PS     1792(CX), Z8, Z13
+	VFMADD231PS     1920(CX), Z9, Z13
+	VFMADD231PS     2048(CX), Z3, Z13
 	VADDPS          Z11, Z13, Z13
-	VMOVUPS         2624(CX), Z14
-	VFMADD231PS     2304(CX), Z8, Z14
-	VFMADD231PS     2432(CX), Z9, Z14
-	VFMADD231PS     2560(CX), Z3, Z14
+	VMOVUPS         2560(CX), Z14
+	VFMADD231PS     2240(CX), Z8, Z14
+	VFMADD231PS     2368(CX), Z9, Z14
+	VFMADD231PS     2496(CX), Z3, Z14
 	VADDPS          Z11, Z14, Z14
 	VSUBPS          Z0, Z12, Z12
 	VSUBPS          Z1, Z6, Z6
@@ -5118,15 +5077,15 @@ partners:
 	VMULPS          Z12, Z12, Z15
 	VFMADD231PS     Z6, Z6, Z15
 	VFMADD231PS     Z4, Z4, Z15
-	VMOVUPS         2176(CX), Z16
-	VFMADD231PS     1856(CX), Z12, Z16
-	VFMADD231PS     1984(CX), Z6, Z16
-	VFMADD231PS     2112(CX), Z4, Z16
+	VMOVUPS         2112(CX), Z16
+	VFMADD231PS     1792(CX), Z12, Z16
+	VFMADD231PS     1920(CX), Z6, Z16
+	VFMADD231PS     2048(CX), Z4, Z16
 	VADDPS          Z15, Z16, Z16
-	VMOVUPS         2624(CX), Z17
-	VFMADD231PS     2304(CX), Z12, Z17
-	VFMADD231PS     2432(CX), Z6, Z17
-	VFMADD231PS     2560(CX), Z4, Z17
+	VMOVUPS         2560(CX), Z17
+	VFMADD231PS     2240(CX), Z12, Z17
+	VFMADD231PS     2368(CX), Z6, Z17
+	VFMADD231PS     2496(CX), Z4, Z17
 	VADDPS          Z15, Z17, Z17
 	VSUBPS          Z0, Z10, Z10
 	VSUBPS          Z1, Z7, Z7
@@ -5134,268 +5093,304 @@ partners:
 	VMULPS          Z10, Z10, Z18
 	VFMADD231PS     Z7, Z7, Z18
 	VFMADD231PS     Z5, Z5, Z18
-	VMOVUPS         2176(CX), Z19
-	VFMADD231PS     1856(CX), Z10, Z19
-	VFMADD231PS     1984(CX), Z7, Z19
-	VFMADD231PS     2112(CX), Z5, Z19
+	VMOVUPS         2112(CX), Z19
+	VFMADD231PS     1792(CX), Z10, Z19
+	VFMADD231PS     1920(CX), Z7, Z19
+	VFMADD231PS     2048(CX), Z5, Z19
 	VADDPS          Z18, Z19, Z19
-	VMOVUPS         2624(CX), Z20
-	VFMADD231PS     2304(CX), Z10, Z20
-	VFMADD231PS     2432(CX), Z7, Z20
-	VFMADD231PS     2560(CX), Z5, Z20
+	VMOVUPS         2560(CX), Z20
+	VFMADD231PS     2240(CX), Z10, Z20
+	VFMADD231PS     2368(CX), Z7, Z20
+	VFMADD231PS     2496(CX), Z5, Z20
 	VADDPS          Z18, Z20, Z20
 	VCMPPS          $0x11, (CX), Z11, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         960(CX), Z21
 	VDIVPS.Z        Z11, Z21, K1, Z11
 	VMULPS          Z11, Z11, Z21
 	VMULPS          Z11, Z21, Z21
-	VADDPS          256(CX), Z21, Z22
-	VMULPS          1024(CX), Z22, Z22
-	VMULPS          640(CX), Z22, Z22
-	VMOVUPS         960(CX), Z23
-	VFMADD231PS     576(CX), Z23, Z22
-	VSUBPS          256(CX), Z21, Z21
-	VMULPS.Z        Z22, Z21, K1, Z21
-	VADDPS          3264(CX), Z21, Z21
-	VMOVUPS         Z21, 3264(CX)
+	VMOVUPS         960(CX), Z22
+	VMULPS          960(CX), Z22, Z22
+	VMULPS          960(CX), Z22, Z22
+	VMULPS          256(CX), Z22, Z22
+	VMOVUPS         896(CX), Z23
+	VMULPS          960(CX), Z23, Z23
+	VADDPS          Z22, Z21, Z24
+	VMULPS          960(CX), Z24, Z24
+	VMULPS          576(CX), Z24, Z24
+	VFMADD231PS     512(CX), Z23, Z24
+	VSUBPS          Z22, Z21, Z21
+	VMULPS.Z        Z24, Z21, K1, Z21
+	VADDPS          3200(CX), Z21, Z21
+	VMOVUPS         Z21, 3200(CX)
 	VMULPS          Z11, Z11, Z21
-	VMULPS          1024(CX), Z11, Z11
-	VFMADD213PS     960(CX), Z21, Z11
+	VFMADD213PS     896(CX), Z21, Z11
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z11, Z11
 	VCMPPS          $0x11, (CX), Z13, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1216(CX), Z21
 	VDIVPS.Z        Z13, Z21, K1, Z13
 	VMULPS          Z13, Z13, Z21
 	VMULPS          Z13, Z21, Z21
-	VADDPS          256(CX), Z21, Z22
-	VMULPS          1280(CX), Z22, Z22
-	VMULPS          640(CX), Z22, Z22
-	VMOVUPS         1216(CX), Z23
-	VFMADD231PS     576(CX), Z23, Z22
-	VSUBPS          256(CX), Z21, Z21
-	VMULPS.Z        Z22, Z21, K1, Z21
-	VADDPS          3264(CX), Z21, Z21
-	VMOVUPS         Z21, 3264(CX)
+	VMOVUPS         1216(CX), Z22
+	VMULPS          1216(CX), Z22, Z22
+	VMULPS          1216(CX), Z22, Z22
+	VMULPS          256(CX), Z22, Z22
+	VMOVUPS         1152(CX), Z23
+	VMULPS          1216(CX), Z23, Z23
+	VADDPS          Z22, Z21, Z24
+	VMULPS          1216(CX), Z24, Z24
+	VMULPS          576(CX), Z24, Z24
+	VFMADD231PS     512(CX), Z23, Z24
+	VSUBPS          Z22, Z21, Z21
+	VMULPS.Z        Z24, Z21, K1, Z21
+	VADDPS          3200(CX), Z21, Z21
+	VMOVUPS         Z21, 3200(CX)
 	VMULPS          Z13, Z13, Z21
-	VMULPS          1280(CX), Z13, Z13
-	VFMADD213PS     1216(CX), Z21, Z13
+	VFMADD213PS     1152(CX), Z21, Z13
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z13, Z13
 	VCMPPS          $0x11, (CX), Z14, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1472(CX), Z21
 	VDIVPS.Z        Z14, Z21, K1, Z14
 	VMULPS          Z14, Z14, Z21
 	VMULPS          Z14, Z21, Z21
-	VADDPS          256(CX), Z21, Z22
-	VMULPS          1536(CX), Z22, Z22
-	VMULPS          640(CX), Z22, Z22
-	VMOVUPS         1472(CX), Z23
-	VFMADD231PS     576(CX), Z23, Z22
-	VSUBPS          256(CX), Z21, Z21
-	VMULPS.Z        Z22, Z21, K1, Z21
-	VADDPS          3264(CX), Z21, Z21
-	VMOVUPS         Z21, 3264(CX)
+	VMOVUPS         1472(CX), Z22
+	VMULPS          1472(CX), Z22, Z22
+	VMULPS          1472(CX), Z22, Z22
+	VMULPS          256(CX), Z22, Z22
+	VMOVUPS         1408(CX), Z23
+	VMULPS          1472(CX), Z23, Z23
+	VADDPS          Z22, Z21, Z24
+	VMULPS          1472(CX), Z24, Z24
+	VMULPS          576(CX), Z24, Z24
+	VFMADD231PS     512(CX), Z23, Z24
+	VSUBPS          Z22, Z21, Z21
+	VMULPS.Z        Z24, Z21, K1, Z21
+	VADDPS          3200(CX), Z21, Z21
+	VMOVUPS         Z21, 3200(CX)
 	VMULPS          Z14, Z14, Z21
-	VMULPS          1536(CX), Z14, Z14
-	VFMADD213PS     1472(CX), Z21, Z14
+	VFMADD213PS     1408(CX), Z21, Z14
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z14, Z14
 	VCMPPS          $0x11, (CX), Z15, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1088(CX), Z21
 	VDIVPS.Z        Z15, Z21, K1, Z15
 	VMULPS          Z15, Z15, Z21
 	VMULPS          Z15, Z21, Z21
-	VADDPS          256(CX), Z21, Z22
-	VMULPS          1152(CX), Z22, Z22
-	VMULPS          640(CX), Z22, Z22
-	VMOVUPS         1088(CX), Z23
-	VFMADD231PS     576(CX), Z23, Z22
-	VSUBPS          256(CX), Z21, Z21
-	VMULPS.Z        Z22, Z21, K1, Z21
-	VADDPS          3264(CX), Z21, Z21
-	VMOVUPS         Z21, 3264(CX)
+	VMOVUPS         1088(CX), Z22
+	VMULPS          1088(CX), Z22, Z22
+	VMULPS          1088(CX), Z22, Z22
+	VMULPS          256(CX), Z22, Z22
+	VMOVUPS         1024(CX), Z23
+	VMULPS          1088(CX), Z23, Z23
+	VADDPS          Z22, Z21, Z24
+	VMULPS          1088(CX), Z24, Z24
+	VMULPS          576(CX), Z24, Z24
+	VFMADD231PS     512(CX), Z23, Z24
+	VSUBPS          Z22, Z21, Z21
+	VMULPS.Z        Z24, Z21, K1, Z21
+	VADDPS          3200(CX), Z21, Z21
+	VMOVUPS         Z21, 3200(CX)
 	VMULPS          Z15, Z15, Z21
-	VMULPS          1152(CX), Z15, Z15
-	VFMADD213PS     1088(CX), Z21, Z15
+	VFMADD213PS     1024(CX), Z21, Z15
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z15, Z15
 	VCMPPS          $0x11, (CX), Z16, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1344(CX), Z21
 	VDIVPS.Z        Z16, Z21, K1, Z16
 	VMULPS          Z16, Z16, Z21
 	VMULPS          Z16, Z21, Z21
-	VADDPS          256(CX), Z21, Z22
-	VMULPS          1408(CX), Z22, Z22
-	VMULPS          640(CX), Z22, Z22
-	VMOVUPS         1344(CX), Z23
-	VFMADD231PS     576(CX), Z23, Z22
-	VSUBPS          256(CX), Z21, Z21
-	VMULPS.Z        Z22, Z21, K1, Z21
-	VADDPS          3264(CX), Z21, Z21
-	VMOVUPS         Z21, 3264(CX)
+	VMOVUPS         1344(CX), Z22
+	VMULPS          1344(CX), Z22, Z22
+	VMULPS          1344(CX), Z22, Z22
+	VMULPS          256(CX), Z22, Z22
+	VMOVUPS         1280(CX), Z23
+	VMULPS          1344(CX), Z23, Z23
+	VADDPS          Z22, Z21, Z24
+	VMULPS          1344(CX), Z24, Z24
+	VMULPS          576(CX), Z24, Z24
+	VFMADD231PS     512(CX), Z23, Z24
+	VSUBPS          Z22, Z21, Z21
+	VMULPS.Z        Z24, Z21, K1, Z21
+	VADDPS          3200(CX), Z21, Z21
+	VMOVUPS         Z21, 3200(CX)
 	VMULPS          Z16, Z16, Z21
-	VMULPS          1408(CX), Z16, Z16
-	VFMADD213PS     1344(CX), Z21, Z16
+	VFMADD213PS     1280(CX), Z21, Z16
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z16, Z16
 	VCMPPS          $0x11, (CX), Z17, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1600(CX), Z21
 	VDIVPS.Z        Z17, Z21, K1, Z17
 	VMULPS          Z17, Z17, Z21
 	VMULPS          Z17, Z21, Z21
-	VADDPS          256(CX), Z21, Z22
-	VMULPS          1664(CX), Z22, Z22
-	VMULPS          640(CX), Z22, Z22
-	VMOVUPS         1600(CX), Z23
-	VFMADD231PS     576(CX), Z23, Z22
-	VSUBPS          256(CX), Z21, Z21
-	VMULPS.Z        Z22, Z21, K1, Z21
-	VADDPS          3264(CX), Z21, Z21
-	VMOVUPS         Z21, 3264(CX)
+	VMOVUPS         1600(CX), Z22
+	VMULPS          1600(CX), Z22, Z22
+	VMULPS          1600(CX), Z22, Z22
+	VMULPS          256(CX), Z22, Z22
+	VMOVUPS         1536(CX), Z23
+	VMULPS          1600(CX), Z23, Z23
+	VADDPS          Z22, Z21, Z24
+	VMULPS          1600(CX), Z24, Z24
+	VMULPS          576(CX), Z24, Z24
+	VFMADD231PS     512(CX), Z23, Z24
+	VSUBPS          Z22, Z21, Z21
+	VMULPS.Z        Z24, Z21, K1, Z21
+	VADDPS          3200(CX), Z21, Z21
+	VMOVUPS         Z21, 3200(CX)
 	VMULPS          Z17, Z17, Z21
-	VMULPS          1664(CX), Z17, Z17
-	VFMADD213PS     1600(CX), Z21, Z17
+	VFMADD213PS     1536(CX), Z21, Z17
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z17, Z17
 	VCMPPS          $0x11, (CX), Z18, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1088(CX), Z21
 	VDIVPS.Z        Z18, Z21, K1, Z18
 	VMULPS          Z18, Z18, Z21
 	VMULPS          Z18, Z21, Z21
-	VADDPS          256(CX), Z21, Z22
-	VMULPS          1152(CX), Z22, Z22
-	VMULPS          640(CX), Z22, Z22
-	VMOVUPS         1088(CX), Z23
-	VFMADD231PS     576(CX), Z23, Z22
-	VSUBPS          256(CX), Z21, Z21
-	VMULPS.Z        Z22, Z21, K1, Z21
-	VADDPS          3264(CX), Z21, Z21
-	VMOVUPS         Z21, 3264(CX)
+	VMOVUPS         1088(CX), Z22
+	VMULPS          1088(CX), Z22, Z22
+	VMULPS          1088(CX), Z22, Z22
+	VMULPS          256(CX), Z22, Z22
+	VMOVUPS         1024(CX), Z23
+	VMULPS          1088(CX), Z23, Z23
+	VADDPS          Z22, Z21, Z24
+	VMULPS          1088(CX), Z24, Z24
+	VMULPS          576(CX), Z24, Z24
+	VFMADD231PS     512(CX), Z23, Z24
+	VSUBPS          Z22, Z21, Z21
+	VMULPS.Z        Z24, Z21, K1, Z21
+	VADDPS          3200(CX), Z21, Z21
+	VMOVUPS         Z21, 3200(CX)
 	VMULPS          Z18, Z18, Z21
-	VMULPS          1152(CX), Z18, Z18
-	VFMADD213PS     1088(CX), Z21, Z18
+	VFMADD213PS     1024(CX), Z21, Z18
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z18, Z18
 	VCMPPS          $0x11, (CX), Z19, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1344(CX), Z21
 	VDIVPS.Z        Z19, Z21, K1, Z19
 	VMULPS          Z19, Z19, Z21
 	VMULPS          Z19, Z21, Z21
-	VADDPS          256(CX), Z21, Z22
-	VMULPS          1408(CX), Z22, Z22
-	VMULPS          640(CX), Z22, Z22
-	VMOVUPS         1344(CX), Z23
-	VFMADD231PS     576(CX), Z23, Z22
-	VSUBPS          256(CX), Z21, Z21
-	VMULPS.Z        Z22, Z21, K1, Z21
-	VADDPS          3264(CX), Z21, Z21
-	VMOVUPS         Z21, 3264(CX)
+	VMOVUPS         1344(CX), Z22
+	VMULPS          1344(CX), Z22, Z22
+	VMULPS          1344(CX), Z22, Z22
+	VMULPS          256(CX), Z22, Z22
+	VMOVUPS         1280(CX), Z23
+	VMULPS          1344(CX), Z23, Z23
+	VADDPS          Z22, Z21, Z24
+	VMULPS          1344(CX), Z24, Z24
+	VMULPS          576(CX), Z24, Z24
+	VFMADD231PS     512(CX), Z23, Z24
+	VSUBPS          Z22, Z21, Z21
+	VMULPS.Z        Z24, Z21, K1, Z21
+	VADDPS          3200(CX), Z21, Z21
+	VMOVUPS         Z21, 3200(CX)
 	VMULPS          Z19, Z19, Z21
-	VMULPS          1408(CX), Z19, Z19
-	VFMADD213PS     1344(CX), Z21, Z19
+	VFMADD213PS     1280(CX), Z21, Z19
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z19, Z19
 	VCMPPS          $0x11, (CX), Z20, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1600(CX), Z21
 	VDIVPS.Z        Z20, Z21, K1, Z20
 	VMULPS          Z20, Z20, Z21
 	VMULPS          Z20, Z21, Z21
-	VADDPS          256(CX), Z21, Z22
-	VMULPS          1664(CX), Z22, Z22
-	VMULPS          640(CX), Z22, Z22
-	VMOVUPS         1600(CX), Z23
-	VFMADD231PS     576(CX), Z23, Z22
-	VSUBPS          256(CX), Z21, Z21
-	VMULPS.Z        Z22, Z21, K1, Z21
-	VADDPS          3264(CX), Z21, Z21
-	VMOVUPS         Z21, 3264(CX)
+	VMOVUPS         1600(CX), Z22
+	VMULPS          1600(CX), Z22, Z22
+	VMULPS          1600(CX), Z22, Z22
+	VMULPS          256(CX), Z22, Z22
+	VMOVUPS         1536(CX), Z23
+	VMULPS          1600(CX), Z23, Z23
+	VADDPS          Z22, Z21, Z24
+	VMULPS          1600(CX), Z24, Z24
+	VMULPS          576(CX), Z24, Z24
+	VFMADD231PS     512(CX), Z23, Z24
+	VSUBPS          Z22, Z21, Z21
+	VMULPS.Z        Z24, Z21, K1, Z21
+	VADDPS          3200(CX), Z21, Z21
+	VMOVUPS         Z21, 3200(CX)
 	VMULPS          Z20, Z20, Z21
-	VMULPS          1664(CX), Z20, Z20
-	VFMADD213PS     1600(CX), Z21, Z20
+	VFMADD213PS     1536(CX), Z21, Z20
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z20, Z20
 	VMULPS          Z8, Z11, Z21
-	VADDPS          2688(CX), Z21, Z22
-	VSUBPS          1792(CX), Z8, Z23
+	VADDPS          2624(CX), Z21, Z22
+	VSUBPS          1728(CX), Z8, Z23
 	VFMADD231PS     Z23, Z13, Z21
-	VFMADD213PS     2880(CX), Z13, Z23
-	VSUBPS          2240(CX), Z8, Z8
+	VFMADD213PS     2816(CX), Z13, Z23
+	VSUBPS          2176(CX), Z8, Z8
 	VFMADD231PS     Z8, Z14, Z21
-	VFMADD213PS     3072(CX), Z14, Z8
+	VFMADD213PS     3008(CX), Z14, Z8
 	VMULPS          Z12, Z15, Z24
 	VADDPS          Z22, Z24, Z22
-	VSUBPS          1792(CX), Z12, Z25
+	VSUBPS          1728(CX), Z12, Z25
 	VFMADD231PS     Z25, Z16, Z24
 	VFMADD231PS     Z25, Z16, Z23
-	VSUBPS          2240(CX), Z12, Z12
+	VSUBPS          2176(CX), Z12, Z12
 	VFMADD231PS     Z12, Z17, Z24
 	VFMADD231PS     Z12, Z17, Z8
 	VMULPS          Z10, Z18, Z12
 	VADDPS          Z22, Z12, Z22
-	VSUBPS          1792(CX), Z10, Z25
+	VSUBPS          1728(CX), Z10, Z25
 	VFMADD231PS     Z25, Z19, Z12
 	VFMADD231PS     Z25, Z19, Z23
-	VSUBPS          2240(CX), Z10, Z10
+	VSUBPS          2176(CX), Z10, Z10
 	VFMADD231PS     Z10, Z20, Z12
 	VFMADD231PS     Z10, Z20, Z8
-	VMOVUPS         Z22, 2688(CX)
-	VMOVUPS         Z23, 2880(CX)
-	VMOVUPS         Z8, 3072(CX)
+	VMOVUPS         Z22, 2624(CX)
+	VMOVUPS         Z23, 2816(CX)
+	VMOVUPS         Z8, 3008(CX)
 	VMULPS          Z9, Z11, Z8
-	VADDPS          2752(CX), Z8, Z10
-	VSUBPS          1920(CX), Z9, Z22
+	VADDPS          2688(CX), Z8, Z10
+	VSUBPS          1856(CX), Z9, Z22
 	VFMADD231PS     Z22, Z13, Z8
-	VFMADD213PS     2944(CX), Z13, Z22
-	VSUBPS          2368(CX), Z9, Z9
+	VFMADD213PS     2880(CX), Z13, Z22
+	VSUBPS          2304(CX), Z9, Z9
 	VFMADD231PS     Z9, Z14, Z8
-	VFMADD213PS     3136(CX), Z14, Z9
+	VFMADD213PS     3072(CX), Z14, Z9
 	VMULPS          Z6, Z15, Z23
 	VADDPS          Z10, Z23, Z10
-	VSUBPS          1920(CX), Z6, Z25
+	VSUBPS          1856(CX), Z6, Z25
 	VFMADD231PS     Z25, Z16, Z23
 	VFMADD231PS     Z25, Z16, Z22
-	VSUBPS          2368(CX), Z6, Z6
+	VSUBPS          2304(CX), Z6, Z6
 	VFMADD231PS     Z6, Z17, Z23
 	VFMADD231PS     Z6, Z17, Z9
 	VMULPS          Z7, Z18, Z6
 	VADDPS          Z10, Z6, Z10
-	VSUBPS          1920(CX), Z7, Z25
+	VSUBPS          1856(CX), Z7, Z25
 	VFMADD231PS     Z25, Z19, Z6
 	VFMADD231PS     Z25, Z19, Z22
-	VSUBPS          2368(CX), Z7, Z7
+	VSUBPS          2304(CX), Z7, Z7
 	VFMADD231PS     Z7, Z20, Z6
 	VFMADD231PS     Z7, Z20, Z9
-	VMOVUPS         Z10, 2752(CX)
-	VMOVUPS         Z22, 2944(CX)
-	VMOVUPS         Z9, 3136(CX)
+	VMOVUPS         Z10, 2688(CX)
+	VMOVUPS         Z22, 2880(CX)
+	VMOVUPS         Z9, 3072(CX)
 	VMULPS          Z3, Z11, Z7
-	VADDPS          2816(CX), Z7, Z9
-	VSUBPS          2048(CX), Z3, Z10
+	VADDPS          2752(CX), Z7, Z9
+	VSUBPS          1984(CX), Z3, Z10
 	VFMADD231PS     Z10, Z13, Z7
-	VFMADD213PS     3008(CX), Z13, Z10
-	VSUBPS          2496(CX), Z3, Z3
+	VFMADD213PS     2944(CX), Z13, Z10
+	VSUBPS          2432(CX), Z3, Z3
 	VFMADD231PS     Z3, Z14, Z7
-	VFMADD213PS     3200(CX), Z14, Z3
+	VFMADD213PS     3136(CX), Z14, Z3
 	VMULPS          Z4, Z15, Z11
 	VADDPS          Z9, Z11, Z9
-	VSUBPS          2048(CX), Z4, Z13
+	VSUBPS          1984(CX), Z4, Z13
 	VFMADD231PS     Z13, Z16, Z11
 	VFMADD231PS     Z13, Z16, Z10
-	VSUBPS          2496(CX), Z4, Z4
+	VSUBPS          2432(CX), Z4, Z4
 	VFMADD231PS     Z4, Z17, Z11
 	VFMADD231PS     Z4, Z17, Z3
 	VMULPS          Z5, Z18, Z4
 	VADDPS          Z9, Z4, Z9
-	VSUBPS          2048(CX), Z5, Z13
+	VSUBPS          1984(CX), Z5, Z13
 	VFMADD231PS     Z13, Z19, Z4
 	VFMADD231PS     Z13, Z19, Z10
-	VSUBPS          2496(CX), Z5, Z5
+	VSUBPS          2432(CX), Z5, Z5
 	VFMADD231PS     Z5, Z20, Z4
 	VFMADD231PS     Z5, Z20, Z3
-	VMOVUPS         Z9, 2816(CX)
-	VMOVUPS         Z10, 3008(CX)
-	VMOVUPS         Z3, 3200(CX)
+	VMOVUPS         Z9, 2752(CX)
+	VMOVUPS         Z10, 2944(CX)
+	VMOVUPS         Z3, 3136(CX)
 	VUNPCKLPS       Z8, Z21, Z3
 	VUNPCKHPS       Z8, Z21, Z5
 	VSHUFPS         $0x04, Z7, Z3, Z8
@@ -5415,82 +5410,82 @@ partners:
 	VSHUFPS         $0xa4, Z4, Z6, Z15
 	VSHUFPS         $0xfe, Z4, Z6, Z4
 	MOVLQZX         (DI), R9
-	VMOVUPS         704(CX), Z6
+	VMOVUPS         640(CX), Z6
 	VPERMI2PS       Z13, Z8, Z6
 	VADDPS          (BX)(R9*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R9*4)
 	MOVLQZX         16(DI), R9
-	VMOVUPS         768(CX), Z6
+	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z13, Z8, Z6
 	VADDPS          (BX)(R9*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R9*4)
 	MOVLQZX         32(DI), R9
-	VMOVUPS         832(CX), Z6
+	VMOVUPS         768(CX), Z6
 	VPERMI2PS       Z12, Z8, Z6
 	VADDPS          (BX)(R9*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R9*4)
 	MOVLQZX         48(DI), R9
-	VMOVUPS         896(CX), Z6
+	VMOVUPS         832(CX), Z6
 	VPERMI2PS       Z12, Z8, Z6
 	VADDPS          (BX)(R9*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R9*4)
 	MOVLQZX         4(DI), R9
-	VMOVUPS         704(CX), Z6
+	VMOVUPS         640(CX), Z6
 	VPERMI2PS       Z7, Z3, Z6
 	VADDPS          (BX)(R9*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R9*4)
 	MOVLQZX         20(DI), R9
-	VMOVUPS         768(CX), Z6
+	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z7, Z3, Z6
 	VADDPS          (BX)(R9*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R9*4)
 	MOVLQZX         36(DI), R9
-	VMOVUPS         832(CX), Z6
+	VMOVUPS         768(CX), Z6
 	VPERMI2PS       Z11, Z3, Z6
 	VADDPS          (BX)(R9*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R9*4)
 	MOVLQZX         52(DI), R9
-	VMOVUPS         896(CX), Z6
+	VMOVUPS         832(CX), Z6
 	VPERMI2PS       Z11, Z3, Z6
 	VADDPS          (BX)(R9*4), Z6, Z3
 	VMOVUPS         Z3, (BX)(R9*4)
 	MOVLQZX         8(DI), R9
-	VMOVUPS         704(CX), Z3
+	VMOVUPS         640(CX), Z3
 	VPERMI2PS       Z14, Z9, Z3
 	VADDPS          (BX)(R9*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R9*4)
 	MOVLQZX         24(DI), R9
-	VMOVUPS         768(CX), Z3
+	VMOVUPS         704(CX), Z3
 	VPERMI2PS       Z14, Z9, Z3
 	VADDPS          (BX)(R9*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R9*4)
 	MOVLQZX         40(DI), R9
-	VMOVUPS         832(CX), Z3
+	VMOVUPS         768(CX), Z3
 	VPERMI2PS       Z15, Z9, Z3
 	VADDPS          (BX)(R9*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R9*4)
 	MOVLQZX         56(DI), R9
-	VMOVUPS         896(CX), Z3
+	VMOVUPS         832(CX), Z3
 	VPERMI2PS       Z15, Z9, Z3
 	VADDPS          (BX)(R9*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R9*4)
 	MOVLQZX         12(DI), R9
-	VMOVUPS         704(CX), Z3
+	VMOVUPS         640(CX), Z3
 	VPERMI2PS       Z10, Z5, Z3
 	VADDPS          (BX)(R9*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R9*4)
 	MOVLQZX         28(DI), R9
-	VMOVUPS         768(CX), Z3
+	VMOVUPS         704(CX), Z3
 	VPERMI2PS       Z10, Z5, Z3
 	VADDPS          (BX)(R9*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R9*4)
 	MOVLQZX         44(DI), R9
-	VMOVUPS         832(CX), Z3
+	VMOVUPS         768(CX), Z3
 	VPERMI2PS       Z4, Z5, Z3
 	VADDPS          (BX)(R9*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R9*4)
 	MOVLQZX         60(DI), R9
-	VMOVUPS         896(CX), Z3
+	VMOVUPS         832(CX), Z3
 	VPERMI2PS       Z4, Z5, Z3
 	VADDPS          (BX)(R9*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R9*4)
@@ -5499,10 +5494,10 @@ partners:
 	JNZ             partners
 	MOVLQZX         (SI), R8
 	VMOVUPS         (BX)(R8*4), X0
-	VMOVUPS         2688(CX), Z1
-	VMOVUPS         2816(CX), Z2
-	VUNPCKLPS       2752(CX), Z1, Z3
-	VUNPCKHPS       2752(CX), Z1, Z1
+	VMOVUPS         2624(CX), Z1
+	VMOVUPS         2752(CX), Z2
+	VUNPCKLPS       2688(CX), Z1, Z3
+	VUNPCKHPS       2688(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -5517,10 +5512,10 @@ partners:
 	VSUBPS          X1, X0, X0
 	VMOVUPS         X0, (BX)(R8*4)
 	VMOVUPS         16(BX)(R8*4), X0
-	VMOVUPS         2880(CX), Z1
-	VMOVUPS         3008(CX), Z2
-	VUNPCKLPS       2944(CX), Z1, Z3
-	VUNPCKHPS       2944(CX), Z1, Z1
+	VMOVUPS         2816(CX), Z1
+	VMOVUPS         2944(CX), Z2
+	VUNPCKLPS       2880(CX), Z1, Z3
+	VUNPCKHPS       2880(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -5535,10 +5530,10 @@ partners:
 	VSUBPS          X1, X0, X0
 	VMOVUPS         X0, 16(BX)(R8*4)
 	VMOVUPS         32(BX)(R8*4), X0
-	VMOVUPS         3072(CX), Z1
-	VMOVUPS         3200(CX), Z2
-	VUNPCKLPS       3136(CX), Z1, Z3
-	VUNPCKHPS       3136(CX), Z1, Z1
+	VMOVUPS         3008(CX), Z1
+	VMOVUPS         3136(CX), Z2
+	VUNPCKLPS       3072(CX), Z1, Z3
+	VUNPCKHPS       3072(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -5559,10 +5554,10 @@ partners:
 	ADDQ            R8, DI
 	PREFETCHT0      960(DI)
 	PREFETCHT0      896(DI)
-	VMOVUPS         3264(CX), Z0
-	VMOVUPS         3328(CX), Z1
-	VUNPCKLPS       3328(CX), Z0, Z2
-	VUNPCKHPS       3328(CX), Z0, Z0
+	VMOVUPS         3200(CX), Z0
+	VMOVUPS         3264(CX), Z1
+	VUNPCKLPS       3264(CX), Z0, Z2
+	VUNPCKHPS       3264(CX), Z0, Z0
 	VSHUFPS         $0x04, Z1, Z2, Z3
 	VSHUFPS         $0x5e, Z1, Z2, Z2
 	VSHUFPS         $0xa4, Z1, Z0, Z4
@@ -5578,14 +5573,14 @@ partners:
 	VADDPD          pairArgs_energies+0(AX), X0, X0
 	VMOVUPS         X0, pairArgs_energies+0(AX)
 	ADDQ            $0x0c, SI
-	SUBQ            $0x01, 1728(CX)
+	SUBQ            $0x01, 1664(CX)
 	JNZ             row
 	VZEROUPPER
 	RET
 
 // func neutralPruningAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+, POPCNT
-TEXT ·neutralPruningAVX512(SB), $3456-8
+TEXT ·neutralPruningAVX512(SB), $3392-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
 	LEAQ         63(SP), CX
@@ -5607,37 +5602,33 @@ TEXT ·neutralPruningAVX512(SB), $3456-8
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
 	VMOVUPS      Z0, 384(CX)
-	MOVL         $0x3f800000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 448(CX)
 	MOVL         $0xc0000000, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 512(CX)
+	VMOVUPS      Z0, 448(CX)
 	MOVL         $0x3e2aaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 576(CX)
+	VMOVUPS      Z0, 512(CX)
 	MOVL         $0x3daaaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 640(CX)
+	VMOVUPS      Z0, 576(CX)
 	MOVQ         pairArgs_x+0(AX), DX
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_rows+0(AX), SI
 	MOVQ         pairArgs_entries+0(AX), DI
 	LEAQ         ·lineOrders+0(SB), R8
 	VMOVUPS      (R8), Z0
-	VMOVUPS      Z0, 704(CX)
+	VMOVUPS      Z0, 640(CX)
 	VMOVUPS      64(R8), Z0
-	VMOVUPS      Z0, 768(CX)
+	VMOVUPS      Z0, 704(CX)
 	VMOVUPS      128(R8), Z0
-	VMOVUPS      Z0, 832(CX)
+	VMOVUPS      Z0, 768(CX)
 	VMOVUPS      192(R8), Z0
-	VMOVUPS      Z0, 896(CX)
+	VMOVUPS      Z0, 832(CX)
 	VBROADCASTSS pairArgs_near2+0(AX), Z0
-	VMOVUPS      Z0, 960(CX)
+	VMOVUPS      Z0, 896(CX)
 	VBROADCASTSS pairArgs_charge+4(AX), Z0
 	VBROADCASTSS pairArgs_charge+8(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -5653,10 +5644,10 @@ TEXT ·neutralPruningAVX512(SB), $3456-8
 	VSHUFF32X4   $0x88, Z3, Z2, Z2
 	VSHUFF32X4   $0x88, Z2, Z2, Z2
 	VBROADCASTSS pairArgs_c12+0(AX), Z3
-	VMOVUPS      Z1, 1024(CX)
-	VMOVUPS      Z3, 1088(CX)
-	VMOVUPS      Z0, 1152(CX)
-	VMOVUPS      Z2, 1216(CX)
+	VMOVUPS      Z1, 960(CX)
+	VMOVUPS      Z3, 1024(CX)
+	VMOVUPS      Z0, 1088(CX)
+	VMOVUPS      Z2, 1152(CX)
 	VBROADCASTSS pairArgs_charge+16(AX), Z0
 	VBROADCASTSS pairArgs_charge+20(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -5672,10 +5663,10 @@ TEXT ·neutralPruningAVX512(SB), $3456-8
 	VSHUFF32X4   $0x88, Z3, Z2, Z2
 	VSHUFF32X4   $0x88, Z2, Z2, Z2
 	VBROADCASTSS pairArgs_c12+12(AX), Z3
-	VMOVUPS      Z1, 1280(CX)
-	VMOVUPS      Z3, 1344(CX)
-	VMOVUPS      Z0, 1408(CX)
-	VMOVUPS      Z2, 1472(CX)
+	VMOVUPS      Z1, 1216(CX)
+	VMOVUPS      Z3, 1280(CX)
+	VMOVUPS      Z0, 1344(CX)
+	VMOVUPS      Z2, 1408(CX)
 	VBROADCASTSS pairArgs_charge+28(AX), Z0
 	VBROADCASTSS pairArgs_charge+32(AX), Z1
 	VSHUFF32X4   $0x88, Z1, Z0, Z0
@@ -5691,12 +5682,12 @@ TEXT ·neutralPruningAVX512(SB), $3456-8
 	VSHUFF32X4   $0x88, Z3, Z2, Z2
 	VSHUFF32X4   $0x88, Z2, Z2, Z2
 	VBROADCASTSS pairArgs_c12+24(AX), Z3
-	VMOVUPS      Z1, 1536(CX)
-	VMOVUPS      Z3, 1600(CX)
-	VMOVUPS      Z0, 1664(CX)
-	VMOVUPS      Z2, 1728(CX)
+	VMOVUPS      Z1, 1472(CX)
+	VMOVUPS      Z3, 1536(CX)
+	VMOVUPS      Z0, 1600(CX)
+	VMOVUPS      Z2, 1664(CX)
 	MOVQ         pairArgs_rows+8(AX), R8
-	MOVQ         R8, 1792(CX)
+	MOVQ         R8, 1728(CX)
 
 row:
 	MOVQ         DI, R8
@@ -5707,41 +5698,43 @@ row:
 	VBROADCASTSS 8(DX)(R10*4), Z2
 	VBROADCASTSS 16(DX)(R10*4), Z3
 	VSUBPS       Z0, Z3, Z3
-	VMOVUPS      Z3, 1856(CX)
-	VMULPS       512(CX), Z3, Z4
-	VMOVUPS      Z4, 1920(CX)
+	VMOVUPS      Z3, 1792(CX)
+	VMULPS       448(CX), Z3, Z4
+	VMOVUPS      Z4, 1856(CX)
 	VBROADCASTSS 20(DX)(R10*4), Z4
 	VSUBPS       Z1, Z4, Z4
-	VMOVUPS      Z4, 1984(CX)
-	VMULPS       512(CX), Z4, Z5
-	VMOVUPS      Z5, 2048(CX)
+	VMOVUPS      Z4, 1920(CX)
+	VMULPS       448(CX), Z4, Z5
+	VMOVUPS      Z5, 1984(CX)
 	VBROADCASTSS 24(DX)(R10*4), Z5
 	VSUBPS       Z2, Z5, Z5
-	VMOVUPS      Z5, 2112(CX)
-	VMULPS       512(CX), Z5, Z6
-	VMOVUPS      Z6, 2176(CX)
+	VMOVUPS      Z5, 2048(CX)
+	VMULPS       448(CX), Z5, Z6
+	VMOVUPS      Z6, 2112(CX)
 	VMULPS       Z3, Z3, Z3
 	VFMADD231PS  Z4, Z4, Z3
 	VFMADD231PS  Z5, Z5, Z3
-	VMOVUPS      Z3, 2240(CX)
+	VMOVUPS      Z3, 2176(CX)
 	VBROADCASTSS 32(DX)(R10*4), Z3
 	VSUBPS       Z0, Z3, Z3
-	VMOVUPS      Z3, 2304(CX)
-	VMULPS       512(CX), Z3, Z4
-	VMOVUPS      Z4, 2368(CX)
+	VMOVUPS      Z3, 2240(CX)
+	VMULPS       448(CX), Z3, Z4
+	VMOVUPS      Z4, 2304(CX)
 	VBROADCASTSS 36(DX)(R10*4), Z4
 	VSUBPS       Z1, Z4, Z4
-	VMOVUPS      Z4, 2432(CX)
-	VMULPS       512(CX), Z4, Z5
-	VMOVUPS      Z5, 2496(CX)
+	VMOVUPS      Z4, 2368(CX)
+	VMULPS       448(CX), Z4, Z5
+	VMOVUPS      Z5, 2432(CX)
 	VBROADCASTSS 40(DX)(R10*4), Z5
 	VSUBPS       Z2, Z5, Z5
-	VMOVUPS      Z5, 2560(CX)
-	VMULPS       512(CX), Z5, Z6
-	VMOVUPS      Z6, 2624(CX)
+	VMOVUPS      Z5, 2496(CX)
+	VMULPS       448(CX), Z5, Z6
+	VMOVUPS      Z6, 2560(CX)
 	VMULPS       Z3, Z3, Z3
 	VFMADD231PS  Z4, Z4, Z3
 	VFMADD231PS  Z5, Z5, Z3
+	VMOVUPS      Z3, 2624(CX)
+	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 2688(CX)
 	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 2752(CX)
@@ -5759,8 +5752,6 @@ row:
 	VMOVUPS      Z3, 3136(CX)
 	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 3200(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 3264(CX)
 	MOVLQZX      8(SI), R10
 
 partners:
@@ -5840,15 +5831,15 @@ partners:
 	VMULPS          Z8, Z8, Z11
 	VFMADD231PS     Z9, Z9, Z11
 	VFMADD231PS     Z3, Z3, Z11
-	VMOVUPS         2240(CX), Z13
-	VFMADD231PS     1920(CX), Z8, Z13
-	VFMADD231PS     2048(CX), Z9, Z13
-	VFMADD231PS     2176(CX), Z3, Z13
+	VMOVUPS         2176(CX), Z13
+	VFMADD231PS     1856(CX), Z8, Z13
+	VFMADD231PS     1984(CX), Z9, Z13
+	VFMADD231PS     2112(CX), Z3, Z13
 	VADDPS          Z11, Z13, Z13
-	VMOVUPS         2688(CX), Z14
-	VFMADD231PS     2368(CX), Z8, Z14
-	VFMADD231PS     2496(CX), Z9, Z14
-	VFMADD231PS     2624(CX), Z3, Z14
+	VMOVUPS         2624(CX), Z14
+	VFMADD231PS     2304(CX), Z8, Z14
+	VFMADD231PS     2432(CX), Z9, Z14
+	VFMADD231PS     2560(CX), Z3, Z14
 	VADDPS          Z11, Z14, Z14
 	VSUBPS          Z0, Z12, Z12
 	VSUBPS          Z1, Z6, Z6
@@ -5856,15 +5847,15 @@ partners:
 	VMULPS          Z12, Z12, Z15
 	VFMADD231PS     Z6, Z6, Z15
 	VFMADD231PS     Z4, Z4, Z15
-	VMOVUPS         2240(CX), Z16
-	VFMADD231PS     1920(CX), Z12, Z16
-	VFMADD231PS     2048(CX), Z6, Z16
-	VFMADD231PS     2176(CX), Z4, Z16
+	VMOVUPS         2176(CX), Z16
+	VFMADD231PS     1856(CX), Z12, Z16
+	VFMADD231PS     1984(CX), Z6, Z16
+	VFMADD231PS     2112(CX), Z4, Z16
 	VADDPS          Z15, Z16, Z16
-	VMOVUPS         2688(CX), Z17
-	VFMADD231PS     2368(CX), Z12, Z17
-	VFMADD231PS     2496(CX), Z6, Z17
-	VFMADD231PS     2624(CX), Z4, Z17
+	VMOVUPS         2624(CX), Z17
+	VFMADD231PS     2304(CX), Z12, Z17
+	VFMADD231PS     2432(CX), Z6, Z17
+	VFMADD231PS     2560(CX), Z4, Z17
 	VADDPS          Z15, Z17, Z17
 	VSUBPS          Z0, Z10, Z10
 	VSUBPS          Z1, Z7, Z7
@@ -5872,15 +5863,15 @@ partners:
 	VMULPS          Z10, Z10, Z18
 	VFMADD231PS     Z7, Z7, Z18
 	VFMADD231PS     Z5, Z5, Z18
-	VMOVUPS         2240(CX), Z19
-	VFMADD231PS     1920(CX), Z10, Z19
-	VFMADD231PS     2048(CX), Z7, Z19
-	VFMADD231PS     2176(CX), Z5, Z19
+	VMOVUPS         2176(CX), Z19
+	VFMADD231PS     1856(CX), Z10, Z19
+	VFMADD231PS     1984(CX), Z7, Z19
+	VFMADD231PS     2112(CX), Z5, Z19
 	VADDPS          Z18, Z19, Z19
-	VMOVUPS         2688(CX), Z20
-	VFMADD231PS     2368(CX), Z10, Z20
-	VFMADD231PS     2496(CX), Z7, Z20
-	VFMADD231PS     2624(CX), Z5, Z20
+	VMOVUPS         2624(CX), Z20
+	VFMADD231PS     2304(CX), Z10, Z20
+	VFMADD231PS     2432(CX), Z7, Z20
+	VFMADD231PS     2560(CX), Z5, Z20
 	VADDPS          Z18, Z20, Z20
 	VMINPS          Z13, Z11, Z21
 	VMINPS          Z14, Z21, Z21
@@ -5892,160 +5883,151 @@ partners:
 	VSHUFF32X4      $0xdd, Z23, Z22, Z22
 	VMINPS          Z22, Z24, Z22
 	VMINPS          Z22, Z21, Z21
-	VMOVUPS         Z21, 3328(CX)
+	VMOVUPS         Z21, 3264(CX)
 	VCMPPS          $0x11, (CX), Z11, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1024(CX), Z21
 	VDIVPS.Z        Z11, Z21, K1, Z11
 	VMULPS          Z11, Z11, Z21
-	VMULPS          1088(CX), Z11, Z11
-	VFMADD213PS     1024(CX), Z21, Z11
+	VFMADD213PS     960(CX), Z21, Z11
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z11, Z11
 	VCMPPS          $0x11, (CX), Z13, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1280(CX), Z21
 	VDIVPS.Z        Z13, Z21, K1, Z13
 	VMULPS          Z13, Z13, Z21
-	VMULPS          1344(CX), Z13, Z13
-	VFMADD213PS     1280(CX), Z21, Z13
+	VFMADD213PS     1216(CX), Z21, Z13
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z13, Z13
 	VCMPPS          $0x11, (CX), Z14, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1536(CX), Z21
 	VDIVPS.Z        Z14, Z21, K1, Z14
 	VMULPS          Z14, Z14, Z21
-	VMULPS          1600(CX), Z14, Z14
-	VFMADD213PS     1536(CX), Z21, Z14
+	VFMADD213PS     1472(CX), Z21, Z14
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z14, Z14
 	VCMPPS          $0x11, (CX), Z15, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1152(CX), Z21
 	VDIVPS.Z        Z15, Z21, K1, Z15
 	VMULPS          Z15, Z15, Z21
-	VMULPS          1216(CX), Z15, Z15
-	VFMADD213PS     1152(CX), Z21, Z15
+	VFMADD213PS     1088(CX), Z21, Z15
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z15, Z15
 	VCMPPS          $0x11, (CX), Z16, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1408(CX), Z21
 	VDIVPS.Z        Z16, Z21, K1, Z16
 	VMULPS          Z16, Z16, Z21
-	VMULPS          1472(CX), Z16, Z16
-	VFMADD213PS     1408(CX), Z21, Z16
+	VFMADD213PS     1344(CX), Z21, Z16
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z16, Z16
 	VCMPPS          $0x11, (CX), Z17, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1664(CX), Z21
 	VDIVPS.Z        Z17, Z21, K1, Z17
 	VMULPS          Z17, Z17, Z21
-	VMULPS          1728(CX), Z17, Z17
-	VFMADD213PS     1664(CX), Z21, Z17
+	VFMADD213PS     1600(CX), Z21, Z17
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z17, Z17
 	VCMPPS          $0x11, (CX), Z18, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1152(CX), Z21
 	VDIVPS.Z        Z18, Z21, K1, Z18
 	VMULPS          Z18, Z18, Z21
-	VMULPS          1216(CX), Z18, Z18
-	VFMADD213PS     1152(CX), Z21, Z18
+	VFMADD213PS     1088(CX), Z21, Z18
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z18, Z18
 	VCMPPS          $0x11, (CX), Z19, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1408(CX), Z21
 	VDIVPS.Z        Z19, Z21, K1, Z19
 	VMULPS          Z19, Z19, Z21
-	VMULPS          1472(CX), Z19, Z19
-	VFMADD213PS     1408(CX), Z21, Z19
+	VFMADD213PS     1344(CX), Z21, Z19
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z19, Z19
 	VCMPPS          $0x11, (CX), Z20, K1
-	VMOVUPS         448(CX), Z21
+	VMOVUPS         1664(CX), Z21
 	VDIVPS.Z        Z20, Z21, K1, Z20
 	VMULPS          Z20, Z20, Z21
-	VMULPS          1728(CX), Z20, Z20
-	VFMADD213PS     1664(CX), Z21, Z20
+	VFMADD213PS     1600(CX), Z21, Z20
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z20, Z20
 	VMULPS          Z8, Z11, Z21
-	VADDPS          2752(CX), Z21, Z22
-	VSUBPS          1856(CX), Z8, Z23
+	VADDPS          2688(CX), Z21, Z22
+	VSUBPS          1792(CX), Z8, Z23
 	VFMADD231PS     Z23, Z13, Z21
-	VFMADD213PS     2944(CX), Z13, Z23
-	VSUBPS          2304(CX), Z8, Z8
+	VFMADD213PS     2880(CX), Z13, Z23
+	VSUBPS          2240(CX), Z8, Z8
 	VFMADD231PS     Z8, Z14, Z21
-	VFMADD213PS     3136(CX), Z14, Z8
+	VFMADD213PS     3072(CX), Z14, Z8
 	VMULPS          Z12, Z15, Z24
 	VADDPS          Z22, Z24, Z22
-	VSUBPS          1856(CX), Z12, Z25
+	VSUBPS          1792(CX), Z12, Z25
 	VFMADD231PS     Z25, Z16, Z24
 	VFMADD231PS     Z25, Z16, Z23
-	VSUBPS          2304(CX), Z12, Z12
+	VSUBPS          2240(CX), Z12, Z12
 	VFMADD231PS     Z12, Z17, Z24
 	VFMADD231PS     Z12, Z17, Z8
 	VMULPS          Z10, Z18, Z12
 	VADDPS          Z22, Z12, Z22
-	VSUBPS          1856(CX), Z10, Z25
+	VSUBPS          1792(CX), Z10, Z25
 	VFMADD231PS     Z25, Z19, Z12
 	VFMADD231PS     Z25, Z19, Z23
-	VSUBPS          2304(CX), Z10, Z10
+	VSUBPS          2240(CX), Z10, Z10
 	VFMADD231PS     Z10, Z20, Z12
 	VFMADD231PS     Z10, Z20, Z8
-	VMOVUPS         Z22, 2752(CX)
-	VMOVUPS         Z23, 2944(CX)
-	VMOVUPS         Z8, 3136(CX)
+	VMOVUPS         Z22, 2688(CX)
+	VMOVUPS         Z23, 2880(CX)
+	VMOVUPS         Z8, 3072(CX)
 	VMULPS          Z9, Z11, Z8
-	VADDPS          2816(CX), Z8, Z10
-	VSUBPS          1984(CX), Z9, Z22
+	VADDPS          2752(CX), Z8, Z10
+	VSUBPS          1920(CX), Z9, Z22
 	VFMADD231PS     Z22, Z13, Z8
-	VFMADD213PS     3008(CX), Z13, Z22
-	VSUBPS          2432(CX), Z9, Z9
+	VFMADD213PS     2944(CX), Z13, Z22
+	VSUBPS          2368(CX), Z9, Z9
 	VFMADD231PS     Z9, Z14, Z8
-	VFMADD213PS     3200(CX), Z14, Z9
+	VFMADD213PS     3136(CX), Z14, Z9
 	VMULPS          Z6, Z15, Z23
 	VADDPS          Z10, Z23, Z10
-	VSUBPS          1984(CX), Z6, Z25
+	VSUBPS          1920(CX), Z6, Z25
 	VFMADD231PS     Z25, Z16, Z23
 	VFMADD231PS     Z25, Z16, Z22
-	VSUBPS          2432(CX), Z6, Z6
+	VSUBPS          2368(CX), Z6, Z6
 	VFMADD231PS     Z6, Z17, Z23
 	VFMADD231PS     Z6, Z17, Z9
 	VMULPS          Z7, Z18, Z6
 	VADDPS          Z10, Z6, Z10
-	VSUBPS          1984(CX), Z7, Z25
+	VSUBPS          1920(CX), Z7, Z25
 	VFMADD231PS     Z25, Z19, Z6
 	VFMADD231PS     Z25, Z19, Z22
-	VSUBPS          2432(CX), Z7, Z7
+	VSUBPS          2368(CX), Z7, Z7
 	VFMADD231PS     Z7, Z20, Z6
 	VFMADD231PS     Z7, Z20, Z9
-	VMOVUPS         Z10, 2816(CX)
-	VMOVUPS         Z22, 3008(CX)
-	VMOVUPS         Z9, 3200(CX)
+	VMOVUPS         Z10, 2752(CX)
+	VMOVUPS         Z22, 2944(CX)
+	VMOVUPS         Z9, 3136(CX)
 	VMULPS          Z3, Z11, Z7
-	VADDPS          2880(CX), Z7, Z9
-	VSUBPS          2112(CX), Z3, Z10
+	VADDPS          2816(CX), Z7, Z9
+	VSUBPS          2048(CX), Z3, Z10
 	VFMADD231PS     Z10, Z13, Z7
-	VFMADD213PS     3072(CX), Z13, Z10
-	VSUBPS          2560(CX), Z3, Z3
+	VFMADD213PS     3008(CX), Z13, Z10
+	VSUBPS          2496(CX), Z3, Z3
 	VFMADD231PS     Z3, Z14, Z7
-	VFMADD213PS     3264(CX), Z14, Z3
+	VFMADD213PS     3200(CX), Z14, Z3
 	VMULPS          Z4, Z15, Z11
 	VADDPS          Z9, Z11, Z9
-	VSUBPS          2112(CX), Z4, Z13
+	VSUBPS          2048(CX), Z4, Z13
 	VFMADD231PS     Z13, Z16, Z11
 	VFMADD231PS     Z13, Z16, Z10
-	VSUBPS          2560(CX), Z4, Z4
+	VSUBPS          2496(CX), Z4, Z4
 	VFMADD231PS     Z4, Z17, Z11
 	VFMADD231PS     Z4, Z17, Z3
 	VMULPS          Z5, Z18, Z4
 	VADDPS          Z9, Z4, Z9
-	VSUBPS          2112(CX), Z5, Z13
+	VSUBPS          2048(CX), Z5, Z13
 	VFMADD231PS     Z13, Z19, Z4
 	VFMADD231PS     Z13, Z19, Z10
-	VSUBPS          2560(CX), Z5, Z5
+	VSUBPS          2496(CX), Z5, Z5
 	VFMADD231PS     Z5, Z20, Z4
 	VFMADD231PS     Z5, Z20, Z3
-	VMOVUPS         Z9, 2880(CX)
-	VMOVUPS         Z10, 3072(CX)
-	VMOVUPS         Z3, 3264(CX)
+	VMOVUPS         Z9, 2816(CX)
+	VMOVUPS         Z10, 3008(CX)
+	VMOVUPS         Z3, 3200(CX)
 	VUNPCKLPS       Z8, Z21, Z3
 	VUNPCKHPS       Z8, Z21, Z5
 	VSHUFPS         $0x04, Z7, Z3, Z8
@@ -6065,94 +6047,94 @@ partners:
 	VSHUFPS         $0xa4, Z4, Z6, Z15
 	VSHUFPS         $0xfe, Z4, Z6, Z4
 	MOVLQZX         (DI), R11
-	VMOVUPS         704(CX), Z6
+	VMOVUPS         640(CX), Z6
 	VPERMI2PS       Z13, Z8, Z6
 	VADDPS          (BX)(R11*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R11*4)
 	MOVLQZX         16(DI), R11
-	VMOVUPS         768(CX), Z6
+	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z13, Z8, Z6
 	VADDPS          (BX)(R11*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R11*4)
 	MOVLQZX         32(DI), R11
-	VMOVUPS         832(CX), Z6
+	VMOVUPS         768(CX), Z6
 	VPERMI2PS       Z12, Z8, Z6
 	VADDPS          (BX)(R11*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R11*4)
 	MOVLQZX         48(DI), R11
-	VMOVUPS         896(CX), Z6
+	VMOVUPS         832(CX), Z6
 	VPERMI2PS       Z12, Z8, Z6
 	VADDPS          (BX)(R11*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R11*4)
 	MOVLQZX         4(DI), R11
-	VMOVUPS         704(CX), Z6
+	VMOVUPS         640(CX), Z6
 	VPERMI2PS       Z7, Z3, Z6
 	VADDPS          (BX)(R11*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R11*4)
 	MOVLQZX         20(DI), R11
-	VMOVUPS         768(CX), Z6
+	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z7, Z3, Z6
 	VADDPS          (BX)(R11*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R11*4)
 	MOVLQZX         36(DI), R11
-	VMOVUPS         832(CX), Z6
+	VMOVUPS         768(CX), Z6
 	VPERMI2PS       Z11, Z3, Z6
 	VADDPS          (BX)(R11*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R11*4)
 	MOVLQZX         52(DI), R11
-	VMOVUPS         896(CX), Z6
+	VMOVUPS         832(CX), Z6
 	VPERMI2PS       Z11, Z3, Z6
 	VADDPS          (BX)(R11*4), Z6, Z3
 	VMOVUPS         Z3, (BX)(R11*4)
 	MOVLQZX         8(DI), R11
-	VMOVUPS         704(CX), Z3
+	VMOVUPS         640(CX), Z3
 	VPERMI2PS       Z14, Z9, Z3
 	VADDPS          (BX)(R11*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R11*4)
 	MOVLQZX         24(DI), R11
-	VMOVUPS         768(CX), Z3
+	VMOVUPS         704(CX), Z3
 	VPERMI2PS       Z14, Z9, Z3
 	VADDPS          (BX)(R11*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R11*4)
 	MOVLQZX         40(DI), R11
-	VMOVUPS         832(CX), Z3
+	VMOVUPS         768(CX), Z3
 	VPERMI2PS       Z15, Z9, Z3
 	VADDPS          (BX)(R11*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R11*4)
 	MOVLQZX         56(DI), R11
-	VMOVUPS         896(CX), Z3
+	VMOVUPS         832(CX), Z3
 	VPERMI2PS       Z15, Z9, Z3
 	VADDPS          (BX)(R11*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R11*4)
 	MOVLQZX         12(DI), R11
-	VMOVUPS         704(CX), Z3
+	VMOVUPS         640(CX), Z3
 	VPERMI2PS       Z10, Z5, Z3
 	VADDPS          (BX)(R11*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R11*4)
 	MOVLQZX         28(DI), R11
-	VMOVUPS         768(CX), Z3
+	VMOVUPS         704(CX), Z3
 	VPERMI2PS       Z10, Z5, Z3
 	VADDPS          (BX)(R11*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R11*4)
 	MOVLQZX         44(DI), R11
-	VMOVUPS         832(CX), Z3
+	VMOVUPS         768(CX), Z3
 	VPERMI2PS       Z4, Z5, Z3
 	VADDPS          (BX)(R11*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R11*4)
 	MOVLQZX         60(DI), R11
-	VMOVUPS         896(CX), Z3
+	VMOVUPS         832(CX), Z3
 	VPERMI2PS       Z4, Z5, Z3
 	VADDPS          (BX)(R11*4), Z3, Z3
 	VMOVUPS         Z3, (BX)(R11*4)
 	VMOVUPS         (DI), Z3
-	VMOVUPS         3328(CX), Z4
-	VCMPPS          $0x11, 960(CX), Z4, K1
+	VMOVUPS         3264(CX), Z4
+	VCMPPS          $0x11, 896(CX), Z4, K1
 	KMOVW           K1, R11
 	VPCOMPRESSD.Z   Z3, K1, Z5
 	VMOVUPS         Z5, (R8)
 	POPCNTQ         R11, R11
 	LEAQ            (R8)(R11*4), R8
-	VCMPPS          $0x15, 960(CX), Z4, K1
+	VCMPPS          $0x15, 896(CX), Z4, K1
 	KMOVW           K1, R11
 	VPCOMPRESSD.Z   Z3, K1, Z3
 	VMOVUPS         Z3, (R9)
@@ -6163,10 +6145,10 @@ partners:
 	JNZ             partners
 	MOVLQZX         (SI), R9
 	VMOVUPS         (BX)(R9*4), X0
-	VMOVUPS         2752(CX), Z1
-	VMOVUPS         2880(CX), Z2
-	VUNPCKLPS       2816(CX), Z1, Z3
-	VUNPCKHPS       2816(CX), Z1, Z1
+	VMOVUPS         2688(CX), Z1
+	VMOVUPS         2816(CX), Z2
+	VUNPCKLPS       2752(CX), Z1, Z3
+	VUNPCKHPS       2752(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -6181,10 +6163,10 @@ partners:
 	VSUBPS          X1, X0, X0
 	VMOVUPS         X0, (BX)(R9*4)
 	VMOVUPS         16(BX)(R9*4), X0
-	VMOVUPS         2944(CX), Z1
-	VMOVUPS         3072(CX), Z2
-	VUNPCKLPS       3008(CX), Z1, Z3
-	VUNPCKHPS       3008(CX), Z1, Z1
+	VMOVUPS         2880(CX), Z1
+	VMOVUPS         3008(CX), Z2
+	VUNPCKLPS       2944(CX), Z1, Z3
+	VUNPCKHPS       2944(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -6199,10 +6181,10 @@ partners:
 	VSUBPS          X1, X0, X0
 	VMOVUPS         X0, 16(BX)(R9*4)
 	VMOVUPS         32(BX)(R9*4), X0
-	VMOVUPS         3136(CX), Z1
-	VMOVUPS         3264(CX), Z2
-	VUNPCKLPS       3200(CX), Z1, Z3
-	VUNPCKHPS       3200(CX), Z1, Z1
+	VMOVUPS         3072(CX), Z1
+	VMOVUPS         3200(CX), Z2
+	VUNPCKLPS       3136(CX), Z1, Z3
+	VUNPCKHPS       3136(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -6236,14 +6218,14 @@ far:
 	JLT     far
 	VMOVUPS Z0, (DI)
 	ADDQ    $0x0c, SI
-	SUBQ    $0x01, 1792(CX)
+	SUBQ    $0x01, 1728(CX)
 	JNZ     row
 	VZEROUPPER
 	RET
 
 // func atomRigidForcesAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·atomRigidForcesAVX512(SB), $1664-8
+TEXT ·atomRigidForcesAVX512(SB), $1600-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
 	LEAQ         63(SP), CX
@@ -6265,37 +6247,33 @@ TEXT ·atomRigidForcesAVX512(SB), $1664-8
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
 	VMOVUPS      Z0, 384(CX)
-	MOVL         $0x3f800000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 448(CX)
 	MOVL         $0xc0000000, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 512(CX)
+	VMOVUPS      Z0, 448(CX)
 	MOVL         $0x3e2aaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 576(CX)
+	VMOVUPS      Z0, 512(CX)
 	MOVL         $0x3daaaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 640(CX)
+	VMOVUPS      Z0, 576(CX)
 	MOVQ         pairArgs_x+0(AX), DX
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_rows+0(AX), SI
 	MOVQ         pairArgs_entries+0(AX), DI
 	LEAQ         ·lineOrders+0(SB), R8
 	VMOVUPS      (R8), Z0
-	VMOVUPS      Z0, 704(CX)
+	VMOVUPS      Z0, 640(CX)
 	VMOVUPS      64(R8), Z0
-	VMOVUPS      Z0, 768(CX)
+	VMOVUPS      Z0, 704(CX)
 	VMOVUPS      128(R8), Z0
-	VMOVUPS      Z0, 832(CX)
+	VMOVUPS      Z0, 768(CX)
 	VMOVUPS      192(R8), Z0
-	VMOVUPS      Z0, 896(CX)
+	VMOVUPS      Z0, 832(CX)
 	MOVQ         pairArgs_rows+8(AX), R8
-	MOVQ         R8, 960(CX)
+	MOVQ         R8, 896(CX)
 
 row:
 	MOVLQZX      (SI), R8
@@ -6303,11 +6281,11 @@ row:
 	VBROADCASTSS 4(DX)(R8*4), Z1
 	VBROADCASTSS 8(DX)(R8*4), Z2
 	VXORPS       Z3, Z3, Z3
+	VMOVUPS      Z3, 960(CX)
+	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 1024(CX)
 	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 1088(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 1152(CX)
 	MOVQ         pairArgs_types+0(AX), R9
 	MOVLQZX      (R9)(R8*1), R9
 	IMULQ        pairArgs_typeCount+0(AX), R9
@@ -6337,12 +6315,12 @@ row:
 	VSHUFF32X4   $0x88, Z7, Z7, Z7
 	MOVLQZX      pairArgs_siteTypes+0(AX), R8
 	VBROADCASTSS 4(R9)(R8*1), Z8
-	VMOVUPS      Z5, 1216(CX)
-	VMOVUPS      Z6, 1280(CX)
-	VMOVUPS      Z8, 1344(CX)
-	VMOVUPS      Z3, 1408(CX)
-	VMOVUPS      Z4, 1472(CX)
-	VMOVUPS      Z7, 1536(CX)
+	VMOVUPS      Z5, 1152(CX)
+	VMOVUPS      Z6, 1216(CX)
+	VMOVUPS      Z8, 1280(CX)
+	VMOVUPS      Z3, 1344(CX)
+	VMOVUPS      Z4, 1408(CX)
+	VMOVUPS      Z7, 1472(CX)
 	MOVLQZX      8(SI), R8
 
 partners:
@@ -6440,12 +6418,12 @@ partners:
 	VMULPS          Z16, Z15, Z15
 	VFNMADD213PS    320(CX), Z16, Z11
 	VFMADD213PS     64(CX), Z11, Z15
-	VMULPS.Z        1216(CX), Z15, K1, Z15
+	VMULPS.Z        1152(CX), Z15, K1, Z15
 	VADDPS          384(CX), Z11, Z11
 	VMULPS.Z        Z16, Z11, K1, Z11
 	VMULPS          Z11, Z11, Z16
-	VMULPS          1344(CX), Z11, Z11
-	VFMADD213PS     1280(CX), Z16, Z11
+	VMULPS          1280(CX), Z11, Z11
+	VFMADD213PS     1216(CX), Z16, Z11
 	VMULPS          Z16, Z16, Z16
 	VFMADD231PS     Z16, Z11, Z15
 	VCMPPS          $0x11, (CX), Z13, K1
@@ -6454,12 +6432,12 @@ partners:
 	VMULPS          Z16, Z11, Z11
 	VFNMADD213PS    320(CX), Z16, Z13
 	VFMADD213PS     64(CX), Z13, Z11
-	VMULPS.Z        1408(CX), Z11, K1, Z11
+	VMULPS.Z        1344(CX), Z11, K1, Z11
 	VADDPS          384(CX), Z13, Z13
 	VMULPS.Z        Z16, Z13, K1, Z13
 	VMULPS          Z13, Z13, Z16
-	VMULPS          1536(CX), Z13, Z13
-	VFMADD213PS     1472(CX), Z16, Z13
+	VMULPS          1472(CX), Z13, Z13
+	VFMADD213PS     1408(CX), Z16, Z13
 	VMULPS          Z16, Z16, Z16
 	VFMADD231PS     Z16, Z13, Z11
 	VCMPPS          $0x11, (CX), Z14, K1
@@ -6468,35 +6446,35 @@ partners:
 	VMULPS          Z16, Z13, Z13
 	VFNMADD213PS    320(CX), Z16, Z14
 	VFMADD213PS     64(CX), Z14, Z13
-	VMULPS.Z        1408(CX), Z13, K1, Z13
+	VMULPS.Z        1344(CX), Z13, K1, Z13
 	VADDPS          384(CX), Z14, Z14
 	VMULPS.Z        Z16, Z14, K1, Z14
 	VMULPS          Z14, Z14, Z16
-	VMULPS          1536(CX), Z14, Z14
-	VFMADD213PS     1472(CX), Z16, Z14
+	VMULPS          1472(CX), Z14, Z14
+	VFMADD213PS     1408(CX), Z16, Z14
 	VMULPS          Z16, Z16, Z16
 	VFMADD231PS     Z16, Z14, Z13
 	VMULPS          Z8, Z15, Z8
-	VADDPS          1024(CX), Z8, Z14
+	VADDPS          960(CX), Z8, Z14
 	VMULPS          Z12, Z11, Z12
 	VADDPS          Z14, Z12, Z14
 	VMULPS          Z10, Z13, Z10
 	VADDPS          Z14, Z10, Z14
-	VMOVUPS         Z14, 1024(CX)
+	VMOVUPS         Z14, 960(CX)
 	VMULPS          Z9, Z15, Z9
-	VADDPS          1088(CX), Z9, Z14
+	VADDPS          1024(CX), Z9, Z14
 	VMULPS          Z6, Z11, Z6
 	VADDPS          Z14, Z6, Z14
 	VMULPS          Z7, Z13, Z7
 	VADDPS          Z14, Z7, Z14
-	VMOVUPS         Z14, 1088(CX)
+	VMOVUPS         Z14, 1024(CX)
 	VMULPS          Z3, Z15, Z3
-	VADDPS          1152(CX), Z3, Z14
+	VADDPS          1088(CX), Z3, Z14
 	VMULPS          Z4, Z11, Z4
 	VADDPS          Z14, Z4, Z11
 	VMULPS          Z5, Z13, Z5
 	VADDPS          Z11, Z5, Z11
-	VMOVUPS         Z11, 1152(CX)
+	VMOVUPS         Z11, 1088(CX)
 	VUNPCKLPS       Z9, Z8, Z11
 	VUNPCKHPS       Z9, Z8, Z8
 	VSHUFPS         $0x04, Z3, Z11, Z9
@@ -6516,82 +6494,82 @@ partners:
 	VSHUFPS         $0xa4, Z5, Z7, Z15
 	VSHUFPS         $0xfe, Z5, Z7, Z5
 	MOVLQZX         (DI), R9
-	VMOVUPS         704(CX), Z7
+	VMOVUPS         640(CX), Z7
 	VPERMI2PS       Z12, Z9, Z7
 	VADDPS          (BX)(R9*4), Z7, Z7
 	VMOVUPS         Z7, (BX)(R9*4)
 	MOVLQZX         16(DI), R9
-	VMOVUPS         768(CX), Z7
+	VMOVUPS         704(CX), Z7
 	VPERMI2PS       Z12, Z9, Z7
 	VADDPS          (BX)(R9*4), Z7, Z7
 	VMOVUPS         Z7, (BX)(R9*4)
 	MOVLQZX         32(DI), R9
-	VMOVUPS         832(CX), Z7
+	VMOVUPS         768(CX), Z7
 	VPERMI2PS       Z10, Z9, Z7
 	VADDPS          (BX)(R9*4), Z7, Z7
 	VMOVUPS         Z7, (BX)(R9*4)
 	MOVLQZX         48(DI), R9
-	VMOVUPS         896(CX), Z7
+	VMOVUPS         832(CX), Z7
 	VPERMI2PS       Z10, Z9, Z7
 	VADDPS          (BX)(R9*4), Z7, Z7
 	VMOVUPS         Z7, (BX)(R9*4)
 	MOVLQZX         4(DI), R9
-	VMOVUPS         704(CX), Z7
+	VMOVUPS         640(CX), Z7
 	VPERMI2PS       Z8, Z11, Z7
 	VADDPS          (BX)(R9*4), Z7, Z7
 	VMOVUPS         Z7, (BX)(R9*4)
 	MOVLQZX         20(DI), R9
-	VMOVUPS         768(CX), Z7
+	VMOVUPS         704(CX), Z7
 	VPERMI2PS       Z8, Z11, Z7
 	VADDPS          (BX)(R9*4), Z7, Z7
 	VMOVUPS         Z7, (BX)(R9*4)
 	MOVLQZX         36(DI), R9
-	VMOVUPS         832(CX), Z7
+	VMOVUPS         768(CX), Z7
 	VPERMI2PS       Z6, Z11, Z7
 	VADDPS          (BX)(R9*4), Z7, Z7
 	VMOVUPS         Z7, (BX)(R9*4)
 	MOVLQZX         52(DI), R9
-	VMOVUPS         896(CX), Z7
+	VMOVUPS         832(CX), Z7
 	VPERMI2PS       Z6, Z11, Z7
 	VADDPS          (BX)(R9*4), Z7, Z6
 	VMOVUPS         Z6, (BX)(R9*4)
 	MOVLQZX         8(DI), R9
-	VMOVUPS         704(CX), Z6
+	VMOVUPS         640(CX), Z6
 	VPERMI2PS       Z14, Z13, Z6
 	VADDPS          (BX)(R9*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R9*4)
 	MOVLQZX         24(DI), R9
-	VMOVUPS         768(CX), Z6
+	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z14, Z13, Z6
 	VADDPS          (BX)(R9*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R9*4)
 	MOVLQZX         40(DI), R9
-	VMOVUPS         832(CX), Z6
+	VMOVUPS         768(CX), Z6
 	VPERMI2PS       Z15, Z13, Z6
 	VADDPS          (BX)(R9*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R9*4)
 	MOVLQZX         56(DI), R9
-	VMOVUPS         896(CX), Z6
+	VMOVUPS         832(CX), Z6
 	VPERMI2PS       Z15, Z13, Z6
 	VADDPS          (BX)(R9*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R9*4)
 	MOVLQZX         12(DI), R9
-	VMOVUPS         704(CX), Z6
+	VMOVUPS         640(CX), Z6
 	VPERMI2PS       Z4, Z3, Z6
 	VADDPS          (BX)(R9*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R9*4)
 	MOVLQZX         28(DI), R9
-	VMOVUPS         768(CX), Z6
+	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z4, Z3, Z6
 	VADDPS          (BX)(R9*4), Z6, Z4
 	VMOVUPS         Z4, (BX)(R9*4)
 	MOVLQZX         44(DI), R9
-	VMOVUPS         832(CX), Z4
+	VMOVUPS         768(CX), Z4
 	VPERMI2PS       Z5, Z3, Z4
 	VADDPS          (BX)(R9*4), Z4, Z4
 	VMOVUPS         Z4, (BX)(R9*4)
 	MOVLQZX         60(DI), R9
-	VMOVUPS         896(CX), Z4
+	VMOVUPS         832(CX), Z4
 	VPERMI2PS       Z5, Z3, Z4
 	VADDPS          (BX)(R9*4), Z4, Z3
 	VMOVUPS         Z3, (BX)(R9*4)
@@ -6600,10 +6578,10 @@ partners:
 	JNZ             partners
 	MOVLQZX         (SI), R8
 	VMOVUPS         (BX)(R8*4), X0
-	VMOVUPS         1024(CX), Z1
-	VMOVUPS         1152(CX), Z2
-	VUNPCKLPS       1088(CX), Z1, Z3
-	VUNPCKHPS       1088(CX), Z1, Z1
+	VMOVUPS         960(CX), Z1
+	VMOVUPS         1088(CX), Z2
+	VUNPCKLPS       1024(CX), Z1, Z3
+	VUNPCKHPS       1024(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -6625,14 +6603,14 @@ partners:
 	PREFETCHT0      960(DI)
 	PREFETCHT0      896(DI)
 	ADDQ            $0x0c, SI
-	SUBQ            $0x01, 960(CX)
+	SUBQ            $0x01, 896(CX)
 	JNZ             row
 	VZEROUPPER
 	RET
 
 // func atomRigidEnergiesAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·atomRigidEnergiesAVX512(SB), $1984-8
+TEXT ·atomRigidEnergiesAVX512(SB), $1920-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
 	LEAQ         63(SP), CX
@@ -6654,37 +6632,33 @@ TEXT ·atomRigidEnergiesAVX512(SB), $1984-8
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
 	VMOVUPS      Z0, 384(CX)
-	MOVL         $0x3f800000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 448(CX)
 	MOVL         $0xc0000000, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 512(CX)
+	VMOVUPS      Z0, 448(CX)
 	MOVL         $0x3e2aaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 576(CX)
+	VMOVUPS      Z0, 512(CX)
 	MOVL         $0x3daaaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 640(CX)
+	VMOVUPS      Z0, 576(CX)
 	MOVQ         pairArgs_x+0(AX), DX
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_rows+0(AX), SI
 	MOVQ         pairArgs_entries+0(AX), DI
 	LEAQ         ·lineOrders+0(SB), R8
 	VMOVUPS      (R8), Z0
-	VMOVUPS      Z0, 704(CX)
+	VMOVUPS      Z0, 640(CX)
 	VMOVUPS      64(R8), Z0
-	VMOVUPS      Z0, 768(CX)
+	VMOVUPS      Z0, 704(CX)
 	VMOVUPS      128(R8), Z0
-	VMOVUPS      Z0, 832(CX)
+	VMOVUPS      Z0, 768(CX)
 	VMOVUPS      192(R8), Z0
-	VMOVUPS      Z0, 896(CX)
+	VMOVUPS      Z0, 832(CX)
 	MOVQ         pairArgs_rows+8(AX), R8
-	MOVQ         R8, 960(CX)
+	MOVQ         R8, 896(CX)
 
 row:
 	MOVLQZX      (SI), R8
@@ -6692,11 +6666,11 @@ row:
 	VBROADCASTSS 4(DX)(R8*4), Z1
 	VBROADCASTSS 8(DX)(R8*4), Z2
 	VXORPS       Z3, Z3, Z3
+	VMOVUPS      Z3, 960(CX)
+	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 1024(CX)
 	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 1088(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 1152(CX)
 	MOVQ         pairArgs_types+0(AX), R9
 	MOVLQZX      (R9)(R8*1), R9
 	IMULQ        pairArgs_typeCount+0(AX), R9
@@ -6726,16 +6700,16 @@ row:
 	VSHUFF32X4   $0x88, Z7, Z7, Z7
 	MOVLQZX      pairArgs_siteTypes+0(AX), R8
 	VBROADCASTSS 4(R9)(R8*1), Z8
-	VMOVUPS      Z5, 1216(CX)
-	VMOVUPS      Z6, 1280(CX)
-	VMOVUPS      Z8, 1344(CX)
-	VMOVUPS      Z3, 1408(CX)
-	VMOVUPS      Z4, 1472(CX)
-	VMOVUPS      Z7, 1536(CX)
+	VMOVUPS      Z5, 1152(CX)
+	VMOVUPS      Z6, 1216(CX)
+	VMOVUPS      Z8, 1280(CX)
+	VMOVUPS      Z3, 1344(CX)
+	VMOVUPS      Z4, 1408(CX)
+	VMOVUPS      Z7, 1472(CX)
+	VXORPS       Z3, Z3, Z3
+	VMOVUPS      Z3, 1536(CX)
 	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 1600(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 1664(CX)
 	MOVLQZX      8(SI), R8
 
 partners:
@@ -6831,119 +6805,119 @@ partners:
 	VRSQRT14PS      Z11, Z15
 	VMULPS          Z15, Z15, Z16
 	VMULPS          Z16, Z15, Z15
-	VMOVUPS         Z11, 1728(CX)
+	VMOVUPS         Z11, 1664(CX)
 	VFNMADD213PS    320(CX), Z16, Z11
 	VFMADD213PS     64(CX), Z11, Z15
 	VADDPS          128(CX), Z15, Z17
-	VMULPS          1728(CX), Z17, Z17
+	VMULPS          1664(CX), Z17, Z17
 	VSUBPS          192(CX), Z17, Z17
-	VMULPS.Z        1216(CX), Z17, K1, Z17
-	VADDPS          1664(CX), Z17, Z17
-	VMOVUPS         Z17, 1664(CX)
-	VMULPS.Z        1216(CX), Z15, K1, Z15
+	VMULPS.Z        1152(CX), Z17, K1, Z17
+	VADDPS          1600(CX), Z17, Z17
+	VMOVUPS         Z17, 1600(CX)
+	VMULPS.Z        1152(CX), Z15, K1, Z15
 	VADDPS          384(CX), Z11, Z11
 	VMULPS.Z        Z16, Z11, K1, Z11
 	VMULPS          Z11, Z11, Z16
 	VMULPS          Z11, Z16, Z16
 	VADDPS          256(CX), Z16, Z17
-	VMULPS          1344(CX), Z17, Z17
-	VMULPS          640(CX), Z17, Z17
-	VMOVUPS         1280(CX), Z18
-	VFMADD231PS     576(CX), Z18, Z17
+	VMULPS          1280(CX), Z17, Z17
+	VMULPS          576(CX), Z17, Z17
+	VMOVUPS         1216(CX), Z18
+	VFMADD231PS     512(CX), Z18, Z17
 	VSUBPS          256(CX), Z16, Z16
 	VMULPS.Z        Z17, Z16, K1, Z16
-	VADDPS          1600(CX), Z16, Z16
-	VMOVUPS         Z16, 1600(CX)
+	VADDPS          1536(CX), Z16, Z16
+	VMOVUPS         Z16, 1536(CX)
 	VMULPS          Z11, Z11, Z16
-	VMULPS          1344(CX), Z11, Z11
-	VFMADD213PS     1280(CX), Z16, Z11
+	VMULPS          1280(CX), Z11, Z11
+	VFMADD213PS     1216(CX), Z16, Z11
 	VMULPS          Z16, Z16, Z16
 	VFMADD231PS     Z16, Z11, Z15
 	VCMPPS          $0x11, (CX), Z13, K1
 	VRSQRT14PS      Z13, Z11
 	VMULPS          Z11, Z11, Z16
 	VMULPS          Z16, Z11, Z11
-	VMOVUPS         Z13, 1792(CX)
+	VMOVUPS         Z13, 1728(CX)
 	VFNMADD213PS    320(CX), Z16, Z13
 	VFMADD213PS     64(CX), Z13, Z11
 	VADDPS          128(CX), Z11, Z17
-	VMULPS          1792(CX), Z17, Z17
+	VMULPS          1728(CX), Z17, Z17
 	VSUBPS          192(CX), Z17, Z17
-	VMULPS.Z        1408(CX), Z17, K1, Z17
-	VADDPS          1664(CX), Z17, Z17
-	VMOVUPS         Z17, 1664(CX)
-	VMULPS.Z        1408(CX), Z11, K1, Z11
+	VMULPS.Z        1344(CX), Z17, K1, Z17
+	VADDPS          1600(CX), Z17, Z17
+	VMOVUPS         Z17, 1600(CX)
+	VMULPS.Z        1344(CX), Z11, K1, Z11
 	VADDPS          384(CX), Z13, Z13
 	VMULPS.Z        Z16, Z13, K1, Z13
 	VMULPS          Z13, Z13, Z16
 	VMULPS          Z13, Z16, Z16
 	VADDPS          256(CX), Z16, Z17
-	VMULPS          1536(CX), Z17, Z17
-	VMULPS          640(CX), Z17, Z17
-	VMOVUPS         1472(CX), Z18
-	VFMADD231PS     576(CX), Z18, Z17
+	VMULPS          1472(CX), Z17, Z17
+	VMULPS          576(CX), Z17, Z17
+	VMOVUPS         1408(CX), Z18
+	VFMADD231PS     512(CX), Z18, Z17
 	VSUBPS          256(CX), Z16, Z16
 	VMULPS.Z        Z17, Z16, K1, Z16
-	VADDPS          1600(CX), Z16, Z16
-	VMOVUPS         Z16, 1600(CX)
+	VADDPS          1536(CX), Z16, Z16
+	VMOVUPS         Z16, 1536(CX)
 	VMULPS          Z13, Z13, Z16
-	VMULPS          1536(CX), Z13, Z13
-	VFMADD213PS     1472(CX), Z16, Z13
+	VMULPS          1472(CX), Z13, Z13
+	VFMADD213PS     1408(CX), Z16, Z13
 	VMULPS          Z16, Z16, Z16
 	VFMADD231PS     Z16, Z13, Z11
 	VCMPPS          $0x11, (CX), Z14, K1
 	VRSQRT14PS      Z14, Z13
 	VMULPS          Z13, Z13, Z16
 	VMULPS          Z16, Z13, Z13
-	VMOVUPS         Z14, 1856(CX)
+	VMOVUPS         Z14, 1792(CX)
 	VFNMADD213PS    320(CX), Z16, Z14
 	VFMADD213PS     64(CX), Z14, Z13
 	VADDPS          128(CX), Z13, Z17
-	VMULPS          1856(CX), Z17, Z17
+	VMULPS          1792(CX), Z17, Z17
 	VSUBPS          192(CX), Z17, Z17
-	VMULPS.Z        1408(CX), Z17, K1, Z17
-	VADDPS          1664(CX), Z17, Z17
-	VMOVUPS         Z17, 1664(CX)
-	VMULPS.Z        1408(CX), Z13, K1, Z13
+	VMULPS.Z        1344(CX), Z17, K1, Z17
+	VADDPS          1600(CX), Z17, Z17
+	VMOVUPS         Z17, 1600(CX)
+	VMULPS.Z        1344(CX), Z13, K1, Z13
 	VADDPS          384(CX), Z14, Z14
 	VMULPS.Z        Z16, Z14, K1, Z14
 	VMULPS          Z14, Z14, Z16
 	VMULPS          Z14, Z16, Z16
 	VADDPS          256(CX), Z16, Z17
-	VMULPS          1536(CX), Z17, Z17
-	VMULPS          640(CX), Z17, Z17
-	VMOVUPS         1472(CX), Z18
-	VFMADD231PS     576(CX), Z18, Z17
+	VMULPS          1472(CX), Z17, Z17
+	VMULPS          576(CX), Z17, Z17
+	VMOVUPS         1408(CX), Z18
+	VFMADD231PS     512(CX), Z18, Z17
 	VSUBPS          256(CX), Z16, Z16
 	VMULPS.Z        Z17, Z16, K1, Z16
-	VADDPS          1600(CX), Z16, Z16
-	VMOVUPS         Z16, 1600(CX)
+	VADDPS          1536(CX), Z16, Z16
+	VMOVUPS         Z16, 1536(CX)
 	VMULPS          Z14, Z14, Z16
-	VMULPS          1536(CX), Z14, Z14
-	VFMADD213PS     1472(CX), Z16, Z14
+	VMULPS          1472(CX), Z14, Z14
+	VFMADD213PS     1408(CX), Z16, Z14
 	VMULPS          Z16, Z16, Z16
 	VFMADD231PS     Z16, Z14, Z13
 	VMULPS          Z8, Z15, Z8
-	VADDPS          1024(CX), Z8, Z14
+	VADDPS          960(CX), Z8, Z14
 	VMULPS          Z12, Z11, Z12
 	VADDPS          Z14, Z12, Z14
 	VMULPS          Z10, Z13, Z10
 	VADDPS          Z14, Z10, Z14
-	VMOVUPS         Z14, 1024(CX)
+	VMOVUPS         Z14, 960(CX)
 	VMULPS          Z9, Z15, Z9
-	VADDPS          1088(CX), Z9, Z14
+	VADDPS          1024(CX), Z9, Z14
 	VMULPS          Z6, Z11, Z6
 	VADDPS          Z14, Z6, Z14
 	VMULPS          Z7, Z13, Z7
 	VADDPS          Z14, Z7, Z14
-	VMOVUPS         Z14, 1088(CX)
+	VMOVUPS         Z14, 1024(CX)
 	VMULPS          Z3, Z15, Z3
-	VADDPS          1152(CX), Z3, Z14
+	VADDPS          1088(CX), Z3, Z14
 	VMULPS          Z4, Z11, Z4
 	VADDPS          Z14, Z4, Z11
 	VMULPS          Z5, Z13, Z5
 	VADDPS          Z11, Z5, Z11
-	VMOVUPS         Z11, 1152(CX)
+	VMOVUPS         Z11, 1088(CX)
 	VUNPCKLPS       Z9, Z8, Z11
 	VUNPCKHPS       Z9, Z8, Z8
 	VSHUFPS         $0x04, Z3, Z11, Z9
@@ -6963,82 +6937,82 @@ partners:
 	VSHUFPS         $0xa4, Z5, Z7, Z15
 	VSHUFPS         $0xfe, Z5, Z7, Z5
 	MOVLQZX         (DI), R9
-	VMOVUPS         704(CX), Z7
+	VMOVUPS         640(CX), Z7
 	VPERMI2PS       Z12, Z9, Z7
 	VADDPS          (BX)(R9*4), Z7, Z7
 	VMOVUPS         Z7, (BX)(R9*4)
 	MOVLQZX         16(DI), R9
-	VMOVUPS         768(CX), Z7
+	VMOVUPS         704(CX), Z7
 	VPERMI2PS       Z12, Z9, Z7
 	VADDPS          (BX)(R9*4), Z7, Z7
 	VMOVUPS         Z7, (BX)(R9*4)
 	MOVLQZX         32(DI), R9
-	VMOVUPS         832(CX), Z7
+	VMOVUPS         768(CX), Z7
 	VPERMI2PS       Z10, Z9, Z7
 	VADDPS          (BX)(R9*4), Z7, Z7
 	VMOVUPS         Z7, (BX)(R9*4)
 	MOVLQZX         48(DI), R9
-	VMOVUPS         896(CX), Z7
+	VMOVUPS         832(CX), Z7
 	VPERMI2PS       Z10, Z9, Z7
 	VADDPS          (BX)(R9*4), Z7, Z7
 	VMOVUPS         Z7, (BX)(R9*4)
 	MOVLQZX         4(DI), R9
-	VMOVUPS         704(CX), Z7
+	VMOVUPS         640(CX), Z7
 	VPERMI2PS       Z8, Z11, Z7
 	VADDPS          (BX)(R9*4), Z7, Z7
 	VMOVUPS         Z7, (BX)(R9*4)
 	MOVLQZX         20(DI), R9
-	VMOVUPS         768(CX), Z7
+	VMOVUPS         704(CX), Z7
 	VPERMI2PS       Z8, Z11, Z7
 	VADDPS          (BX)(R9*4), Z7, Z7
 	VMOVUPS         Z7, (BX)(R9*4)
 	MOVLQZX         36(DI), R9
-	VMOVUPS         832(CX), Z7
+	VMOVUPS         768(CX), Z7
 	VPERMI2PS       Z6, Z11, Z7
 	VADDPS          (BX)(R9*4), Z7, Z7
 	VMOVUPS         Z7, (BX)(R9*4)
 	MOVLQZX         52(DI), R9
-	VMOVUPS         896(CX), Z7
+	VMOVUPS         832(CX), Z7
 	VPERMI2PS       Z6, Z11, Z7
 	VADDPS          (BX)(R9*4), Z7, Z6
 	VMOVUPS         Z6, (BX)(R9*4)
 	MOVLQZX         8(DI), R9
-	VMOVUPS         704(CX), Z6
+	VMOVUPS         640(CX), Z6
 	VPERMI2PS       Z14, Z13, Z6
 	VADDPS          (BX)(R9*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R9*4)
 	MOVLQZX         24(DI), R9
-	VMOVUPS         768(CX), Z6
+	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z14, Z13, Z6
 	VADDPS          (BX)(R9*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R9*4)
 	MOVLQZX         40(DI), R9
-	VMOVUPS         832(CX), Z6
+	VMOVUPS         768(CX), Z6
 	VPERMI2PS       Z15, Z13, Z6
 	VADDPS          (BX)(R9*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R9*4)
 	MOVLQZX         56(DI), R9
-	VMOVUPS         896(CX), Z6
+	VMOVUPS         832(CX), Z6
 	VPERMI2PS       Z15, Z13, Z6
 	VADDPS          (BX)(R9*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R9*4)
 	MOVLQZX         12(DI), R9
-	VMOVUPS         704(CX), Z6
+	VMOVUPS         640(CX), Z6
 	VPERMI2PS       Z4, Z3, Z6
 	VADDPS          (BX)(R9*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R9*4)
 	MOVLQZX         28(DI), R9
-	VMOVUPS         768(CX), Z6
+	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z4, Z3, Z6
 	VADDPS          (BX)(R9*4), Z6, Z4
 	VMOVUPS         Z4, (BX)(R9*4)
 	MOVLQZX         44(DI), R9
-	VMOVUPS         832(CX), Z4
+	VMOVUPS         768(CX), Z4
 	VPERMI2PS       Z5, Z3, Z4
 	VADDPS          (BX)(R9*4), Z4, Z4
 	VMOVUPS         Z4, (BX)(R9*4)
 	MOVLQZX         60(DI), R9
-	VMOVUPS         896(CX), Z4
+	VMOVUPS         832(CX), Z4
 	VPERMI2PS       Z5, Z3, Z4
 	VADDPS          (BX)(R9*4), Z4, Z3
 	VMOVUPS         Z3, (BX)(R9*4)
@@ -7047,10 +7021,10 @@ partners:
 	JNZ             partners
 	MOVLQZX         (SI), R8
 	VMOVUPS         (BX)(R8*4), X0
-	VMOVUPS         1024(CX), Z1
-	VMOVUPS         1152(CX), Z2
-	VUNPCKLPS       1088(CX), Z1, Z3
-	VUNPCKHPS       1088(CX), Z1, Z1
+	VMOVUPS         960(CX), Z1
+	VMOVUPS         1088(CX), Z2
+	VUNPCKLPS       1024(CX), Z1, Z3
+	VUNPCKHPS       1024(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -7071,10 +7045,10 @@ partners:
 	ADDQ            R8, DI
 	PREFETCHT0      960(DI)
 	PREFETCHT0      896(DI)
-	VMOVUPS         1600(CX), Z0
-	VMOVUPS         1664(CX), Z1
-	VUNPCKLPS       1664(CX), Z0, Z2
-	VUNPCKHPS       1664(CX), Z0, Z0
+	VMOVUPS         1536(CX), Z0
+	VMOVUPS         1600(CX), Z1
+	VUNPCKLPS       1600(CX), Z0, Z2
+	VUNPCKHPS       1600(CX), Z0, Z0
 	VSHUFPS         $0x04, Z1, Z2, Z3
 	VSHUFPS         $0x5e, Z1, Z2, Z2
 	VSHUFPS         $0xa4, Z1, Z0, Z4
@@ -7090,14 +7064,14 @@ partners:
 	VADDPD          pairArgs_energies+0(AX), X0, X0
 	VMOVUPS         X0, pairArgs_energies+0(AX)
 	ADDQ            $0x0c, SI
-	SUBQ            $0x01, 960(CX)
+	SUBQ            $0x01, 896(CX)
 	JNZ             row
 	VZEROUPPER
 	RET
 
 // func atomRigidPruningAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+, POPCNT
-TEXT ·atomRigidPruningAVX512(SB), $1792-8
+TEXT ·atomRigidPruningAVX512(SB), $1728-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
 	LEAQ         63(SP), CX
@@ -7119,39 +7093,35 @@ TEXT ·atomRigidPruningAVX512(SB), $1792-8
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
 	VMOVUPS      Z0, 384(CX)
-	MOVL         $0x3f800000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 448(CX)
 	MOVL         $0xc0000000, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 512(CX)
+	VMOVUPS      Z0, 448(CX)
 	MOVL         $0x3e2aaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 576(CX)
+	VMOVUPS      Z0, 512(CX)
 	MOVL         $0x3daaaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 640(CX)
+	VMOVUPS      Z0, 576(CX)
 	MOVQ         pairArgs_x+0(AX), DX
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_rows+0(AX), SI
 	MOVQ         pairArgs_entries+0(AX), DI
 	LEAQ         ·lineOrders+0(SB), R8
 	VMOVUPS      (R8), Z0
-	VMOVUPS      Z0, 704(CX)
+	VMOVUPS      Z0, 640(CX)
 	VMOVUPS      64(R8), Z0
-	VMOVUPS      Z0, 768(CX)
+	VMOVUPS      Z0, 704(CX)
 	VMOVUPS      128(R8), Z0
-	VMOVUPS      Z0, 832(CX)
+	VMOVUPS      Z0, 768(CX)
 	VMOVUPS      192(R8), Z0
-	VMOVUPS      Z0, 896(CX)
+	VMOVUPS      Z0, 832(CX)
 	VBROADCASTSS pairArgs_near2+0(AX), Z0
-	VMOVUPS      Z0, 960(CX)
+	VMOVUPS      Z0, 896(CX)
 	MOVQ         pairArgs_rows+8(AX), R8
-	MOVQ         R8, 1024(CX)
+	MOVQ         R8, 960(CX)
 
 row:
 	MOVQ         DI, R8
@@ -7161,11 +7131,11 @@ row:
 	VBROADCASTSS 4(DX)(R10*4), Z1
 	VBROADCASTSS 8(DX)(R10*4), Z2
 	VXORPS       Z3, Z3, Z3
+	VMOVUPS      Z3, 1024(CX)
+	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 1088(CX)
 	VXORPS       Z3, Z3, Z3
 	VMOVUPS      Z3, 1152(CX)
-	VXORPS       Z3, Z3, Z3
-	VMOVUPS      Z3, 1216(CX)
 	MOVQ         pairArgs_types+0(AX), R11
 	MOVLQZX      (R11)(R10*1), R11
 	IMULQ        pairArgs_typeCount+0(AX), R11
@@ -7195,12 +7165,12 @@ row:
 	VSHUFF32X4   $0x88, Z7, Z7, Z7
 	MOVLQZX      pairArgs_siteTypes+0(AX), R10
 	VBROADCASTSS 4(R11)(R10*1), Z8
-	VMOVUPS      Z5, 1280(CX)
-	VMOVUPS      Z6, 1344(CX)
-	VMOVUPS      Z8, 1408(CX)
-	VMOVUPS      Z3, 1472(CX)
-	VMOVUPS      Z4, 1536(CX)
-	VMOVUPS      Z7, 1600(CX)
+	VMOVUPS      Z5, 1216(CX)
+	VMOVUPS      Z6, 1280(CX)
+	VMOVUPS      Z8, 1344(CX)
+	VMOVUPS      Z3, 1408(CX)
+	VMOVUPS      Z4, 1472(CX)
+	VMOVUPS      Z7, 1536(CX)
 	MOVLQZX      8(SI), R10
 
 partners:
@@ -7296,19 +7266,19 @@ partners:
 	VSHUFF32X4      $0xdd, Z14, Z13, Z16
 	VMINPS          Z16, Z15, Z15
 	VMINPS          Z15, Z11, Z15
-	VMOVUPS         Z15, 1664(CX)
+	VMOVUPS         Z15, 1600(CX)
 	VCMPPS          $0x11, (CX), Z11, K1
 	VRSQRT14PS      Z11, Z15
 	VMULPS          Z15, Z15, Z16
 	VMULPS          Z16, Z15, Z15
 	VFNMADD213PS    320(CX), Z16, Z11
 	VFMADD213PS     64(CX), Z11, Z15
-	VMULPS.Z        1280(CX), Z15, K1, Z15
+	VMULPS.Z        1216(CX), Z15, K1, Z15
 	VADDPS          384(CX), Z11, Z11
 	VMULPS.Z        Z16, Z11, K1, Z11
 	VMULPS          Z11, Z11, Z16
-	VMULPS          1408(CX), Z11, Z11
-	VFMADD213PS     1344(CX), Z16, Z11
+	VMULPS          1344(CX), Z11, Z11
+	VFMADD213PS     1280(CX), Z16, Z11
 	VMULPS          Z16, Z16, Z16
 	VFMADD231PS     Z16, Z11, Z15
 	VCMPPS          $0x11, (CX), Z13, K1
@@ -7317,12 +7287,12 @@ partners:
 	VMULPS          Z16, Z11, Z11
 	VFNMADD213PS    320(CX), Z16, Z13
 	VFMADD213PS     64(CX), Z13, Z11
-	VMULPS.Z        1472(CX), Z11, K1, Z11
+	VMULPS.Z        1408(CX), Z11, K1, Z11
 	VADDPS          384(CX), Z13, Z13
 	VMULPS.Z        Z16, Z13, K1, Z13
 	VMULPS          Z13, Z13, Z16
-	VMULPS          1600(CX), Z13, Z13
-	VFMADD213PS     1536(CX), Z16, Z13
+	VMULPS          1536(CX), Z13, Z13
+	VFMADD213PS     1472(CX), Z16, Z13
 	VMULPS          Z16, Z16, Z16
 	VFMADD231PS     Z16, Z13, Z11
 	VCMPPS          $0x11, (CX), Z14, K1
@@ -7331,35 +7301,35 @@ partners:
 	VMULPS          Z16, Z13, Z13
 	VFNMADD213PS    320(CX), Z16, Z14
 	VFMADD213PS     64(CX), Z14, Z13
-	VMULPS.Z        1472(CX), Z13, K1, Z13
+	VMULPS.Z        1408(CX), Z13, K1, Z13
 	VADDPS          384(CX), Z14, Z14
 	VMULPS.Z        Z16, Z14, K1, Z14
 	VMULPS          Z14, Z14, Z16
-	VMULPS          1600(CX), Z14, Z14
-	VFMADD213PS     1536(CX), Z16, Z14
+	VMULPS          1536(CX), Z14, Z14
+	VFMADD213PS     1472(CX), Z16, Z14
 	VMULPS          Z16, Z16, Z16
 	VFMADD231PS     Z16, Z14, Z13
 	VMULPS          Z8, Z15, Z8
-	VADDPS          1088(CX), Z8, Z14
+	VADDPS          1024(CX), Z8, Z14
 	VMULPS          Z12, Z11, Z12
 	VADDPS          Z14, Z12, Z14
 	VMULPS          Z10, Z13, Z10
 	VADDPS          Z14, Z10, Z14
-	VMOVUPS         Z14, 1088(CX)
+	VMOVUPS         Z14, 1024(CX)
 	VMULPS          Z9, Z15, Z9
-	VADDPS          1152(CX), Z9, Z14
+	VADDPS          1088(CX), Z9, Z14
 	VMULPS          Z6, Z11, Z6
 	VADDPS          Z14, Z6, Z14
 	VMULPS          Z7, Z13, Z7
 	VADDPS          Z14, Z7, Z14
-	VMOVUPS         Z14, 1152(CX)
+	VMOVUPS         Z14, 1088(CX)
 	VMULPS          Z3, Z15, Z3
-	VADDPS          1216(CX), Z3, Z14
+	VADDPS          1152(CX), Z3, Z14
 	VMULPS          Z4, Z11, Z4
 	VADDPS          Z14, Z4, Z11
 	VMULPS          Z5, Z13, Z5
 	VADDPS          Z11, Z5, Z11
-	VMOVUPS         Z11, 1216(CX)
+	VMOVUPS         Z11, 1152(CX)
 	VUNPCKLPS       Z9, Z8, Z11
 	VUNPCKHPS       Z9, Z8, Z8
 	VSHUFPS         $0x04, Z3, Z11, Z9
@@ -7379,94 +7349,94 @@ partners:
 	VSHUFPS         $0xa4, Z5, Z7, Z15
 	VSHUFPS         $0xfe, Z5, Z7, Z5
 	MOVLQZX         (DI), R11
-	VMOVUPS         704(CX), Z7
+	VMOVUPS         640(CX), Z7
 	VPERMI2PS       Z12, Z9, Z7
 	VADDPS          (BX)(R11*4), Z7, Z7
 	VMOVUPS         Z7, (BX)(R11*4)
 	MOVLQZX         16(DI), R11
-	VMOVUPS         768(CX), Z7
+	VMOVUPS         704(CX), Z7
 	VPERMI2PS       Z12, Z9, Z7
 	VADDPS          (BX)(R11*4), Z7, Z7
 	VMOVUPS         Z7, (BX)(R11*4)
 	MOVLQZX         32(DI), R11
-	VMOVUPS         832(CX), Z7
+	VMOVUPS         768(CX), Z7
 	VPERMI2PS       Z10, Z9, Z7
 	VADDPS          (BX)(R11*4), Z7, Z7
 	VMOVUPS         Z7, (BX)(R11*4)
 	MOVLQZX         48(DI), R11
-	VMOVUPS         896(CX), Z7
+	VMOVUPS         832(CX), Z7
 	VPERMI2PS       Z10, Z9, Z7
 	VADDPS          (BX)(R11*4), Z7, Z7
 	VMOVUPS         Z7, (BX)(R11*4)
 	MOVLQZX         4(DI), R11
-	VMOVUPS         704(CX), Z7
+	VMOVUPS         640(CX), Z7
 	VPERMI2PS       Z8, Z11, Z7
 	VADDPS          (BX)(R11*4), Z7, Z7
 	VMOVUPS         Z7, (BX)(R11*4)
 	MOVLQZX         20(DI), R11
-	VMOVUPS         768(CX), Z7
+	VMOVUPS         704(CX), Z7
 	VPERMI2PS       Z8, Z11, Z7
 	VADDPS          (BX)(R11*4), Z7, Z7
 	VMOVUPS         Z7, (BX)(R11*4)
 	MOVLQZX         36(DI), R11
-	VMOVUPS         832(CX), Z7
+	VMOVUPS         768(CX), Z7
 	VPERMI2PS       Z6, Z11, Z7
 	VADDPS          (BX)(R11*4), Z7, Z7
 	VMOVUPS         Z7, (BX)(R11*4)
 	MOVLQZX         52(DI), R11
-	VMOVUPS         896(CX), Z7
+	VMOVUPS         832(CX), Z7
 	VPERMI2PS       Z6, Z11, Z7
 	VADDPS          (BX)(R11*4), Z7, Z6
 	VMOVUPS         Z6, (BX)(R11*4)
 	MOVLQZX         8(DI), R11
-	VMOVUPS         704(CX), Z6
+	VMOVUPS         640(CX), Z6
 	VPERMI2PS       Z14, Z13, Z6
 	VADDPS          (BX)(R11*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R11*4)
 	MOVLQZX         24(DI), R11
-	VMOVUPS         768(CX), Z6
+	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z14, Z13, Z6
 	VADDPS          (BX)(R11*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R11*4)
 	MOVLQZX         40(DI), R11
-	VMOVUPS         832(CX), Z6
+	VMOVUPS         768(CX), Z6
 	VPERMI2PS       Z15, Z13, Z6
 	VADDPS          (BX)(R11*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R11*4)
 	MOVLQZX         56(DI), R11
-	VMOVUPS         896(CX), Z6
+	VMOVUPS         832(CX), Z6
 	VPERMI2PS       Z15, Z13, Z6
 	VADDPS          (BX)(R11*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R11*4)
 	MOVLQZX         12(DI), R11
-	VMOVUPS         704(CX), Z6
+	VMOVUPS         640(CX), Z6
 	VPERMI2PS       Z4, Z3, Z6
 	VADDPS          (BX)(R11*4), Z6, Z6
 	VMOVUPS         Z6, (BX)(R11*4)
 	MOVLQZX         28(DI), R11
-	VMOVUPS         768(CX), Z6
+	VMOVUPS         704(CX), Z6
 	VPERMI2PS       Z4, Z3, Z6
 	VADDPS          (BX)(R11*4), Z6, Z4
 	VMOVUPS         Z4, (BX)(R11*4)
 	MOVLQZX         44(DI), R11
-	VMOVUPS         832(CX), Z4
+	VMOVUPS         768(CX), Z4
 	VPERMI2PS       Z5, Z3, Z4
 	VADDPS          (BX)(R11*4), Z4, Z4
 	VMOVUPS         Z4, (BX)(R11*4)
 	MOVLQZX         60(DI), R11
-	VMOVUPS         896(CX), Z4
+	VMOVUPS         832(CX), Z4
 	VPERMI2PS       Z5, Z3, Z4
 	VADDPS          (BX)(R11*4), Z4, Z3
 	VMOVUPS         Z3, (BX)(R11*4)
 	VMOVUPS         (DI), Z3
-	VMOVUPS         1664(CX), Z4
-	VCMPPS          $0x11, 960(CX), Z4, K1
+	VMOVUPS         1600(CX), Z4
+	VCMPPS          $0x11, 896(CX), Z4, K1
 	KMOVW           K1, R11
 	VPCOMPRESSD.Z   Z3, K1, Z5
 	VMOVUPS         Z5, (R8)
 	POPCNTQ         R11, R11
 	LEAQ            (R8)(R11*4), R8
-	VCMPPS          $0x15, 960(CX), Z4, K1
+	VCMPPS          $0x15, 896(CX), Z4, K1
 	KMOVW           K1, R11
 	VPCOMPRESSD.Z   Z3, K1, Z3
 	VMOVUPS         Z3, (R9)
@@ -7477,10 +7447,10 @@ partners:
 	JNZ             partners
 	MOVLQZX         (SI), R9
 	VMOVUPS         (BX)(R9*4), X0
-	VMOVUPS         1088(CX), Z1
-	VMOVUPS         1216(CX), Z2
-	VUNPCKLPS       1152(CX), Z1, Z3
-	VUNPCKHPS       1152(CX), Z1, Z1
+	VMOVUPS         1024(CX), Z1
+	VMOVUPS         1152(CX), Z2
+	VUNPCKLPS       1088(CX), Z1, Z3
+	VUNPCKHPS       1088(CX), Z1, Z1
 	VSHUFPS         $0x04, Z2, Z3, Z4
 	VSHUFPS         $0x5e, Z2, Z3, Z3
 	VSHUFPS         $0xa4, Z2, Z1, Z5
@@ -7514,14 +7484,14 @@ far:
 	JLT     far
 	VMOVUPS Z0, (DI)
 	ADDQ    $0x0c, SI
-	SUBQ    $0x01, 1024(CX)
+	SUBQ    $0x01, 960(CX)
 	JNZ     row
 	VZEROUPPER
 	RET
 
 // func nobleForcesAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·nobleForcesAVX512(SB), $1984-8
+TEXT ·nobleForcesAVX512(SB), $1920-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
 	LEAQ         63(SP), CX
@@ -7543,82 +7513,78 @@ TEXT ·nobleForcesAVX512(SB), $1984-8
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
 	VMOVUPS      Z0, 384(CX)
-	MOVL         $0x3f800000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 448(CX)
 	MOVL         $0xc0000000, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 512(CX)
+	VMOVUPS      Z0, 448(CX)
 	MOVL         $0x3e2aaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 576(CX)
+	VMOVUPS      Z0, 512(CX)
 	MOVL         $0x3daaaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 640(CX)
+	VMOVUPS      Z0, 576(CX)
 	MOVQ         pairArgs_x+0(AX), DX
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_rows+0(AX), SI
 	MOVQ         pairArgs_entries+0(AX), DI
 	VMOVUPS      (CX), Z0
+	VMOVUPS      Z0, 640(CX)
 	VMOVUPS      Z0, 704(CX)
 	VMOVUPS      Z0, 768(CX)
 	VMOVUPS      Z0, 832(CX)
-	VMOVUPS      Z0, 896(CX)
 	VBROADCASTSS pairArgs_c6+0(AX), Z0
-	VMOVUPS      Z0, 960(CX)
+	VMOVUPS      Z0, 896(CX)
 	VBROADCASTSS pairArgs_c12+0(AX), Z0
-	VMOVUPS      Z0, 1024(CX)
+	VMOVUPS      Z0, 960(CX)
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	MOVQ         pairArgs_entries+0(AX), R8
 	MOVQ         pairArgs_rows+8(AX), R9
-	MOVQ         R9, 1088(CX)
+	MOVQ         R9, 1024(CX)
 
 row:
 	MOVLQZX      (SI), R9
 	VBROADCASTSS (DX)(R9*4), Z3
-	VMOVUPS      Z3, 1152(CX)
+	VMOVUPS      Z3, 1088(CX)
 	VXORPS       Z3, Z3, Z3
 	VBROADCASTSS 4(DX)(R9*4), Z4
-	VMOVUPS      Z4, 1216(CX)
+	VMOVUPS      Z4, 1152(CX)
 	VXORPS       Z4, Z4, Z4
 	VBROADCASTSS 8(DX)(R9*4), Z5
-	VMOVUPS      Z5, 1280(CX)
+	VMOVUPS      Z5, 1216(CX)
 	VXORPS       Z5, Z5, Z5
 	MOVLQZX      12(SI), R9
 	VBROADCASTSS (DX)(R9*4), Z6
-	VMOVUPS      Z6, 1344(CX)
+	VMOVUPS      Z6, 1280(CX)
 	VXORPS       Z6, Z6, Z6
 	VBROADCASTSS 4(DX)(R9*4), Z7
-	VMOVUPS      Z7, 1408(CX)
+	VMOVUPS      Z7, 1344(CX)
 	VXORPS       Z7, Z7, Z7
 	VBROADCASTSS 8(DX)(R9*4), Z8
-	VMOVUPS      Z8, 1472(CX)
+	VMOVUPS      Z8, 1408(CX)
 	VXORPS       Z8, Z8, Z8
 	MOVLQZX      24(SI), R9
 	VBROADCASTSS (DX)(R9*4), Z9
-	VMOVUPS      Z9, 1536(CX)
+	VMOVUPS      Z9, 1472(CX)
 	VXORPS       Z9, Z9, Z9
 	VBROADCASTSS 4(DX)(R9*4), Z10
-	VMOVUPS      Z10, 1600(CX)
+	VMOVUPS      Z10, 1536(CX)
 	VXORPS       Z10, Z10, Z10
 	VBROADCASTSS 8(DX)(R9*4), Z11
-	VMOVUPS      Z11, 1664(CX)
+	VMOVUPS      Z11, 1600(CX)
 	VXORPS       Z11, Z11, Z11
 	MOVLQZX      36(SI), R9
 	VBROADCASTSS (DX)(R9*4), Z12
-	VMOVUPS      Z12, 1728(CX)
+	VMOVUPS      Z12, 1664(CX)
 	VXORPS       Z12, Z12, Z12
 	VBROADCASTSS 4(DX)(R9*4), Z13
-	VMOVUPS      Z13, 1792(CX)
+	VMOVUPS      Z13, 1728(CX)
 	VXORPS       Z13, Z13, Z13
 	VBROADCASTSS 8(DX)(R9*4), Z14
-	VMOVUPS      Z14, 1856(CX)
+	VMOVUPS      Z14, 1792(CX)
 	VXORPS       Z14, Z14, Z14
 	MOVLQZX      16(SI), R9
 	MOVLQZX      28(SI), R10
@@ -7628,7 +7594,7 @@ row:
 
 partners:
 	PREFETCHT0      1024(DI)
-	LEAQ            704(CX), R12
+	LEAQ            640(CX), R12
 	DECQ            R9
 	CMOVQLT         R12, R10
 	MOVLQZX         (DI), R12
@@ -7670,9 +7636,9 @@ partners:
 	VUNPCKHPS       Z16, Z15, Z15
 	VUNPCKHPS       Z18, Z17, Z16
 	VSHUFPS         $0x44, Z16, Z15, Z15
-	VSUBPS          1152(CX), Z21, Z16
-	VSUBPS          1216(CX), Z19, Z17
-	VSUBPS          1280(CX), Z15, Z18
+	VSUBPS          1088(CX), Z21, Z16
+	VSUBPS          1152(CX), Z19, Z17
+	VSUBPS          1216(CX), Z15, Z18
 	VMULPS          Z16, Z16, Z20
 	VFMADD231PS     Z17, Z17, Z20
 	VFMADD231PS     Z18, Z18, Z20
@@ -7735,82 +7701,81 @@ partners:
 	VEXTRACTF32X4   $0x02, Z1, (BX)(R14*4)
 	VEXTRACTF32X4   $0x03, Z1, (BX)(R8*4)
 	VCMPPS          $0x11, (R10), Z20, K1
-	VMOVUPS         448(CX), Z0
+	VMOVUPS         960(CX), Z0
 	VDIVPS.Z        Z20, Z0, K1, Z0
 	VMULPS          Z0, Z0, Z1
-	VMULPS          1024(CX), Z0, Z0
-	VFMADD213PS     960(CX), Z1, Z0
+	VFMADD213PS     896(CX), Z1, Z0
 	VMULPS          Z1, Z1, Z1
 	VMULPS          Z1, Z0, Z0
-	VSUBPS          1344(CX), Z21, Z1
-	VSUBPS          1408(CX), Z19, Z2
-	VSUBPS          1472(CX), Z15, Z20
+	VSUBPS          1280(CX), Z21, Z1
+	VSUBPS          1344(CX), Z19, Z2
+	VSUBPS          1408(CX), Z15, Z20
 	VMULPS          Z1, Z1, Z22
 	VFMADD231PS     Z2, Z2, Z22
 	VFMADD231PS     Z20, Z20, Z22
 	VCMPPS          $0x11, 64(R10), Z22, K1
-	VMOVUPS         448(CX), Z23
+	VMOVUPS         960(CX), Z23
 	VDIVPS.Z        Z22, Z23, K1, Z22
 	VMULPS          Z22, Z22, Z23
-	VMULPS          1024(CX), Z22, Z22
-	VFMADD213PS     960(CX), Z23, Z22
+	VFMADD213PS     896(CX), Z23, Z22
 	VMULPS          Z23, Z23, Z23
 	VMULPS          Z23, Z22, Z22
-	VSUBPS          1536(CX), Z21, Z23
-	VSUBPS          1600(CX), Z19, Z24
-	VSUBPS          1664(CX), Z15, Z25
+	VSUBPS          1472(CX), Z21, Z23
+	VSUBPS          1536(CX), Z19, Z24
+	VSUBPS          1600(CX), Z15, Z25
 	VMULPS          Z23, Z23, Z26
 	VFMADD231PS     Z24, Z24, Z26
 	VFMADD231PS     Z25, Z25, Z26
 	VCMPPS          $0x11, 128(R10), Z26, K1
-	VMOVUPS         448(CX), Z27
+	VMOVUPS         960(CX), Z27
 	VDIVPS.Z        Z26, Z27, K1, Z26
 	VMULPS          Z26, Z26, Z27
-	VMULPS          1024(CX), Z26, Z26
-	VFMADD213PS     960(CX), Z27, Z26
+	VFMADD213PS     896(CX), Z27, Z26
 	VMULPS          Z27, Z27, Z27
 	VMULPS          Z27, Z26, Z26
-	VMULPS          Z16, Z0, Z27
-	VFMADD231PS     Z16, Z0, Z3
-	VMULPS          Z17, Z0, Z16
-	VFMADD231PS     Z17, Z0, Z4
-	VMULPS          Z18, Z0, Z17
-	VFMADD231PS     Z18, Z0, Z5
-	VSUBPS          1728(CX), Z21, Z0
-	VSUBPS          1792(CX), Z19, Z18
-	VSUBPS          1856(CX), Z15, Z15
-	VMULPS          Z0, Z0, Z19
-	VFMADD231PS     Z18, Z18, Z19
-	VFMADD231PS     Z15, Z15, Z19
-	VCMPPS          $0x11, 192(R10), Z19, K1
-	VMOVUPS         448(CX), Z21
-	VDIVPS.Z        Z19, Z21, K1, Z19
-	VMULPS          Z19, Z19, Z21
-	VMULPS          1024(CX), Z19, Z19
-	VFMADD213PS     960(CX), Z21, Z19
-	VMULPS          Z21, Z21, Z21
-	VMULPS          Z21, Z19, Z19
-	VFMADD231PS     Z1, Z22, Z27
+	VMULPS          Z16, Z0, Z16
+	VADDPS          Z3, Z16, Z3
+	VMOVUPS         Z3, Z3
+	VMULPS          Z17, Z0, Z17
+	VADDPS          Z4, Z17, Z4
+	VMOVUPS         Z4, Z4
+	VMULPS          Z18, Z0, Z18
+	VADDPS          Z5, Z18, Z0
+	VMOVUPS         Z0, Z5
+	VSUBPS          1664(CX), Z21, Z0
+	VSUBPS          1728(CX), Z19, Z19
+	VSUBPS          1792(CX), Z15, Z15
+	VMULPS          Z0, Z0, Z21
+	VFMADD231PS     Z19, Z19, Z21
+	VFMADD231PS     Z15, Z15, Z21
+	VCMPPS          $0x11, 192(R10), Z21, K1
+	VMOVUPS         960(CX), Z27
+	VDIVPS.Z        Z21, Z27, K1, Z21
+	VMULPS          Z21, Z21, Z27
+	VFMADD213PS     896(CX), Z27, Z21
+	VMULPS          Z27, Z27, Z27
+	VMULPS          Z27, Z21, Z21
+	VFMADD231PS     Z1, Z22, Z16
 	VFMADD231PS     Z1, Z22, Z6
-	VFMADD231PS     Z2, Z22, Z16
+	VFMADD231PS     Z2, Z22, Z17
 	VFMADD231PS     Z2, Z22, Z7
-	VFMADD231PS     Z20, Z22, Z17
+	VFMADD231PS     Z20, Z22, Z18
 	VFMADD231PS     Z20, Z22, Z8
-	VFMADD231PS     Z23, Z26, Z27
+	VFMADD231PS     Z23, Z26, Z16
 	VFMADD231PS     Z23, Z26, Z9
-	VFMADD231PS     Z24, Z26, Z16
+	VFMADD231PS     Z24, Z26, Z17
 	VFMADD231PS     Z24, Z26, Z10
-	VFMADD231PS     Z25, Z26, Z17
+	VFMADD231PS     Z25, Z26, Z18
 	VFMADD231PS     Z25, Z26, Z11
-	VFMADD231PS     Z0, Z19, Z27
-	VFMADD231PS     Z0, Z19, Z12
-	VFMADD231PS     Z18, Z19, Z16
-	VFMADD231PS     Z18, Z19, Z13
-	VFMADD231PS     Z15, Z19, Z17
-	VFMADD231PS     Z15, Z19, Z14
-	VMOVUPS         Z27, Z0
-	VMOVUPS         Z16, Z1
-	VMOVUPS         Z17, Z2
+	VFMADD231PS     Z0, Z21, Z16
+	VFMADD231PS     Z0, Z21, Z12
+	VFMADD231PS     Z19, Z21, Z17
+	VFMADD231PS     Z19, Z21, Z13
+	VFMADD231PS     Z15, Z21, Z18
+	VFMADD231PS     Z15, Z21, Z14
+	VMOVUPS         Z16, Z0
+	VMOVUPS         Z17, Z1
+	VMOVUPS         Z18, Z2
 	MOVQ            DI, R8
 	ADDQ            $0x00000100, R10
 	ADDQ            $0x40, DI
@@ -7885,7 +7850,7 @@ partners:
 	VSUBPS          X4, X3, X3
 	VMOVUPS         X3, (BX)(R9*4)
 	ADDQ            $0x30, SI
-	SUBQ            $0x04, 1088(CX)
+	SUBQ            $0x04, 1024(CX)
 	JNZ             row
 	VUNPCKLPS       Z1, Z0, Z3
 	VUNPCKHPS       Z1, Z0, Z0
@@ -7950,7 +7915,7 @@ partners:
 
 // func nobleEnergiesAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·nobleEnergiesAVX512(SB), $2112-8
+TEXT ·nobleEnergiesAVX512(SB), $2048-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
 	LEAQ         63(SP), CX
@@ -7972,96 +7937,92 @@ TEXT ·nobleEnergiesAVX512(SB), $2112-8
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
 	VMOVUPS      Z0, 384(CX)
-	MOVL         $0x3f800000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 448(CX)
 	MOVL         $0xc0000000, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 512(CX)
+	VMOVUPS      Z0, 448(CX)
 	MOVL         $0x3e2aaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 576(CX)
+	VMOVUPS      Z0, 512(CX)
 	MOVL         $0x3daaaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 640(CX)
+	VMOVUPS      Z0, 576(CX)
 	MOVQ         pairArgs_x+0(AX), DX
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_rows+0(AX), SI
 	MOVQ         pairArgs_entries+0(AX), DI
 	VMOVUPS      (CX), Z0
+	VMOVUPS      Z0, 640(CX)
 	VMOVUPS      Z0, 704(CX)
 	VMOVUPS      Z0, 768(CX)
 	VMOVUPS      Z0, 832(CX)
-	VMOVUPS      Z0, 896(CX)
 	VBROADCASTSS pairArgs_c6+0(AX), Z0
-	VMOVUPS      Z0, 960(CX)
+	VMOVUPS      Z0, 896(CX)
 	VBROADCASTSS pairArgs_c12+0(AX), Z0
-	VMOVUPS      Z0, 1024(CX)
+	VMOVUPS      Z0, 960(CX)
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	MOVQ         pairArgs_entries+0(AX), R8
 	MOVQ         pairArgs_rows+8(AX), R9
-	MOVQ         R9, 1088(CX)
+	MOVQ         R9, 1024(CX)
 
 row:
 	MOVLQZX      (SI), R9
 	VBROADCASTSS (DX)(R9*4), Z3
-	VMOVUPS      Z3, 1152(CX)
+	VMOVUPS      Z3, 1088(CX)
 	VXORPS       Z3, Z3, Z3
 	VBROADCASTSS 4(DX)(R9*4), Z4
-	VMOVUPS      Z4, 1216(CX)
+	VMOVUPS      Z4, 1152(CX)
 	VXORPS       Z4, Z4, Z4
 	VBROADCASTSS 8(DX)(R9*4), Z5
-	VMOVUPS      Z5, 1280(CX)
+	VMOVUPS      Z5, 1216(CX)
 	VXORPS       Z5, Z5, Z5
 	MOVLQZX      12(SI), R9
 	VBROADCASTSS (DX)(R9*4), Z6
-	VMOVUPS      Z6, 1344(CX)
+	VMOVUPS      Z6, 1280(CX)
 	VXORPS       Z6, Z6, Z6
 	VBROADCASTSS 4(DX)(R9*4), Z7
-	VMOVUPS      Z7, 1408(CX)
+	VMOVUPS      Z7, 1344(CX)
 	VXORPS       Z7, Z7, Z7
 	VBROADCASTSS 8(DX)(R9*4), Z8
-	VMOVUPS      Z8, 1472(CX)
+	VMOVUPS      Z8, 1408(CX)
 	VXORPS       Z8, Z8, Z8
 	MOVLQZX      24(SI), R9
 	VBROADCASTSS (DX)(R9*4), Z9
-	VMOVUPS      Z9, 1536(CX)
+	VMOVUPS      Z9, 1472(CX)
 	VXORPS       Z9, Z9, Z9
 	VBROADCASTSS 4(DX)(R9*4), Z10
-	VMOVUPS      Z10, 1600(CX)
+	VMOVUPS      Z10, 1536(CX)
 	VXORPS       Z10, Z10, Z10
 	VBROADCASTSS 8(DX)(R9*4), Z11
-	VMOVUPS      Z11, 1664(CX)
+	VMOVUPS      Z11, 1600(CX)
 	VXORPS       Z11, Z11, Z11
 	MOVLQZX      36(SI), R9
 	VBROADCASTSS (DX)(R9*4), Z12
-	VMOVUPS      Z12, 1728(CX)
+	VMOVUPS      Z12, 1664(CX)
 	VXORPS       Z12, Z12, Z12
 	VBROADCASTSS 4(DX)(R9*4), Z13
-	VMOVUPS      Z13, 1792(CX)
+	VMOVUPS      Z13, 1728(CX)
 	VXORPS       Z13, Z13, Z13
 	VBROADCASTSS 8(DX)(R9*4), Z14
-	VMOVUPS      Z14, 1856(CX)
+	VMOVUPS      Z14, 1792(CX)
 	VXORPS       Z14, Z14, Z14
 	MOVLQZX      16(SI), R9
 	MOVLQZX      28(SI), R10
 	SHLQ         $0x02, R10
 	ADDQ         pairArgs_limits+0(AX), R10
 	VXORPS       Z15, Z15, Z15
-	VMOVUPS      Z15, 1920(CX)
+	VMOVUPS      Z15, 1856(CX)
 	VXORPS       Z15, Z15, Z15
-	VMOVUPS      Z15, 1984(CX)
+	VMOVUPS      Z15, 1920(CX)
 	MOVLQZX      4(SI), R11
 
 partners:
 	PREFETCHT0      1024(DI)
-	LEAQ            704(CX), R12
+	LEAQ            640(CX), R12
 	DECQ            R9
 	CMOVQLT         R12, R10
 	MOVLQZX         (DI), R12
@@ -8103,9 +8064,9 @@ partners:
 	VUNPCKHPS       Z16, Z15, Z15
 	VUNPCKHPS       Z18, Z17, Z16
 	VSHUFPS         $0x44, Z16, Z15, Z15
-	VSUBPS          1152(CX), Z21, Z16
-	VSUBPS          1216(CX), Z19, Z17
-	VSUBPS          1280(CX), Z15, Z18
+	VSUBPS          1088(CX), Z21, Z16
+	VSUBPS          1152(CX), Z19, Z17
+	VSUBPS          1216(CX), Z15, Z18
 	VMULPS          Z16, Z16, Z20
 	VFMADD231PS     Z17, Z17, Z20
 	VFMADD231PS     Z18, Z18, Z20
@@ -8168,53 +8129,64 @@ partners:
 	VEXTRACTF32X4   $0x02, Z1, (BX)(R14*4)
 	VEXTRACTF32X4   $0x03, Z1, (BX)(R8*4)
 	VCMPPS          $0x11, (R10), Z20, K1
-	VMOVUPS         448(CX), Z0
+	VMOVUPS         960(CX), Z0
 	VDIVPS.Z        Z20, Z0, K1, Z0
 	VMULPS          Z0, Z0, Z1
 	VMULPS          Z0, Z1, Z1
-	VADDPS          256(CX), Z1, Z2
-	VMULPS          1024(CX), Z2, Z2
-	VMULPS          640(CX), Z2, Z2
-	VMOVUPS         960(CX), Z20
-	VFMADD231PS     576(CX), Z20, Z2
-	VSUBPS          256(CX), Z1, Z1
-	VMULPS.Z        Z2, Z1, K1, Z1
-	VADDPS          1920(CX), Z1, Z1
-	VMOVUPS         Z1, 1920(CX)
+	VMOVUPS         960(CX), Z2
+	VMULPS          960(CX), Z2, Z2
+	VMULPS          960(CX), Z2, Z2
+	VMULPS          256(CX), Z2, Z2
+	VMOVUPS         896(CX), Z20
+	VMULPS          960(CX), Z20, Z20
+	VADDPS          Z2, Z1, Z22
+	VMULPS          960(CX), Z22, Z22
+	VMULPS          576(CX), Z22, Z22
+	VFMADD231PS     512(CX), Z20, Z22
+	VSUBPS          Z2, Z1, Z1
+	VMULPS.Z        Z22, Z1, K1, Z1
+	VADDPS          1856(CX), Z1, Z1
+	VMOVUPS         Z1, 1856(CX)
 	VMULPS          Z0, Z0, Z1
-	VMULPS          1024(CX), Z0, Z0
-	VFMADD213PS     960(CX), Z1, Z0
+	VFMADD213PS     896(CX), Z1, Z0
 	VMULPS          Z1, Z1, Z1
 	VMULPS          Z1, Z0, Z0
 	VMULPS          Z16, Z0, Z1
-	VFMADD231PS     Z16, Z0, Z3
+	VADDPS          Z3, Z1, Z2
+	VMOVUPS         Z2, Z3
 	VMULPS          Z17, Z0, Z2
-	VFMADD231PS     Z17, Z0, Z4
+	VADDPS          Z4, Z2, Z4
+	VMOVUPS         Z4, Z4
 	VMULPS          Z18, Z0, Z16
-	VFMADD231PS     Z18, Z0, Z5
-	VSUBPS          1344(CX), Z21, Z0
-	VSUBPS          1408(CX), Z19, Z17
-	VSUBPS          1472(CX), Z15, Z18
+	VADDPS          Z5, Z16, Z0
+	VMOVUPS         Z0, Z5
+	VSUBPS          1280(CX), Z21, Z0
+	VSUBPS          1344(CX), Z19, Z17
+	VSUBPS          1408(CX), Z15, Z18
 	VMULPS          Z0, Z0, Z20
 	VFMADD231PS     Z17, Z17, Z20
 	VFMADD231PS     Z18, Z18, Z20
 	VCMPPS          $0x11, 64(R10), Z20, K1
-	VMOVUPS         448(CX), Z22
+	VMOVUPS         960(CX), Z22
 	VDIVPS.Z        Z20, Z22, K1, Z20
 	VMULPS          Z20, Z20, Z22
 	VMULPS          Z20, Z22, Z22
-	VADDPS          256(CX), Z22, Z23
-	VMULPS          1024(CX), Z23, Z23
-	VMULPS          640(CX), Z23, Z23
-	VMOVUPS         960(CX), Z24
-	VFMADD231PS     576(CX), Z24, Z23
-	VSUBPS          256(CX), Z22, Z22
-	VMULPS.Z        Z23, Z22, K1, Z22
-	VADDPS          1920(CX), Z22, Z22
-	VMOVUPS         Z22, 1920(CX)
+	VMOVUPS         960(CX), Z23
+	VMULPS          960(CX), Z23, Z23
+	VMULPS          960(CX), Z23, Z23
+	VMULPS          256(CX), Z23, Z23
+	VMOVUPS         896(CX), Z24
+	VMULPS          960(CX), Z24, Z24
+	VADDPS          Z23, Z22, Z25
+	VMULPS          960(CX), Z25, Z25
+	VMULPS          576(CX), Z25, Z25
+	VFMADD231PS     512(CX), Z24, Z25
+	VSUBPS          Z23, Z22, Z22
+	VMULPS.Z        Z25, Z22, K1, Z22
+	VADDPS          1856(CX), Z22, Z22
+	VMOVUPS         Z22, 1856(CX)
 	VMULPS          Z20, Z20, Z22
-	VMULPS          1024(CX), Z20, Z20
-	VFMADD213PS     960(CX), Z22, Z20
+	VFMADD213PS     896(CX), Z22, Z20
 	VMULPS          Z22, Z22, Z22
 	VMULPS          Z22, Z20, Z20
 	VFMADD231PS     Z0, Z20, Z1
@@ -8223,29 +8195,33 @@ partners:
 	VFMADD231PS     Z17, Z20, Z7
 	VFMADD231PS     Z18, Z20, Z16
 	VFMADD231PS     Z18, Z20, Z8
-	VSUBPS          1536(CX), Z21, Z0
-	VSUBPS          1600(CX), Z19, Z17
-	VSUBPS          1664(CX), Z15, Z18
+	VSUBPS          1472(CX), Z21, Z0
+	VSUBPS          1536(CX), Z19, Z17
+	VSUBPS          1600(CX), Z15, Z18
 	VMULPS          Z0, Z0, Z20
 	VFMADD231PS     Z17, Z17, Z20
 	VFMADD231PS     Z18, Z18, Z20
 	VCMPPS          $0x11, 128(R10), Z20, K1
-	VMOVUPS         448(CX), Z22
+	VMOVUPS         960(CX), Z22
 	VDIVPS.Z        Z20, Z22, K1, Z20
 	VMULPS          Z20, Z20, Z22
 	VMULPS          Z20, Z22, Z22
-	VADDPS          256(CX), Z22, Z23
-	VMULPS          1024(CX), Z23, Z23
-	VMULPS          640(CX), Z23, Z23
-	VMOVUPS         960(CX), Z24
-	VFMADD231PS     576(CX), Z24, Z23
-	VSUBPS          256(CX), Z22, Z22
-	VMULPS.Z        Z23, Z22, K1, Z22
-	VADDPS          1920(CX), Z22, Z22
-	VMOVUPS         Z22, 1920(CX)
+	VMOVUPS         960(CX), Z23
+	VMULPS          960(CX), Z23, Z23
+	VMULPS          960(CX), Z23, Z23
+	VMULPS          256(CX), Z23, Z23
+	VMOVUPS         896(CX), Z24
+	VMULPS          960(CX), Z24, Z24
+	VADDPS          Z23, Z22, Z25
+	VMULPS          960(CX), Z25, Z25
+	VMULPS          576(CX), Z25, Z25
+	VFMADD231PS     512(CX), Z24, Z25
+	VSUBPS          Z23, Z22, Z22
+	VMULPS.Z        Z25, Z22, K1, Z22
+	VADDPS          1856(CX), Z22, Z22
+	VMOVUPS         Z22, 1856(CX)
 	VMULPS          Z20, Z20, Z22
-	VMULPS          1024(CX), Z20, Z20
-	VFMADD213PS     960(CX), Z22, Z20
+	VFMADD213PS     896(CX), Z22, Z20
 	VMULPS          Z22, Z22, Z22
 	VMULPS          Z22, Z20, Z20
 	VFMADD231PS     Z0, Z20, Z1
@@ -8254,29 +8230,33 @@ partners:
 	VFMADD231PS     Z17, Z20, Z10
 	VFMADD231PS     Z18, Z20, Z16
 	VFMADD231PS     Z18, Z20, Z11
-	VSUBPS          1728(CX), Z21, Z0
-	VSUBPS          1792(CX), Z19, Z17
-	VSUBPS          1856(CX), Z15, Z15
+	VSUBPS          1664(CX), Z21, Z0
+	VSUBPS          1728(CX), Z19, Z17
+	VSUBPS          1792(CX), Z15, Z15
 	VMULPS          Z0, Z0, Z18
 	VFMADD231PS     Z17, Z17, Z18
 	VFMADD231PS     Z15, Z15, Z18
 	VCMPPS          $0x11, 192(R10), Z18, K1
-	VMOVUPS         448(CX), Z19
+	VMOVUPS         960(CX), Z19
 	VDIVPS.Z        Z18, Z19, K1, Z18
 	VMULPS          Z18, Z18, Z19
 	VMULPS          Z18, Z19, Z19
-	VADDPS          256(CX), Z19, Z20
-	VMULPS          1024(CX), Z20, Z20
-	VMULPS          640(CX), Z20, Z20
-	VMOVUPS         960(CX), Z21
-	VFMADD231PS     576(CX), Z21, Z20
-	VSUBPS          256(CX), Z19, Z19
-	VMULPS.Z        Z20, Z19, K1, Z19
-	VADDPS          1920(CX), Z19, Z19
-	VMOVUPS         Z19, 1920(CX)
+	VMOVUPS         960(CX), Z20
+	VMULPS          960(CX), Z20, Z20
+	VMULPS          960(CX), Z20, Z20
+	VMULPS          256(CX), Z20, Z20
+	VMOVUPS         896(CX), Z21
+	VMULPS          960(CX), Z21, Z21
+	VADDPS          Z20, Z19, Z22
+	VMULPS          960(CX), Z22, Z22
+	VMULPS          576(CX), Z22, Z22
+	VFMADD231PS     512(CX), Z21, Z22
+	VSUBPS          Z20, Z19, Z19
+	VMULPS.Z        Z22, Z19, K1, Z19
+	VADDPS          1856(CX), Z19, Z19
+	VMOVUPS         Z19, 1856(CX)
 	VMULPS          Z18, Z18, Z19
-	VMULPS          1024(CX), Z18, Z18
-	VFMADD213PS     960(CX), Z19, Z18
+	VFMADD213PS     896(CX), Z19, Z18
 	VMULPS          Z19, Z19, Z19
 	VMULPS          Z19, Z18, Z18
 	VFMADD231PS     Z0, Z18, Z1
@@ -8361,10 +8341,10 @@ partners:
 	VADDPS          X5, X4, X4
 	VSUBPS          X4, X3, X3
 	VMOVUPS         X3, (BX)(R9*4)
-	VMOVUPS         1920(CX), Z3
-	VMOVUPS         1984(CX), Z4
-	VUNPCKLPS       1984(CX), Z3, Z5
-	VUNPCKHPS       1984(CX), Z3, Z3
+	VMOVUPS         1856(CX), Z3
+	VMOVUPS         1920(CX), Z4
+	VUNPCKLPS       1920(CX), Z3, Z5
+	VUNPCKHPS       1920(CX), Z3, Z3
 	VSHUFPS         $0x04, Z4, Z5, Z6
 	VSHUFPS         $0x5e, Z4, Z5, Z5
 	VSHUFPS         $0xa4, Z4, Z3, Z7
@@ -8380,7 +8360,7 @@ partners:
 	VADDPD          pairArgs_energies+0(AX), X3, X3
 	VMOVUPS         X3, pairArgs_energies+0(AX)
 	ADDQ            $0x30, SI
-	SUBQ            $0x04, 1088(CX)
+	SUBQ            $0x04, 1024(CX)
 	JNZ             row
 	VUNPCKLPS       Z1, Z0, Z3
 	VUNPCKHPS       Z1, Z0, Z0
@@ -8445,7 +8425,7 @@ partners:
 
 // func mixtureForcesAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·mixtureForcesAVX512(SB), $2368-8
+TEXT ·mixtureForcesAVX512(SB), $2304-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
 	LEAQ         63(SP), CX
@@ -8467,111 +8447,107 @@ TEXT ·mixtureForcesAVX512(SB), $2368-8
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
 	VMOVUPS      Z0, 384(CX)
-	MOVL         $0x3f800000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 448(CX)
 	MOVL         $0xc0000000, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 512(CX)
+	VMOVUPS      Z0, 448(CX)
 	MOVL         $0x3e2aaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 576(CX)
+	VMOVUPS      Z0, 512(CX)
 	MOVL         $0x3daaaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 640(CX)
+	VMOVUPS      Z0, 576(CX)
 	MOVQ         pairArgs_x+0(AX), DX
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_rows+0(AX), SI
 	MOVQ         pairArgs_entries+0(AX), DI
 	VMOVUPS      (CX), Z0
+	VMOVUPS      Z0, 640(CX)
 	VMOVUPS      Z0, 704(CX)
 	VMOVUPS      Z0, 768(CX)
 	VMOVUPS      Z0, 832(CX)
-	VMOVUPS      Z0, 896(CX)
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	MOVQ         pairArgs_entries+0(AX), R8
 	MOVQ         pairArgs_rows+8(AX), R9
-	MOVQ         R9, 960(CX)
+	MOVQ         R9, 896(CX)
 
 row:
 	MOVLQZX      (SI), R9
 	VBROADCASTSS (DX)(R9*4), Z3
-	VMOVUPS      Z3, 1024(CX)
+	VMOVUPS      Z3, 960(CX)
 	VXORPS       Z3, Z3, Z3
 	VBROADCASTSS 4(DX)(R9*4), Z4
-	VMOVUPS      Z4, 1088(CX)
+	VMOVUPS      Z4, 1024(CX)
 	VXORPS       Z4, Z4, Z4
 	VBROADCASTSS 8(DX)(R9*4), Z5
-	VMOVUPS      Z5, 1152(CX)
+	VMOVUPS      Z5, 1088(CX)
 	VXORPS       Z5, Z5, Z5
 	MOVLQZX      12(DX)(R9*4), R9
 	ANDQ         $0x0f, R9
 	IMUL3Q       $0x000000c0, R9, R9
 	ADDQ         pairArgs_classes+0(AX), R9
 	VMOVUPS      (R9), Z6
-	VMOVUPS      Z6, 1216(CX)
+	VMOVUPS      Z6, 1152(CX)
 	VMOVUPS      64(R9), Z6
-	VMOVUPS      Z6, 1280(CX)
+	VMOVUPS      Z6, 1216(CX)
 	MOVLQZX      12(SI), R9
 	VBROADCASTSS (DX)(R9*4), Z6
-	VMOVUPS      Z6, 1344(CX)
+	VMOVUPS      Z6, 1280(CX)
 	VXORPS       Z6, Z6, Z6
 	VBROADCASTSS 4(DX)(R9*4), Z7
-	VMOVUPS      Z7, 1408(CX)
+	VMOVUPS      Z7, 1344(CX)
 	VXORPS       Z7, Z7, Z7
 	VBROADCASTSS 8(DX)(R9*4), Z8
-	VMOVUPS      Z8, 1472(CX)
+	VMOVUPS      Z8, 1408(CX)
 	VXORPS       Z8, Z8, Z8
 	MOVLQZX      12(DX)(R9*4), R9
 	ANDQ         $0x0f, R9
 	IMUL3Q       $0x000000c0, R9, R9
 	ADDQ         pairArgs_classes+0(AX), R9
 	VMOVUPS      (R9), Z9
-	VMOVUPS      Z9, 1536(CX)
+	VMOVUPS      Z9, 1472(CX)
 	VMOVUPS      64(R9), Z9
-	VMOVUPS      Z9, 1600(CX)
+	VMOVUPS      Z9, 1536(CX)
 	MOVLQZX      24(SI), R9
 	VBROADCASTSS (DX)(R9*4), Z9
-	VMOVUPS      Z9, 1664(CX)
+	VMOVUPS      Z9, 1600(CX)
 	VXORPS       Z9, Z9, Z9
 	VBROADCASTSS 4(DX)(R9*4), Z10
-	VMOVUPS      Z10, 1728(CX)
+	VMOVUPS      Z10, 1664(CX)
 	VXORPS       Z10, Z10, Z10
 	VBROADCASTSS 8(DX)(R9*4), Z11
-	VMOVUPS      Z11, 1792(CX)
+	VMOVUPS      Z11, 1728(CX)
 	VXORPS       Z11, Z11, Z11
 	MOVLQZX      12(DX)(R9*4), R9
 	ANDQ         $0x0f, R9
 	IMUL3Q       $0x000000c0, R9, R9
 	ADDQ         pairArgs_classes+0(AX), R9
 	VMOVUPS      (R9), Z12
-	VMOVUPS      Z12, 1856(CX)
+	VMOVUPS      Z12, 1792(CX)
 	VMOVUPS      64(R9), Z12
-	VMOVUPS      Z12, 1920(CX)
+	VMOVUPS      Z12, 1856(CX)
 	MOVLQZX      36(SI), R9
 	VBROADCASTSS (DX)(R9*4), Z12
-	VMOVUPS      Z12, 1984(CX)
+	VMOVUPS      Z12, 1920(CX)
 	VXORPS       Z12, Z12, Z12
 	VBROADCASTSS 4(DX)(R9*4), Z13
-	VMOVUPS      Z13, 2048(CX)
+	VMOVUPS      Z13, 1984(CX)
 	VXORPS       Z13, Z13, Z13
 	VBROADCASTSS 8(DX)(R9*4), Z14
-	VMOVUPS      Z14, 2112(CX)
+	VMOVUPS      Z14, 2048(CX)
 	VXORPS       Z14, Z14, Z14
 	MOVLQZX      12(DX)(R9*4), R9
 	ANDQ         $0x0f, R9
 	IMUL3Q       $0x000000c0, R9, R9
 	ADDQ         pairArgs_classes+0(AX), R9
 	VMOVUPS      (R9), Z15
-	VMOVUPS      Z15, 2176(CX)
+	VMOVUPS      Z15, 2112(CX)
 	VMOVUPS      64(R9), Z15
-	VMOVUPS      Z15, 2240(CX)
+	VMOVUPS      Z15, 2176(CX)
 	MOVLQZX      16(SI), R9
 	MOVLQZX      28(SI), R10
 	SHLQ         $0x02, R10
@@ -8580,7 +8556,7 @@ row:
 
 partners:
 	PREFETCHT0      1024(DI)
-	LEAQ            704(CX), R12
+	LEAQ            640(CX), R12
 	DECQ            R9
 	CMOVQLT         R12, R10
 	MOVLQZX         (DI), R12
@@ -8623,9 +8599,9 @@ partners:
 	VUNPCKHPS       Z18, Z17, Z16
 	VSHUFPS         $0x44, Z16, Z15, Z17
 	VSHUFPS         $0xee, Z16, Z15, Z15
-	VSUBPS          1024(CX), Z21, Z16
-	VSUBPS          1088(CX), Z19, Z18
-	VSUBPS          1152(CX), Z17, Z20
+	VSUBPS          960(CX), Z21, Z16
+	VSUBPS          1024(CX), Z19, Z18
+	VSUBPS          1088(CX), Z17, Z20
 	VMULPS          Z16, Z16, Z22
 	VFMADD231PS     Z18, Z18, Z22
 	VFMADD231PS     Z20, Z20, Z22
@@ -8687,37 +8663,36 @@ partners:
 	VEXTRACTF32X4   $0x01, Z1, (BX)(R13*4)
 	VEXTRACTF32X4   $0x02, Z1, (BX)(R14*4)
 	VEXTRACTF32X4   $0x03, Z1, (BX)(R8*4)
-	VPERMPS         1216(CX), Z15, Z0
-	VPERMPS         1280(CX), Z15, Z1
+	VPERMPS         1152(CX), Z15, Z0
+	VPERMPS         1216(CX), Z15, Z1
 	VCMPPS          $0x11, (R10), Z22, K1
-	VMOVUPS         448(CX), Z2
-	VDIVPS.Z        Z22, Z2, K1, Z2
-	VMULPS          Z2, Z2, Z22
-	VMULPS          Z1, Z2, Z1
-	VFMADD213PS     Z0, Z22, Z1
-	VMULPS          Z22, Z22, Z0
+	VDIVPS.Z        Z22, Z1, K1, Z1
+	VMULPS          Z1, Z1, Z2
+	VFMADD213PS     Z0, Z2, Z1
+	VMULPS          Z2, Z2, Z0
 	VMULPS          Z0, Z1, Z0
 	VMULPS          Z16, Z0, Z1
-	VFMADD231PS     Z16, Z0, Z3
+	VADDPS          Z3, Z1, Z2
+	VMOVUPS         Z2, Z3
 	VMULPS          Z18, Z0, Z2
-	VFMADD231PS     Z18, Z0, Z4
+	VADDPS          Z4, Z2, Z4
+	VMOVUPS         Z4, Z4
 	VMULPS          Z20, Z0, Z16
-	VFMADD231PS     Z20, Z0, Z5
-	VSUBPS          1344(CX), Z21, Z0
-	VSUBPS          1408(CX), Z19, Z18
-	VSUBPS          1472(CX), Z17, Z20
+	VADDPS          Z5, Z16, Z0
+	VMOVUPS         Z0, Z5
+	VSUBPS          1280(CX), Z21, Z0
+	VSUBPS          1344(CX), Z19, Z18
+	VSUBPS          1408(CX), Z17, Z20
 	VMULPS          Z0, Z0, Z22
 	VFMADD231PS     Z18, Z18, Z22
 	VFMADD231PS     Z20, Z20, Z22
-	VPERMPS         1536(CX), Z15, Z23
-	VPERMPS         1600(CX), Z15, Z24
+	VPERMPS         1472(CX), Z15, Z23
+	VPERMPS         1536(CX), Z15, Z24
 	VCMPPS          $0x11, 64(R10), Z22, K1
-	VMOVUPS         448(CX), Z25
-	VDIVPS.Z        Z22, Z25, K1, Z22
-	VMULPS          Z22, Z22, Z25
-	VMULPS          Z24, Z22, Z22
-	VFMADD213PS     Z23, Z25, Z22
-	VMULPS          Z25, Z25, Z23
+	VDIVPS.Z        Z22, Z24, K1, Z22
+	VMULPS          Z22, Z22, Z24
+	VFMADD213PS     Z23, Z24, Z22
+	VMULPS          Z24, Z24, Z23
 	VMULPS          Z23, Z22, Z22
 	VFMADD231PS     Z0, Z22, Z1
 	VFMADD231PS     Z0, Z22, Z6
@@ -8725,21 +8700,19 @@ partners:
 	VFMADD231PS     Z18, Z22, Z7
 	VFMADD231PS     Z20, Z22, Z16
 	VFMADD231PS     Z20, Z22, Z8
-	VSUBPS          1664(CX), Z21, Z0
-	VSUBPS          1728(CX), Z19, Z18
-	VSUBPS          1792(CX), Z17, Z20
+	VSUBPS          1600(CX), Z21, Z0
+	VSUBPS          1664(CX), Z19, Z18
+	VSUBPS          1728(CX), Z17, Z20
 	VMULPS          Z0, Z0, Z22
 	VFMADD231PS     Z18, Z18, Z22
 	VFMADD231PS     Z20, Z20, Z22
-	VPERMPS         1856(CX), Z15, Z23
-	VPERMPS         1920(CX), Z15, Z24
+	VPERMPS         1792(CX), Z15, Z23
+	VPERMPS         1856(CX), Z15, Z24
 	VCMPPS          $0x11, 128(R10), Z22, K1
-	VMOVUPS         448(CX), Z25
-	VDIVPS.Z        Z22, Z25, K1, Z22
-	VMULPS          Z22, Z22, Z25
-	VMULPS          Z24, Z22, Z22
-	VFMADD213PS     Z23, Z25, Z22
-	VMULPS          Z25, Z25, Z23
+	VDIVPS.Z        Z22, Z24, K1, Z22
+	VMULPS          Z22, Z22, Z24
+	VFMADD213PS     Z23, Z24, Z22
+	VMULPS          Z24, Z24, Z23
 	VMULPS          Z23, Z22, Z22
 	VFMADD231PS     Z0, Z22, Z1
 	VFMADD231PS     Z0, Z22, Z9
@@ -8747,21 +8720,19 @@ partners:
 	VFMADD231PS     Z18, Z22, Z10
 	VFMADD231PS     Z20, Z22, Z16
 	VFMADD231PS     Z20, Z22, Z11
-	VSUBPS          1984(CX), Z21, Z0
-	VSUBPS          2048(CX), Z19, Z18
-	VSUBPS          2112(CX), Z17, Z17
+	VSUBPS          1920(CX), Z21, Z0
+	VSUBPS          1984(CX), Z19, Z18
+	VSUBPS          2048(CX), Z17, Z17
 	VMULPS          Z0, Z0, Z19
 	VFMADD231PS     Z18, Z18, Z19
 	VFMADD231PS     Z17, Z17, Z19
-	VPERMPS         2176(CX), Z15, Z20
-	VPERMPS         2240(CX), Z15, Z15
+	VPERMPS         2112(CX), Z15, Z20
+	VPERMPS         2176(CX), Z15, Z15
 	VCMPPS          $0x11, 192(R10), Z19, K1
-	VMOVUPS         448(CX), Z21
-	VDIVPS.Z        Z19, Z21, K1, Z19
-	VMULPS          Z19, Z19, Z21
-	VMULPS          Z15, Z19, Z15
-	VFMADD213PS     Z20, Z21, Z15
-	VMULPS          Z21, Z21, Z19
+	VDIVPS.Z        Z19, Z15, K1, Z15
+	VMULPS          Z15, Z15, Z19
+	VFMADD213PS     Z20, Z19, Z15
+	VMULPS          Z19, Z19, Z19
 	VMULPS          Z19, Z15, Z15
 	VFMADD231PS     Z0, Z15, Z1
 	VFMADD231PS     Z0, Z15, Z12
@@ -8846,7 +8817,7 @@ partners:
 	VSUBPS          X4, X3, X3
 	VMOVUPS         X3, (BX)(R9*4)
 	ADDQ            $0x30, SI
-	SUBQ            $0x04, 960(CX)
+	SUBQ            $0x04, 896(CX)
 	JNZ             row
 	VUNPCKLPS       Z1, Z0, Z3
 	VUNPCKHPS       Z1, Z0, Z0
@@ -8911,7 +8882,7 @@ partners:
 
 // func mixtureEnergiesAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·mixtureEnergiesAVX512(SB), $2496-8
+TEXT ·mixtureEnergiesAVX512(SB), $2432-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
 	LEAQ         63(SP), CX
@@ -8933,124 +8904,120 @@ TEXT ·mixtureEnergiesAVX512(SB), $2496-8
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
 	VMOVUPS      Z0, 384(CX)
-	MOVL         $0x3f800000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 448(CX)
 	MOVL         $0xc0000000, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 512(CX)
+	VMOVUPS      Z0, 448(CX)
 	MOVL         $0x3e2aaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 576(CX)
+	VMOVUPS      Z0, 512(CX)
 	MOVL         $0x3daaaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 640(CX)
+	VMOVUPS      Z0, 576(CX)
 	MOVQ         pairArgs_x+0(AX), DX
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_rows+0(AX), SI
 	MOVQ         pairArgs_entries+0(AX), DI
 	VMOVUPS      (CX), Z0
+	VMOVUPS      Z0, 640(CX)
 	VMOVUPS      Z0, 704(CX)
 	VMOVUPS      Z0, 768(CX)
 	VMOVUPS      Z0, 832(CX)
-	VMOVUPS      Z0, 896(CX)
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	MOVQ         pairArgs_entries+0(AX), R8
 	MOVQ         pairArgs_rows+8(AX), R9
-	MOVQ         R9, 960(CX)
+	MOVQ         R9, 896(CX)
 
 row:
 	MOVLQZX      (SI), R9
 	VBROADCASTSS (DX)(R9*4), Z3
-	VMOVUPS      Z3, 1024(CX)
+	VMOVUPS      Z3, 960(CX)
 	VXORPS       Z3, Z3, Z3
 	VBROADCASTSS 4(DX)(R9*4), Z4
-	VMOVUPS      Z4, 1088(CX)
+	VMOVUPS      Z4, 1024(CX)
 	VXORPS       Z4, Z4, Z4
 	VBROADCASTSS 8(DX)(R9*4), Z5
-	VMOVUPS      Z5, 1152(CX)
+	VMOVUPS      Z5, 1088(CX)
 	VXORPS       Z5, Z5, Z5
 	MOVLQZX      12(DX)(R9*4), R9
 	ANDQ         $0x0f, R9
 	IMUL3Q       $0x000000c0, R9, R9
 	ADDQ         pairArgs_classes+0(AX), R9
 	VMOVUPS      (R9), Z6
-	VMOVUPS      Z6, 1216(CX)
+	VMOVUPS      Z6, 1152(CX)
 	VMOVUPS      64(R9), Z6
-	VMOVUPS      Z6, 1280(CX)
+	VMOVUPS      Z6, 1216(CX)
 	MOVLQZX      12(SI), R9
 	VBROADCASTSS (DX)(R9*4), Z6
-	VMOVUPS      Z6, 1344(CX)
+	VMOVUPS      Z6, 1280(CX)
 	VXORPS       Z6, Z6, Z6
 	VBROADCASTSS 4(DX)(R9*4), Z7
-	VMOVUPS      Z7, 1408(CX)
+	VMOVUPS      Z7, 1344(CX)
 	VXORPS       Z7, Z7, Z7
 	VBROADCASTSS 8(DX)(R9*4), Z8
-	VMOVUPS      Z8, 1472(CX)
+	VMOVUPS      Z8, 1408(CX)
 	VXORPS       Z8, Z8, Z8
 	MOVLQZX      12(DX)(R9*4), R9
 	ANDQ         $0x0f, R9
 	IMUL3Q       $0x000000c0, R9, R9
 	ADDQ         pairArgs_classes+0(AX), R9
 	VMOVUPS      (R9), Z9
-	VMOVUPS      Z9, 1536(CX)
+	VMOVUPS      Z9, 1472(CX)
 	VMOVUPS      64(R9), Z9
-	VMOVUPS      Z9, 1600(CX)
+	VMOVUPS      Z9, 1536(CX)
 	MOVLQZX      24(SI), R9
 	VBROADCASTSS (DX)(R9*4), Z9
-	VMOVUPS      Z9, 1664(CX)
+	VMOVUPS      Z9, 1600(CX)
 	VXORPS       Z9, Z9, Z9
 	VBROADCASTSS 4(DX)(R9*4), Z10
-	VMOVUPS      Z10, 1728(CX)
+	VMOVUPS      Z10, 1664(CX)
 	VXORPS       Z10, Z10, Z10
 	VBROADCASTSS 8(DX)(R9*4), Z11
-	VMOVUPS      Z11, 1792(CX)
+	VMOVUPS      Z11, 1728(CX)
 	VXORPS       Z11, Z11, Z11
 	MOVLQZX      12(DX)(R9*4), R9
 	ANDQ         $0x0f, R9
 	IMUL3Q       $0x000000c0, R9, R9
 	ADDQ         pairArgs_classes+0(AX), R9
 	VMOVUPS      (R9), Z12
-	VMOVUPS      Z12, 1856(CX)
+	VMOVUPS      Z12, 1792(CX)
 	VMOVUPS      64(R9), Z12
-	VMOVUPS      Z12, 1920(CX)
+	VMOVUPS      Z12, 1856(CX)
 	MOVLQZX      36(SI), R9
 	VBROADCASTSS (DX)(R9*4), Z12
-	VMOVUPS      Z12, 1984(CX)
+	VMOVUPS      Z12, 1920(CX)
 	VXORPS       Z12, Z12, Z12
 	VBROADCASTSS 4(DX)(R9*4), Z13
-	VMOVUPS      Z13, 2048(CX)
+	VMOVUPS      Z13, 1984(CX)
 	VXORPS       Z13, Z13, Z13
 	VBROADCASTSS 8(DX)(R9*4), Z14
-	VMOVUPS      Z14, 2112(CX)
+	VMOVUPS      Z14, 2048(CX)
 	VXORPS       Z14, Z14, Z14
 	MOVLQZX      12(DX)(R9*4), R9
 	ANDQ         $0x0f, R9
 	IMUL3Q       $0x000000c0, R9, R9
 	ADDQ         pairArgs_classes+0(AX), R9
 	VMOVUPS      (R9), Z15
-	VMOVUPS      Z15, 2176(CX)
+	VMOVUPS      Z15, 2112(CX)
 	VMOVUPS      64(R9), Z15
-	VMOVUPS      Z15, 2240(CX)
+	VMOVUPS      Z15, 2176(CX)
 	MOVLQZX      16(SI), R9
 	MOVLQZX      28(SI), R10
 	SHLQ         $0x02, R10
 	ADDQ         pairArgs_limits+0(AX), R10
 	VXORPS       Z15, Z15, Z15
-	VMOVUPS      Z15, 2304(CX)
+	VMOVUPS      Z15, 2240(CX)
 	VXORPS       Z15, Z15, Z15
-	VMOVUPS      Z15, 2368(CX)
+	VMOVUPS      Z15, 2304(CX)
 	MOVLQZX      4(SI), R11
 
 partners:
 	PREFETCHT0      1024(DI)
-	LEAQ            704(CX), R12
+	LEAQ            640(CX), R12
 	DECQ            R9
 	CMOVQLT         R12, R10
 	MOVLQZX         (DI), R12
@@ -9093,9 +9060,9 @@ partners:
 	VUNPCKHPS       Z18, Z17, Z16
 	VSHUFPS         $0x44, Z16, Z15, Z17
 	VSHUFPS         $0xee, Z16, Z15, Z15
-	VSUBPS          1024(CX), Z21, Z16
-	VSUBPS          1088(CX), Z19, Z18
-	VSUBPS          1152(CX), Z17, Z20
+	VSUBPS          960(CX), Z21, Z16
+	VSUBPS          1024(CX), Z19, Z18
+	VSUBPS          1088(CX), Z17, Z20
 	VMULPS          Z16, Z16, Z22
 	VFMADD231PS     Z18, Z18, Z22
 	VFMADD231PS     Z20, Z20, Z22
@@ -9157,57 +9124,64 @@ partners:
 	VEXTRACTF32X4   $0x01, Z1, (BX)(R13*4)
 	VEXTRACTF32X4   $0x02, Z1, (BX)(R14*4)
 	VEXTRACTF32X4   $0x03, Z1, (BX)(R8*4)
-	VPERMPS         1216(CX), Z15, Z0
-	VPERMPS         1280(CX), Z15, Z1
+	VPERMPS         1152(CX), Z15, Z0
+	VPERMPS         1216(CX), Z15, Z1
 	VCMPPS          $0x11, (R10), Z22, K1
-	VMOVUPS         448(CX), Z2
-	VDIVPS.Z        Z22, Z2, K1, Z2
+	VDIVPS.Z        Z22, Z1, K1, Z2
 	VMULPS          Z2, Z2, Z22
 	VMULPS          Z2, Z22, Z22
-	VADDPS          256(CX), Z22, Z23
+	VMULPS          Z1, Z1, Z23
 	VMULPS          Z1, Z23, Z23
-	VMULPS          640(CX), Z23, Z23
-	VFMADD231PS     576(CX), Z0, Z23
-	VSUBPS          256(CX), Z22, Z22
-	VMULPS.Z        Z23, Z22, K1, Z22
-	VADDPS          2304(CX), Z22, Z22
-	VMOVUPS         Z22, 2304(CX)
-	VMULPS          Z2, Z2, Z22
-	VMULPS          Z1, Z2, Z1
-	VFMADD213PS     Z0, Z22, Z1
-	VMULPS          Z22, Z22, Z0
-	VMULPS          Z0, Z1, Z0
+	VMULPS          256(CX), Z23, Z23
+	VMULPS          Z1, Z0, Z24
+	VADDPS          Z23, Z22, Z25
+	VMULPS          Z1, Z25, Z1
+	VMULPS          576(CX), Z1, Z1
+	VFMADD231PS     512(CX), Z24, Z1
+	VSUBPS          Z23, Z22, Z22
+	VMULPS.Z        Z1, Z22, K1, Z1
+	VADDPS          2240(CX), Z1, Z1
+	VMOVUPS         Z1, 2240(CX)
+	VMULPS          Z2, Z2, Z1
+	VFMADD213PS     Z0, Z1, Z2
+	VMULPS          Z1, Z1, Z0
+	VMULPS          Z0, Z2, Z0
 	VMULPS          Z16, Z0, Z1
-	VFMADD231PS     Z16, Z0, Z3
+	VADDPS          Z3, Z1, Z2
+	VMOVUPS         Z2, Z3
 	VMULPS          Z18, Z0, Z2
-	VFMADD231PS     Z18, Z0, Z4
+	VADDPS          Z4, Z2, Z4
+	VMOVUPS         Z4, Z4
 	VMULPS          Z20, Z0, Z16
-	VFMADD231PS     Z20, Z0, Z5
-	VSUBPS          1344(CX), Z21, Z0
-	VSUBPS          1408(CX), Z19, Z18
-	VSUBPS          1472(CX), Z17, Z20
+	VADDPS          Z5, Z16, Z0
+	VMOVUPS         Z0, Z5
+	VSUBPS          1280(CX), Z21, Z0
+	VSUBPS          1344(CX), Z19, Z18
+	VSUBPS          1408(CX), Z17, Z20
 	VMULPS          Z0, Z0, Z22
 	VFMADD231PS     Z18, Z18, Z22
 	VFMADD231PS     Z20, Z20, Z22
-	VPERMPS         1536(CX), Z15, Z23
-	VPERMPS         1600(CX), Z15, Z24
+	VPERMPS         1472(CX), Z15, Z23
+	VPERMPS         1536(CX), Z15, Z24
 	VCMPPS          $0x11, 64(R10), Z22, K1
-	VMOVUPS         448(CX), Z25
-	VDIVPS.Z        Z22, Z25, K1, Z22
+	VDIVPS.Z        Z22, Z24, K1, Z22
 	VMULPS          Z22, Z22, Z25
 	VMULPS          Z22, Z25, Z25
-	VADDPS          256(CX), Z25, Z26
+	VMULPS          Z24, Z24, Z26
 	VMULPS          Z24, Z26, Z26
-	VMULPS          640(CX), Z26, Z26
-	VFMADD231PS     576(CX), Z23, Z26
-	VSUBPS          256(CX), Z25, Z25
-	VMULPS.Z        Z26, Z25, K1, Z25
-	VADDPS          2304(CX), Z25, Z25
-	VMOVUPS         Z25, 2304(CX)
-	VMULPS          Z22, Z22, Z25
-	VMULPS          Z24, Z22, Z22
-	VFMADD213PS     Z23, Z25, Z22
-	VMULPS          Z25, Z25, Z23
+	VMULPS          256(CX), Z26, Z26
+	VMULPS          Z24, Z23, Z27
+	VADDPS          Z26, Z25, Z28
+	VMULPS          Z24, Z28, Z24
+	VMULPS          576(CX), Z24, Z24
+	VFMADD231PS     512(CX), Z27, Z24
+	VSUBPS          Z26, Z25, Z25
+	VMULPS.Z        Z24, Z25, K1, Z24
+	VADDPS          2240(CX), Z24, Z24
+	VMOVUPS         Z24, 2240(CX)
+	VMULPS          Z22, Z22, Z24
+	VFMADD213PS     Z23, Z24, Z22
+	VMULPS          Z24, Z24, Z23
 	VMULPS          Z23, Z22, Z22
 	VFMADD231PS     Z0, Z22, Z1
 	VFMADD231PS     Z0, Z22, Z6
@@ -9215,31 +9189,33 @@ partners:
 	VFMADD231PS     Z18, Z22, Z7
 	VFMADD231PS     Z20, Z22, Z16
 	VFMADD231PS     Z20, Z22, Z8
-	VSUBPS          1664(CX), Z21, Z0
-	VSUBPS          1728(CX), Z19, Z18
-	VSUBPS          1792(CX), Z17, Z20
+	VSUBPS          1600(CX), Z21, Z0
+	VSUBPS          1664(CX), Z19, Z18
+	VSUBPS          1728(CX), Z17, Z20
 	VMULPS          Z0, Z0, Z22
 	VFMADD231PS     Z18, Z18, Z22
 	VFMADD231PS     Z20, Z20, Z22
-	VPERMPS         1856(CX), Z15, Z23
-	VPERMPS         1920(CX), Z15, Z24
+	VPERMPS         1792(CX), Z15, Z23
+	VPERMPS         1856(CX), Z15, Z24
 	VCMPPS          $0x11, 128(R10), Z22, K1
-	VMOVUPS         448(CX), Z25
-	VDIVPS.Z        Z22, Z25, K1, Z22
+	VDIVPS.Z        Z22, Z24, K1, Z22
 	VMULPS          Z22, Z22, Z25
 	VMULPS          Z22, Z25, Z25
-	VADDPS          256(CX), Z25, Z26
+	VMULPS          Z24, Z24, Z26
 	VMULPS          Z24, Z26, Z26
-	VMULPS          640(CX), Z26, Z26
-	VFMADD231PS     576(CX), Z23, Z26
-	VSUBPS          256(CX), Z25, Z25
-	VMULPS.Z        Z26, Z25, K1, Z25
-	VADDPS          2304(CX), Z25, Z25
-	VMOVUPS         Z25, 2304(CX)
-	VMULPS          Z22, Z22, Z25
-	VMULPS          Z24, Z22, Z22
-	VFMADD213PS     Z23, Z25, Z22
-	VMULPS          Z25, Z25, Z23
+	VMULPS          256(CX), Z26, Z26
+	VMULPS          Z24, Z23, Z27
+	VADDPS          Z26, Z25, Z28
+	VMULPS          Z24, Z28, Z24
+	VMULPS          576(CX), Z24, Z24
+	VFMADD231PS     512(CX), Z27, Z24
+	VSUBPS          Z26, Z25, Z25
+	VMULPS.Z        Z24, Z25, K1, Z24
+	VADDPS          2240(CX), Z24, Z24
+	VMOVUPS         Z24, 2240(CX)
+	VMULPS          Z22, Z22, Z24
+	VFMADD213PS     Z23, Z24, Z22
+	VMULPS          Z24, Z24, Z23
 	VMULPS          Z23, Z22, Z22
 	VFMADD231PS     Z0, Z22, Z1
 	VFMADD231PS     Z0, Z22, Z9
@@ -9247,32 +9223,34 @@ partners:
 	VFMADD231PS     Z18, Z22, Z10
 	VFMADD231PS     Z20, Z22, Z16
 	VFMADD231PS     Z20, Z22, Z11
-	VSUBPS          1984(CX), Z21, Z0
-	VSUBPS          2048(CX), Z19, Z18
-	VSUBPS          2112(CX), Z17, Z17
+	VSUBPS          1920(CX), Z21, Z0
+	VSUBPS          1984(CX), Z19, Z18
+	VSUBPS          2048(CX), Z17, Z17
 	VMULPS          Z0, Z0, Z19
 	VFMADD231PS     Z18, Z18, Z19
 	VFMADD231PS     Z17, Z17, Z19
-	VPERMPS         2176(CX), Z15, Z20
-	VPERMPS         2240(CX), Z15, Z15
+	VPERMPS         2112(CX), Z15, Z20
+	VPERMPS         2176(CX), Z15, Z15
 	VCMPPS          $0x11, 192(R10), Z19, K1
-	VMOVUPS         448(CX), Z21
-	VDIVPS.Z        Z19, Z21, K1, Z19
+	VDIVPS.Z        Z19, Z15, K1, Z19
 	VMULPS          Z19, Z19, Z21
 	VMULPS          Z19, Z21, Z21
-	VADDPS          256(CX), Z21, Z22
+	VMULPS          Z15, Z15, Z22
 	VMULPS          Z15, Z22, Z22
-	VMULPS          640(CX), Z22, Z22
-	VFMADD231PS     576(CX), Z20, Z22
-	VSUBPS          256(CX), Z21, Z21
-	VMULPS.Z        Z22, Z21, K1, Z21
-	VADDPS          2304(CX), Z21, Z21
-	VMOVUPS         Z21, 2304(CX)
-	VMULPS          Z19, Z19, Z21
+	VMULPS          256(CX), Z22, Z22
+	VMULPS          Z15, Z20, Z23
+	VADDPS          Z22, Z21, Z24
+	VMULPS          Z15, Z24, Z15
+	VMULPS          576(CX), Z15, Z15
+	VFMADD231PS     512(CX), Z23, Z15
+	VSUBPS          Z22, Z21, Z21
+	VMULPS.Z        Z15, Z21, K1, Z15
+	VADDPS          2240(CX), Z15, Z15
+	VMOVUPS         Z15, 2240(CX)
+	VMULPS          Z19, Z19, Z15
+	VFMADD213PS     Z20, Z15, Z19
+	VMULPS          Z15, Z15, Z15
 	VMULPS          Z15, Z19, Z15
-	VFMADD213PS     Z20, Z21, Z15
-	VMULPS          Z21, Z21, Z19
-	VMULPS          Z19, Z15, Z15
 	VFMADD231PS     Z0, Z15, Z1
 	VFMADD231PS     Z0, Z15, Z12
 	VFMADD231PS     Z18, Z15, Z2
@@ -9355,10 +9333,10 @@ partners:
 	VADDPS          X5, X4, X4
 	VSUBPS          X4, X3, X3
 	VMOVUPS         X3, (BX)(R9*4)
-	VMOVUPS         2304(CX), Z3
-	VMOVUPS         2368(CX), Z4
-	VUNPCKLPS       2368(CX), Z3, Z5
-	VUNPCKHPS       2368(CX), Z3, Z3
+	VMOVUPS         2240(CX), Z3
+	VMOVUPS         2304(CX), Z4
+	VUNPCKLPS       2304(CX), Z3, Z5
+	VUNPCKHPS       2304(CX), Z3, Z3
 	VSHUFPS         $0x04, Z4, Z5, Z6
 	VSHUFPS         $0x5e, Z4, Z5, Z5
 	VSHUFPS         $0xa4, Z4, Z3, Z7
@@ -9374,7 +9352,7 @@ partners:
 	VADDPD          pairArgs_energies+0(AX), X3, X3
 	VMOVUPS         X3, pairArgs_energies+0(AX)
 	ADDQ            $0x30, SI
-	SUBQ            $0x04, 960(CX)
+	SUBQ            $0x04, 896(CX)
 	JNZ             row
 	VUNPCKLPS       Z1, Z0, Z3
 	VUNPCKHPS       Z1, Z0, Z0
@@ -9439,7 +9417,7 @@ partners:
 
 // func saltForcesAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·saltForcesAVX512(SB), $2624-8
+TEXT ·saltForcesAVX512(SB), $2560-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
 	LEAQ         63(SP), CX
@@ -9461,119 +9439,115 @@ TEXT ·saltForcesAVX512(SB), $2624-8
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
 	VMOVUPS      Z0, 384(CX)
-	MOVL         $0x3f800000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 448(CX)
 	MOVL         $0xc0000000, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 512(CX)
+	VMOVUPS      Z0, 448(CX)
 	MOVL         $0x3e2aaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 576(CX)
+	VMOVUPS      Z0, 512(CX)
 	MOVL         $0x3daaaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 640(CX)
+	VMOVUPS      Z0, 576(CX)
 	MOVQ         pairArgs_x+0(AX), DX
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_rows+0(AX), SI
 	MOVQ         pairArgs_entries+0(AX), DI
 	VMOVUPS      (CX), Z0
+	VMOVUPS      Z0, 640(CX)
 	VMOVUPS      Z0, 704(CX)
 	VMOVUPS      Z0, 768(CX)
 	VMOVUPS      Z0, 832(CX)
-	VMOVUPS      Z0, 896(CX)
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	MOVQ         pairArgs_entries+0(AX), R8
 	MOVQ         pairArgs_rows+8(AX), R9
-	MOVQ         R9, 960(CX)
+	MOVQ         R9, 896(CX)
 
 row:
 	MOVLQZX      (SI), R9
 	VBROADCASTSS (DX)(R9*4), Z3
-	VMOVUPS      Z3, 1024(CX)
+	VMOVUPS      Z3, 960(CX)
 	VXORPS       Z3, Z3, Z3
 	VBROADCASTSS 4(DX)(R9*4), Z4
-	VMOVUPS      Z4, 1088(CX)
+	VMOVUPS      Z4, 1024(CX)
 	VXORPS       Z4, Z4, Z4
 	VBROADCASTSS 8(DX)(R9*4), Z5
-	VMOVUPS      Z5, 1152(CX)
+	VMOVUPS      Z5, 1088(CX)
 	VXORPS       Z5, Z5, Z5
 	MOVLQZX      12(DX)(R9*4), R9
 	ANDQ         $0x0f, R9
 	IMUL3Q       $0x000000c0, R9, R9
 	ADDQ         pairArgs_classes+0(AX), R9
 	VMOVUPS      (R9), Z6
-	VMOVUPS      Z6, 1216(CX)
+	VMOVUPS      Z6, 1152(CX)
 	VMOVUPS      64(R9), Z6
-	VMOVUPS      Z6, 1280(CX)
+	VMOVUPS      Z6, 1216(CX)
 	VMOVUPS      128(R9), Z6
-	VMOVUPS      Z6, 1344(CX)
+	VMOVUPS      Z6, 1280(CX)
 	MOVLQZX      12(SI), R9
 	VBROADCASTSS (DX)(R9*4), Z6
-	VMOVUPS      Z6, 1408(CX)
+	VMOVUPS      Z6, 1344(CX)
 	VXORPS       Z6, Z6, Z6
 	VBROADCASTSS 4(DX)(R9*4), Z7
-	VMOVUPS      Z7, 1472(CX)
+	VMOVUPS      Z7, 1408(CX)
 	VXORPS       Z7, Z7, Z7
 	VBROADCASTSS 8(DX)(R9*4), Z8
-	VMOVUPS      Z8, 1536(CX)
+	VMOVUPS      Z8, 1472(CX)
 	VXORPS       Z8, Z8, Z8
 	MOVLQZX      12(DX)(R9*4), R9
 	ANDQ         $0x0f, R9
 	IMUL3Q       $0x000000c0, R9, R9
 	ADDQ         pairArgs_classes+0(AX), R9
 	VMOVUPS      (R9), Z9
-	VMOVUPS      Z9, 1600(CX)
+	VMOVUPS      Z9, 1536(CX)
 	VMOVUPS      64(R9), Z9
-	VMOVUPS      Z9, 1664(CX)
+	VMOVUPS      Z9, 1600(CX)
 	VMOVUPS      128(R9), Z9
-	VMOVUPS      Z9, 1728(CX)
+	VMOVUPS      Z9, 1664(CX)
 	MOVLQZX      24(SI), R9
 	VBROADCASTSS (DX)(R9*4), Z9
-	VMOVUPS      Z9, 1792(CX)
+	VMOVUPS      Z9, 1728(CX)
 	VXORPS       Z9, Z9, Z9
 	VBROADCASTSS 4(DX)(R9*4), Z10
-	VMOVUPS      Z10, 1856(CX)
+	VMOVUPS      Z10, 1792(CX)
 	VXORPS       Z10, Z10, Z10
 	VBROADCASTSS 8(DX)(R9*4), Z11
-	VMOVUPS      Z11, 1920(CX)
+	VMOVUPS      Z11, 1856(CX)
 	VXORPS       Z11, Z11, Z11
 	MOVLQZX      12(DX)(R9*4), R9
 	ANDQ         $0x0f, R9
 	IMUL3Q       $0x000000c0, R9, R9
 	ADDQ         pairArgs_classes+0(AX), R9
 	VMOVUPS      (R9), Z12
-	VMOVUPS      Z12, 1984(CX)
+	VMOVUPS      Z12, 1920(CX)
 	VMOVUPS      64(R9), Z12
-	VMOVUPS      Z12, 2048(CX)
+	VMOVUPS      Z12, 1984(CX)
 	VMOVUPS      128(R9), Z12
-	VMOVUPS      Z12, 2112(CX)
+	VMOVUPS      Z12, 2048(CX)
 	MOVLQZX      36(SI), R9
 	VBROADCASTSS (DX)(R9*4), Z12
-	VMOVUPS      Z12, 2176(CX)
+	VMOVUPS      Z12, 2112(CX)
 	VXORPS       Z12, Z12, Z12
 	VBROADCASTSS 4(DX)(R9*4), Z13
-	VMOVUPS      Z13, 2240(CX)
+	VMOVUPS      Z13, 2176(CX)
 	VXORPS       Z13, Z13, Z13
 	VBROADCASTSS 8(DX)(R9*4), Z14
-	VMOVUPS      Z14, 2304(CX)
+	VMOVUPS      Z14, 2240(CX)
 	VXORPS       Z14, Z14, Z14
 	MOVLQZX      12(DX)(R9*4), R9
 	ANDQ         $0x0f, R9
 	IMUL3Q       $0x000000c0, R9, R9
 	ADDQ         pairArgs_classes+0(AX), R9
 	VMOVUPS      (R9), Z15
-	VMOVUPS      Z15, 2368(CX)
+	VMOVUPS      Z15, 2304(CX)
 	VMOVUPS      64(R9), Z15
-	VMOVUPS      Z15, 2432(CX)
+	VMOVUPS      Z15, 2368(CX)
 	VMOVUPS      128(R9), Z15
-	VMOVUPS      Z15, 2496(CX)
+	VMOVUPS      Z15, 2432(CX)
 	MOVLQZX      16(SI), R9
 	MOVLQZX      28(SI), R10
 	SHLQ         $0x02, R10
@@ -9582,7 +9556,7 @@ row:
 
 partners:
 	PREFETCHT0      1024(DI)
-	LEAQ            704(CX), R12
+	LEAQ            640(CX), R12
 	DECQ            R9
 	CMOVQLT         R12, R10
 	MOVLQZX         (DI), R12
@@ -9625,9 +9599,9 @@ partners:
 	VUNPCKHPS       Z18, Z17, Z16
 	VSHUFPS         $0x44, Z16, Z15, Z17
 	VSHUFPS         $0xee, Z16, Z15, Z15
-	VSUBPS          1024(CX), Z21, Z16
-	VSUBPS          1088(CX), Z19, Z18
-	VSUBPS          1152(CX), Z17, Z20
+	VSUBPS          960(CX), Z21, Z16
+	VSUBPS          1024(CX), Z19, Z18
+	VSUBPS          1088(CX), Z17, Z20
 	VMULPS          Z16, Z16, Z22
 	VFMADD231PS     Z18, Z18, Z22
 	VFMADD231PS     Z20, Z20, Z22
@@ -9689,9 +9663,9 @@ partners:
 	VEXTRACTF32X4   $0x01, Z1, (BX)(R13*4)
 	VEXTRACTF32X4   $0x02, Z1, (BX)(R14*4)
 	VEXTRACTF32X4   $0x03, Z1, (BX)(R8*4)
-	VPERMPS         1216(CX), Z15, Z0
-	VPERMPS         1280(CX), Z15, Z1
-	VPERMPS         1344(CX), Z15, Z2
+	VPERMPS         1152(CX), Z15, Z0
+	VPERMPS         1216(CX), Z15, Z1
+	VPERMPS         1280(CX), Z15, Z2
 	VCMPPS          $0x11, (R10), Z22, K1
 	VRSQRT14PS      Z22, Z23
 	VMULPS          Z23, Z23, Z24
@@ -9707,20 +9681,23 @@ partners:
 	VMULPS          Z23, Z23, Z0
 	VFMADD231PS     Z0, Z1, Z2
 	VMULPS          Z16, Z2, Z0
-	VFMADD231PS     Z16, Z2, Z3
+	VADDPS          Z3, Z0, Z1
+	VMOVUPS         Z1, Z3
 	VMULPS          Z18, Z2, Z1
-	VFMADD231PS     Z18, Z2, Z4
-	VMULPS          Z20, Z2, Z16
-	VFMADD231PS     Z20, Z2, Z5
-	VSUBPS          1408(CX), Z21, Z2
-	VSUBPS          1472(CX), Z19, Z18
-	VSUBPS          1536(CX), Z17, Z20
-	VMULPS          Z2, Z2, Z22
+	VADDPS          Z4, Z1, Z4
+	VMOVUPS         Z4, Z4
+	VMULPS          Z20, Z2, Z2
+	VADDPS          Z5, Z2, Z5
+	VMOVUPS         Z5, Z5
+	VSUBPS          1344(CX), Z21, Z16
+	VSUBPS          1408(CX), Z19, Z18
+	VSUBPS          1472(CX), Z17, Z20
+	VMULPS          Z16, Z16, Z22
 	VFMADD231PS     Z18, Z18, Z22
 	VFMADD231PS     Z20, Z20, Z22
-	VPERMPS         1600(CX), Z15, Z23
-	VPERMPS         1664(CX), Z15, Z24
-	VPERMPS         1728(CX), Z15, Z25
+	VPERMPS         1536(CX), Z15, Z23
+	VPERMPS         1600(CX), Z15, Z24
+	VPERMPS         1664(CX), Z15, Z25
 	VCMPPS          $0x11, 64(R10), Z22, K1
 	VRSQRT14PS      Z22, Z26
 	VMULPS          Z26, Z26, Z27
@@ -9735,21 +9712,21 @@ partners:
 	VFMADD213PS     Z23, Z26, Z22
 	VMULPS          Z26, Z26, Z23
 	VFMADD231PS     Z23, Z22, Z25
-	VFMADD231PS     Z2, Z25, Z0
-	VFMADD231PS     Z2, Z25, Z6
+	VFMADD231PS     Z16, Z25, Z0
+	VFMADD231PS     Z16, Z25, Z6
 	VFMADD231PS     Z18, Z25, Z1
 	VFMADD231PS     Z18, Z25, Z7
-	VFMADD231PS     Z20, Z25, Z16
+	VFMADD231PS     Z20, Z25, Z2
 	VFMADD231PS     Z20, Z25, Z8
-	VSUBPS          1792(CX), Z21, Z2
-	VSUBPS          1856(CX), Z19, Z18
-	VSUBPS          1920(CX), Z17, Z20
-	VMULPS          Z2, Z2, Z22
+	VSUBPS          1728(CX), Z21, Z16
+	VSUBPS          1792(CX), Z19, Z18
+	VSUBPS          1856(CX), Z17, Z20
+	VMULPS          Z16, Z16, Z22
 	VFMADD231PS     Z18, Z18, Z22
 	VFMADD231PS     Z20, Z20, Z22
-	VPERMPS         1984(CX), Z15, Z23
-	VPERMPS         2048(CX), Z15, Z24
-	VPERMPS         2112(CX), Z15, Z25
+	VPERMPS         1920(CX), Z15, Z23
+	VPERMPS         1984(CX), Z15, Z24
+	VPERMPS         2048(CX), Z15, Z25
 	VCMPPS          $0x11, 128(R10), Z22, K1
 	VRSQRT14PS      Z22, Z26
 	VMULPS          Z26, Z26, Z27
@@ -9764,21 +9741,21 @@ partners:
 	VFMADD213PS     Z23, Z26, Z22
 	VMULPS          Z26, Z26, Z23
 	VFMADD231PS     Z23, Z22, Z25
-	VFMADD231PS     Z2, Z25, Z0
-	VFMADD231PS     Z2, Z25, Z9
+	VFMADD231PS     Z16, Z25, Z0
+	VFMADD231PS     Z16, Z25, Z9
 	VFMADD231PS     Z18, Z25, Z1
 	VFMADD231PS     Z18, Z25, Z10
-	VFMADD231PS     Z20, Z25, Z16
+	VFMADD231PS     Z20, Z25, Z2
 	VFMADD231PS     Z20, Z25, Z11
-	VSUBPS          2176(CX), Z21, Z2
-	VSUBPS          2240(CX), Z19, Z18
-	VSUBPS          2304(CX), Z17, Z17
-	VMULPS          Z2, Z2, Z19
+	VSUBPS          2112(CX), Z21, Z16
+	VSUBPS          2176(CX), Z19, Z18
+	VSUBPS          2240(CX), Z17, Z17
+	VMULPS          Z16, Z16, Z19
 	VFMADD231PS     Z18, Z18, Z19
 	VFMADD231PS     Z17, Z17, Z19
-	VPERMPS         2368(CX), Z15, Z20
-	VPERMPS         2432(CX), Z15, Z21
-	VPERMPS         2496(CX), Z15, Z15
+	VPERMPS         2304(CX), Z15, Z20
+	VPERMPS         2368(CX), Z15, Z21
+	VPERMPS         2432(CX), Z15, Z15
 	VCMPPS          $0x11, 192(R10), Z19, K1
 	VRSQRT14PS      Z19, Z22
 	VMULPS          Z22, Z22, Z23
@@ -9793,15 +9770,15 @@ partners:
 	VFMADD213PS     Z20, Z22, Z19
 	VMULPS          Z22, Z22, Z20
 	VFMADD231PS     Z20, Z19, Z15
-	VFMADD231PS     Z2, Z15, Z0
-	VFMADD231PS     Z2, Z15, Z12
+	VFMADD231PS     Z16, Z15, Z0
+	VFMADD231PS     Z16, Z15, Z12
 	VFMADD231PS     Z18, Z15, Z1
 	VFMADD231PS     Z18, Z15, Z13
-	VFMADD231PS     Z17, Z15, Z16
+	VFMADD231PS     Z17, Z15, Z2
 	VFMADD231PS     Z17, Z15, Z14
 	VMOVUPS         Z0, Z0
 	VMOVUPS         Z1, Z1
-	VMOVUPS         Z16, Z2
+	VMOVUPS         Z2, Z2
 	MOVQ            DI, R8
 	ADDQ            $0x00000100, R10
 	ADDQ            $0x40, DI
@@ -9876,7 +9853,7 @@ partners:
 	VSUBPS          X4, X3, X3
 	VMOVUPS         X3, (BX)(R9*4)
 	ADDQ            $0x30, SI
-	SUBQ            $0x04, 960(CX)
+	SUBQ            $0x04, 896(CX)
 	JNZ             row
 	VUNPCKLPS       Z1, Z0, Z3
 	VUNPCKHPS       Z1, Z0, Z0
@@ -9941,7 +9918,7 @@ partners:
 
 // func saltEnergiesAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·saltEnergiesAVX512(SB), $3008-8
+TEXT ·saltEnergiesAVX512(SB), $2944-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
 	LEAQ         63(SP), CX
@@ -9963,132 +9940,128 @@ TEXT ·saltEnergiesAVX512(SB), $3008-8
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
 	VMOVUPS      Z0, 384(CX)
-	MOVL         $0x3f800000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 448(CX)
 	MOVL         $0xc0000000, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 512(CX)
+	VMOVUPS      Z0, 448(CX)
 	MOVL         $0x3e2aaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 576(CX)
+	VMOVUPS      Z0, 512(CX)
 	MOVL         $0x3daaaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 640(CX)
+	VMOVUPS      Z0, 576(CX)
 	MOVQ         pairArgs_x+0(AX), DX
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_rows+0(AX), SI
 	MOVQ         pairArgs_entries+0(AX), DI
 	VMOVUPS      (CX), Z0
+	VMOVUPS      Z0, 640(CX)
 	VMOVUPS      Z0, 704(CX)
 	VMOVUPS      Z0, 768(CX)
 	VMOVUPS      Z0, 832(CX)
-	VMOVUPS      Z0, 896(CX)
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	MOVQ         pairArgs_entries+0(AX), R8
 	MOVQ         pairArgs_rows+8(AX), R9
-	MOVQ         R9, 960(CX)
+	MOVQ         R9, 896(CX)
 
 row:
 	MOVLQZX      (SI), R9
 	VBROADCASTSS (DX)(R9*4), Z3
-	VMOVUPS      Z3, 1024(CX)
+	VMOVUPS      Z3, 960(CX)
 	VXORPS       Z3, Z3, Z3
 	VBROADCASTSS 4(DX)(R9*4), Z4
-	VMOVUPS      Z4, 1088(CX)
+	VMOVUPS      Z4, 1024(CX)
 	VXORPS       Z4, Z4, Z4
 	VBROADCASTSS 8(DX)(R9*4), Z5
-	VMOVUPS      Z5, 1152(CX)
+	VMOVUPS      Z5, 1088(CX)
 	VXORPS       Z5, Z5, Z5
 	MOVLQZX      12(DX)(R9*4), R9
 	ANDQ         $0x0f, R9
 	IMUL3Q       $0x000000c0, R9, R9
 	ADDQ         pairArgs_classes+0(AX), R9
 	VMOVUPS      (R9), Z6
-	VMOVUPS      Z6, 1216(CX)
+	VMOVUPS      Z6, 1152(CX)
 	VMOVUPS      64(R9), Z6
-	VMOVUPS      Z6, 1280(CX)
+	VMOVUPS      Z6, 1216(CX)
 	VMOVUPS      128(R9), Z6
-	VMOVUPS      Z6, 1344(CX)
+	VMOVUPS      Z6, 1280(CX)
 	MOVLQZX      12(SI), R9
 	VBROADCASTSS (DX)(R9*4), Z6
-	VMOVUPS      Z6, 1408(CX)
+	VMOVUPS      Z6, 1344(CX)
 	VXORPS       Z6, Z6, Z6
 	VBROADCASTSS 4(DX)(R9*4), Z7
-	VMOVUPS      Z7, 1472(CX)
+	VMOVUPS      Z7, 1408(CX)
 	VXORPS       Z7, Z7, Z7
 	VBROADCASTSS 8(DX)(R9*4), Z8
-	VMOVUPS      Z8, 1536(CX)
+	VMOVUPS      Z8, 1472(CX)
 	VXORPS       Z8, Z8, Z8
 	MOVLQZX      12(DX)(R9*4), R9
 	ANDQ         $0x0f, R9
 	IMUL3Q       $0x000000c0, R9, R9
 	ADDQ         pairArgs_classes+0(AX), R9
 	VMOVUPS      (R9), Z9
-	VMOVUPS      Z9, 1600(CX)
+	VMOVUPS      Z9, 1536(CX)
 	VMOVUPS      64(R9), Z9
-	VMOVUPS      Z9, 1664(CX)
+	VMOVUPS      Z9, 1600(CX)
 	VMOVUPS      128(R9), Z9
-	VMOVUPS      Z9, 1728(CX)
+	VMOVUPS      Z9, 1664(CX)
 	MOVLQZX      24(SI), R9
 	VBROADCASTSS (DX)(R9*4), Z9
-	VMOVUPS      Z9, 1792(CX)
+	VMOVUPS      Z9, 1728(CX)
 	VXORPS       Z9, Z9, Z9
 	VBROADCASTSS 4(DX)(R9*4), Z10
-	VMOVUPS      Z10, 1856(CX)
+	VMOVUPS      Z10, 1792(CX)
 	VXORPS       Z10, Z10, Z10
 	VBROADCASTSS 8(DX)(R9*4), Z11
-	VMOVUPS      Z11, 1920(CX)
+	VMOVUPS      Z11, 1856(CX)
 	VXORPS       Z11, Z11, Z11
 	MOVLQZX      12(DX)(R9*4), R9
 	ANDQ         $0x0f, R9
 	IMUL3Q       $0x000000c0, R9, R9
 	ADDQ         pairArgs_classes+0(AX), R9
 	VMOVUPS      (R9), Z12
-	VMOVUPS      Z12, 1984(CX)
+	VMOVUPS      Z12, 1920(CX)
 	VMOVUPS      64(R9), Z12
-	VMOVUPS      Z12, 2048(CX)
+	VMOVUPS      Z12, 1984(CX)
 	VMOVUPS      128(R9), Z12
-	VMOVUPS      Z12, 2112(CX)
+	VMOVUPS      Z12, 2048(CX)
 	MOVLQZX      36(SI), R9
 	VBROADCASTSS (DX)(R9*4), Z12
-	VMOVUPS      Z12, 2176(CX)
+	VMOVUPS      Z12, 2112(CX)
 	VXORPS       Z12, Z12, Z12
 	VBROADCASTSS 4(DX)(R9*4), Z13
-	VMOVUPS      Z13, 2240(CX)
+	VMOVUPS      Z13, 2176(CX)
 	VXORPS       Z13, Z13, Z13
 	VBROADCASTSS 8(DX)(R9*4), Z14
-	VMOVUPS      Z14, 2304(CX)
+	VMOVUPS      Z14, 2240(CX)
 	VXORPS       Z14, Z14, Z14
 	MOVLQZX      12(DX)(R9*4), R9
 	ANDQ         $0x0f, R9
 	IMUL3Q       $0x000000c0, R9, R9
 	ADDQ         pairArgs_classes+0(AX), R9
 	VMOVUPS      (R9), Z15
-	VMOVUPS      Z15, 2368(CX)
+	VMOVUPS      Z15, 2304(CX)
 	VMOVUPS      64(R9), Z15
-	VMOVUPS      Z15, 2432(CX)
+	VMOVUPS      Z15, 2368(CX)
 	VMOVUPS      128(R9), Z15
-	VMOVUPS      Z15, 2496(CX)
+	VMOVUPS      Z15, 2432(CX)
 	MOVLQZX      16(SI), R9
 	MOVLQZX      28(SI), R10
 	SHLQ         $0x02, R10
 	ADDQ         pairArgs_limits+0(AX), R10
 	VXORPS       Z15, Z15, Z15
-	VMOVUPS      Z15, 2560(CX)
+	VMOVUPS      Z15, 2496(CX)
 	VXORPS       Z15, Z15, Z15
-	VMOVUPS      Z15, 2624(CX)
+	VMOVUPS      Z15, 2560(CX)
 	MOVLQZX      4(SI), R11
 
 partners:
 	PREFETCHT0      1024(DI)
-	LEAQ            704(CX), R12
+	LEAQ            640(CX), R12
 	DECQ            R9
 	CMOVQLT         R12, R10
 	MOVLQZX         (DI), R12
@@ -10131,9 +10104,9 @@ partners:
 	VUNPCKHPS       Z18, Z17, Z16
 	VSHUFPS         $0x44, Z16, Z15, Z17
 	VSHUFPS         $0xee, Z16, Z15, Z15
-	VSUBPS          1024(CX), Z21, Z16
-	VSUBPS          1088(CX), Z19, Z18
-	VSUBPS          1152(CX), Z17, Z20
+	VSUBPS          960(CX), Z21, Z16
+	VSUBPS          1024(CX), Z19, Z18
+	VSUBPS          1088(CX), Z17, Z20
 	VMULPS          Z16, Z16, Z22
 	VFMADD231PS     Z18, Z18, Z22
 	VFMADD231PS     Z20, Z20, Z22
@@ -10195,22 +10168,22 @@ partners:
 	VEXTRACTF32X4   $0x01, Z1, (BX)(R13*4)
 	VEXTRACTF32X4   $0x02, Z1, (BX)(R14*4)
 	VEXTRACTF32X4   $0x03, Z1, (BX)(R8*4)
-	VPERMPS         1216(CX), Z15, Z0
-	VPERMPS         1280(CX), Z15, Z1
-	VPERMPS         1344(CX), Z15, Z2
+	VPERMPS         1152(CX), Z15, Z0
+	VPERMPS         1216(CX), Z15, Z1
+	VPERMPS         1280(CX), Z15, Z2
 	VCMPPS          $0x11, (R10), Z22, K1
 	VRSQRT14PS      Z22, Z23
 	VMULPS          Z23, Z23, Z24
 	VMULPS          Z24, Z23, Z23
-	VMOVUPS         Z22, 2688(CX)
+	VMOVUPS         Z22, 2624(CX)
 	VFNMADD213PS    320(CX), Z24, Z22
 	VFMADD213PS     64(CX), Z22, Z23
 	VADDPS          128(CX), Z23, Z25
-	VMULPS          2688(CX), Z25, Z25
+	VMULPS          2624(CX), Z25, Z25
 	VSUBPS          192(CX), Z25, Z25
 	VMULPS.Z        Z2, Z25, K1, Z25
-	VADDPS          2624(CX), Z25, Z25
-	VMOVUPS         Z25, 2624(CX)
+	VADDPS          2560(CX), Z25, Z25
+	VMOVUPS         Z25, 2560(CX)
 	VMULPS.Z        Z2, Z23, K1, Z2
 	VADDPS          384(CX), Z22, Z22
 	VMULPS.Z        Z24, Z22, K1, Z22
@@ -10218,33 +10191,82 @@ partners:
 	VMULPS          Z22, Z23, Z23
 	VADDPS          256(CX), Z23, Z24
 	VMULPS          Z1, Z24, Z24
-	VMULPS          640(CX), Z24, Z24
-	VFMADD231PS     576(CX), Z0, Z24
+	VMULPS          576(CX), Z24, Z24
+	VFMADD231PS     512(CX), Z0, Z24
 	VSUBPS          256(CX), Z23, Z23
 	VMULPS.Z        Z24, Z23, K1, Z23
-	VADDPS          2560(CX), Z23, Z23
-	VMOVUPS         Z23, 2560(CX)
+	VADDPS          2496(CX), Z23, Z23
+	VMOVUPS         Z23, 2496(CX)
 	VMULPS          Z22, Z22, Z23
 	VMULPS          Z1, Z22, Z1
 	VFMADD213PS     Z0, Z23, Z1
 	VMULPS          Z23, Z23, Z0
 	VFMADD231PS     Z0, Z1, Z2
 	VMULPS          Z16, Z2, Z0
-	VFMADD231PS     Z16, Z2, Z3
+	VADDPS          Z3, Z0, Z1
+	VMOVUPS         Z1, Z3
 	VMULPS          Z18, Z2, Z1
-	VFMADD231PS     Z18, Z2, Z4
-	VMULPS          Z20, Z2, Z16
-	VFMADD231PS     Z20, Z2, Z5
-	VSUBPS          1408(CX), Z21, Z2
-	VSUBPS          1472(CX), Z19, Z18
-	VSUBPS          1536(CX), Z17, Z20
-	VMULPS          Z2, Z2, Z22
+	VADDPS          Z4, Z1, Z4
+	VMOVUPS         Z4, Z4
+	VMULPS          Z20, Z2, Z2
+	VADDPS          Z5, Z2, Z5
+	VMOVUPS         Z5, Z5
+	VSUBPS          1344(CX), Z21, Z16
+	VSUBPS          1408(CX), Z19, Z18
+	VSUBPS          1472(CX), Z17, Z20
+	VMULPS          Z16, Z16, Z22
 	VFMADD231PS     Z18, Z18, Z22
 	VFMADD231PS     Z20, Z20, Z22
-	VPERMPS         1600(CX), Z15, Z23
-	VPERMPS         1664(CX), Z15, Z24
-	VPERMPS         1728(CX), Z15, Z25
+	VPERMPS         1536(CX), Z15, Z23
+	VPERMPS         1600(CX), Z15, Z24
+	VPERMPS         1664(CX), Z15, Z25
 	VCMPPS          $0x11, 64(R10), Z22, K1
+	VRSQRT14PS      Z22, Z26
+	VMULPS          Z26, Z26, Z27
+	VMULPS          Z27, Z26, Z26
+	VMOVUPS         Z22, 2688(CX)
+	VFNMADD213PS    320(CX), Z27, Z22
+	VFMADD213PS     64(CX), Z22, Z26
+	VADDPS          128(CX), Z26, Z28
+	VMULPS          2688(CX), Z28, Z28
+	VSUBPS          192(CX), Z28, Z28
+	VMULPS.Z        Z25, Z28, K1, Z28
+	VADDPS          2560(CX), Z28, Z28
+	VMOVUPS         Z28, 2560(CX)
+	VMULPS.Z        Z25, Z26, K1, Z25
+	VADDPS          384(CX), Z22, Z22
+	VMULPS.Z        Z27, Z22, K1, Z22
+	VMULPS          Z22, Z22, Z26
+	VMULPS          Z22, Z26, Z26
+	VADDPS          256(CX), Z26, Z27
+	VMULPS          Z24, Z27, Z27
+	VMULPS          576(CX), Z27, Z27
+	VFMADD231PS     512(CX), Z23, Z27
+	VSUBPS          256(CX), Z26, Z26
+	VMULPS.Z        Z27, Z26, K1, Z26
+	VADDPS          2496(CX), Z26, Z26
+	VMOVUPS         Z26, 2496(CX)
+	VMULPS          Z22, Z22, Z26
+	VMULPS          Z24, Z22, Z22
+	VFMADD213PS     Z23, Z26, Z22
+	VMULPS          Z26, Z26, Z23
+	VFMADD231PS     Z23, Z22, Z25
+	VFMADD231PS     Z16, Z25, Z0
+	VFMADD231PS     Z16, Z25, Z6
+	VFMADD231PS     Z18, Z25, Z1
+	VFMADD231PS     Z18, Z25, Z7
+	VFMADD231PS     Z20, Z25, Z2
+	VFMADD231PS     Z20, Z25, Z8
+	VSUBPS          1728(CX), Z21, Z16
+	VSUBPS          1792(CX), Z19, Z18
+	VSUBPS          1856(CX), Z17, Z20
+	VMULPS          Z16, Z16, Z22
+	VFMADD231PS     Z18, Z18, Z22
+	VFMADD231PS     Z20, Z20, Z22
+	VPERMPS         1920(CX), Z15, Z23
+	VPERMPS         1984(CX), Z15, Z24
+	VPERMPS         2048(CX), Z15, Z25
+	VCMPPS          $0x11, 128(R10), Z22, K1
 	VRSQRT14PS      Z22, Z26
 	VMULPS          Z26, Z26, Z27
 	VMULPS          Z27, Z26, Z26
@@ -10255,8 +10277,8 @@ partners:
 	VMULPS          2752(CX), Z28, Z28
 	VSUBPS          192(CX), Z28, Z28
 	VMULPS.Z        Z25, Z28, K1, Z28
-	VADDPS          2624(CX), Z28, Z28
-	VMOVUPS         Z28, 2624(CX)
+	VADDPS          2560(CX), Z28, Z28
+	VMOVUPS         Z28, 2560(CX)
 	VMULPS.Z        Z25, Z26, K1, Z25
 	VADDPS          384(CX), Z22, Z22
 	VMULPS.Z        Z27, Z22, K1, Z22
@@ -10264,91 +10286,45 @@ partners:
 	VMULPS          Z22, Z26, Z26
 	VADDPS          256(CX), Z26, Z27
 	VMULPS          Z24, Z27, Z27
-	VMULPS          640(CX), Z27, Z27
-	VFMADD231PS     576(CX), Z23, Z27
+	VMULPS          576(CX), Z27, Z27
+	VFMADD231PS     512(CX), Z23, Z27
 	VSUBPS          256(CX), Z26, Z26
 	VMULPS.Z        Z27, Z26, K1, Z26
-	VADDPS          2560(CX), Z26, Z26
-	VMOVUPS         Z26, 2560(CX)
+	VADDPS          2496(CX), Z26, Z26
+	VMOVUPS         Z26, 2496(CX)
 	VMULPS          Z22, Z22, Z26
 	VMULPS          Z24, Z22, Z22
 	VFMADD213PS     Z23, Z26, Z22
 	VMULPS          Z26, Z26, Z23
 	VFMADD231PS     Z23, Z22, Z25
-	VFMADD231PS     Z2, Z25, Z0
-	VFMADD231PS     Z2, Z25, Z6
-	VFMADD231PS     Z18, Z25, Z1
-	VFMADD231PS     Z18, Z25, Z7
-	VFMADD231PS     Z20, Z25, Z16
-	VFMADD231PS     Z20, Z25, Z8
-	VSUBPS          1792(CX), Z21, Z2
-	VSUBPS          1856(CX), Z19, Z18
-	VSUBPS          1920(CX), Z17, Z20
-	VMULPS          Z2, Z2, Z22
-	VFMADD231PS     Z18, Z18, Z22
-	VFMADD231PS     Z20, Z20, Z22
-	VPERMPS         1984(CX), Z15, Z23
-	VPERMPS         2048(CX), Z15, Z24
-	VPERMPS         2112(CX), Z15, Z25
-	VCMPPS          $0x11, 128(R10), Z22, K1
-	VRSQRT14PS      Z22, Z26
-	VMULPS          Z26, Z26, Z27
-	VMULPS          Z27, Z26, Z26
-	VMOVUPS         Z22, 2816(CX)
-	VFNMADD213PS    320(CX), Z27, Z22
-	VFMADD213PS     64(CX), Z22, Z26
-	VADDPS          128(CX), Z26, Z28
-	VMULPS          2816(CX), Z28, Z28
-	VSUBPS          192(CX), Z28, Z28
-	VMULPS.Z        Z25, Z28, K1, Z28
-	VADDPS          2624(CX), Z28, Z28
-	VMOVUPS         Z28, 2624(CX)
-	VMULPS.Z        Z25, Z26, K1, Z25
-	VADDPS          384(CX), Z22, Z22
-	VMULPS.Z        Z27, Z22, K1, Z22
-	VMULPS          Z22, Z22, Z26
-	VMULPS          Z22, Z26, Z26
-	VADDPS          256(CX), Z26, Z27
-	VMULPS          Z24, Z27, Z27
-	VMULPS          640(CX), Z27, Z27
-	VFMADD231PS     576(CX), Z23, Z27
-	VSUBPS          256(CX), Z26, Z26
-	VMULPS.Z        Z27, Z26, K1, Z26
-	VADDPS          2560(CX), Z26, Z26
-	VMOVUPS         Z26, 2560(CX)
-	VMULPS          Z22, Z22, Z26
-	VMULPS          Z24, Z22, Z22
-	VFMADD213PS     Z23, Z26, Z22
-	VMULPS          Z26, Z26, Z23
-	VFMADD231PS     Z23, Z22, Z25
-	VFMADD231PS     Z2, Z25, Z0
-	VFMADD231PS     Z2, Z25, Z9
+	VFMADD231PS     Z16, Z25, Z0
+	VFMADD231PS     Z16, Z25, Z9
 	VFMADD231PS     Z18, Z25, Z1
 	VFMADD231PS     Z18, Z25, Z10
-	VFMADD231PS     Z20, Z25, Z16
+	VFMADD231PS     Z20, Z25, Z2
 	VFMADD231PS     Z20, Z25, Z11
-	VSUBPS          2176(CX), Z21, Z2
-	VSUBPS          2240(CX), Z19, Z18
-	VSUBPS          2304(CX), Z17, Z17
-	VMULPS          Z2, Z2, Z19
+	VSUBPS          2112(CX), Z21, Z16
+	VSUBPS          2176(CX), Z19, Z18
+	VSUBPS          2240(CX), Z17, Z17
+	VMULPS          Z16, Z16, Z19
 	VFMADD231PS     Z18, Z18, Z19
 	VFMADD231PS     Z17, Z17, Z19
-	VPERMPS         2368(CX), Z15, Z20
-	VPERMPS         2432(CX), Z15, Z21
-	VPERMPS         2496(CX), Z15, Z15
+	VPERMPS         2304(CX), Z15, Z20
+	VPERMPS         2368(CX), Z15, Z21
+	VPERMPS         2432(CX), Z15, Z15
 	VCMPPS          $0x11, 192(R10), Z19, K1
 	VRSQRT14PS      Z19, Z22
 	VMULPS          Z22, Z22, Z23
 	VMULPS          Z23, Z22, Z22
-	VMOVUPS         Z19, 2880(CX)
+	VMOVUPS         Z19, 2816(CX)
 	VFNMADD213PS    320(CX), Z23, Z19
 	VFMADD213PS     64(CX), Z19, Z22
 	VADDPS          128(CX), Z22, Z24
-	VMULPS          2880(CX), Z24, Z24
+	VMULPS          2816(CX), Z24, Z24
 	VSUBPS          192(CX), Z24, Z24
 	VMULPS.Z        Z15, Z24, K1, Z24
-	VADDPS          2624(CX), Z24, Z24
-	VMOVUPS         Z24, 2624(CX)
+	VADDPS          2560(CX), Z24, Z24
+	VMOVUPS         Z24, 2560(CX)
 	VMULPS.Z        Z15, Z22, K1, Z15
 	VADDPS          384(CX), Z19, Z19
 	VMULPS.Z        Z23, Z19, K1, Z19
@@ -10356,26 +10332,26 @@ partners:
 	VMULPS          Z19, Z22, Z22
 	VADDPS          256(CX), Z22, Z23
 	VMULPS          Z21, Z23, Z23
-	VMULPS          640(CX), Z23, Z23
-	VFMADD231PS     576(CX), Z20, Z23
+	VMULPS          576(CX), Z23, Z23
+	VFMADD231PS     512(CX), Z20, Z23
 	VSUBPS          256(CX), Z22, Z22
 	VMULPS.Z        Z23, Z22, K1, Z22
-	VADDPS          2560(CX), Z22, Z22
-	VMOVUPS         Z22, 2560(CX)
+	VADDPS          2496(CX), Z22, Z22
+	VMOVUPS         Z22, 2496(CX)
 	VMULPS          Z19, Z19, Z22
 	VMULPS          Z21, Z19, Z19
 	VFMADD213PS     Z20, Z22, Z19
 	VMULPS          Z22, Z22, Z20
 	VFMADD231PS     Z20, Z19, Z15
-	VFMADD231PS     Z2, Z15, Z0
-	VFMADD231PS     Z2, Z15, Z12
+	VFMADD231PS     Z16, Z15, Z0
+	VFMADD231PS     Z16, Z15, Z12
 	VFMADD231PS     Z18, Z15, Z1
 	VFMADD231PS     Z18, Z15, Z13
-	VFMADD231PS     Z17, Z15, Z16
+	VFMADD231PS     Z17, Z15, Z2
 	VFMADD231PS     Z17, Z15, Z14
 	VMOVUPS         Z0, Z0
 	VMOVUPS         Z1, Z1
-	VMOVUPS         Z16, Z2
+	VMOVUPS         Z2, Z2
 	MOVQ            DI, R8
 	ADDQ            $0x00000100, R10
 	ADDQ            $0x40, DI
@@ -10449,10 +10425,10 @@ partners:
 	VADDPS          X5, X4, X4
 	VSUBPS          X4, X3, X3
 	VMOVUPS         X3, (BX)(R9*4)
-	VMOVUPS         2560(CX), Z3
-	VMOVUPS         2624(CX), Z4
-	VUNPCKLPS       2624(CX), Z3, Z5
-	VUNPCKHPS       2624(CX), Z3, Z3
+	VMOVUPS         2496(CX), Z3
+	VMOVUPS         2560(CX), Z4
+	VUNPCKLPS       2560(CX), Z3, Z5
+	VUNPCKHPS       2560(CX), Z3, Z3
 	VSHUFPS         $0x04, Z4, Z5, Z6
 	VSHUFPS         $0x5e, Z4, Z5, Z5
 	VSHUFPS         $0xa4, Z4, Z3, Z7
@@ -10468,7 +10444,7 @@ partners:
 	VADDPD          pairArgs_energies+0(AX), X3, X3
 	VMOVUPS         X3, pairArgs_energies+0(AX)
 	ADDQ            $0x30, SI
-	SUBQ            $0x04, 960(CX)
+	SUBQ            $0x04, 896(CX)
 	JNZ             row
 	VUNPCKLPS       Z1, Z0, Z3
 	VUNPCKHPS       Z1, Z0, Z0
@@ -10533,7 +10509,7 @@ partners:
 
 // func atomsForcesAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·atomsForcesAVX512(SB), $2368-8
+TEXT ·atomsForcesAVX512(SB), $2304-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
 	LEAQ         63(SP), CX
@@ -10555,119 +10531,115 @@ TEXT ·atomsForcesAVX512(SB), $2368-8
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
 	VMOVUPS      Z0, 384(CX)
-	MOVL         $0x3f800000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 448(CX)
 	MOVL         $0xc0000000, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 512(CX)
+	VMOVUPS      Z0, 448(CX)
 	MOVL         $0x3e2aaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 576(CX)
+	VMOVUPS      Z0, 512(CX)
 	MOVL         $0x3daaaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 640(CX)
+	VMOVUPS      Z0, 576(CX)
 	MOVQ         pairArgs_x+0(AX), DX
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_rows+0(AX), SI
 	MOVQ         pairArgs_entries+0(AX), DI
 	VMOVUPS      (CX), Z0
+	VMOVUPS      Z0, 640(CX)
 	VMOVUPS      Z0, 704(CX)
 	VMOVUPS      Z0, 768(CX)
 	VMOVUPS      Z0, 832(CX)
-	VMOVUPS      Z0, 896(CX)
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	MOVQ         pairArgs_entries+0(AX), R8
 	MOVQ         pairArgs_rows+8(AX), R9
-	MOVQ         R9, 960(CX)
+	MOVQ         R9, 896(CX)
 
 row:
 	MOVLQZX      (SI), R9
 	VBROADCASTSS (DX)(R9*4), Z3
-	VMOVUPS      Z3, 1024(CX)
+	VMOVUPS      Z3, 960(CX)
 	VXORPS       Z3, Z3, Z3
 	VBROADCASTSS 4(DX)(R9*4), Z4
-	VMOVUPS      Z4, 1088(CX)
+	VMOVUPS      Z4, 1024(CX)
 	VXORPS       Z4, Z4, Z4
 	VBROADCASTSS 8(DX)(R9*4), Z5
-	VMOVUPS      Z5, 1152(CX)
+	VMOVUPS      Z5, 1088(CX)
 	VXORPS       Z5, Z5, Z5
 	MOVQ         pairArgs_charges+0(AX), R10
 	VBROADCASTSS (R10)(R9*1), Z6
 	VBROADCASTSS pairArgs_charge+0(AX), Z7
 	VMULPS       Z7, Z6, Z6
-	VMOVUPS      Z6, 1216(CX)
+	VMOVUPS      Z6, 1152(CX)
 	MOVQ         pairArgs_types+0(AX), R10
 	MOVLQZX      (R10)(R9*1), R9
 	IMULQ        pairArgs_typeCount+0(AX), R9
 	ADDQ         pairArgs_table+0(AX), R9
-	MOVQ         R9, 1280(CX)
+	MOVQ         R9, 1216(CX)
 	MOVLQZX      12(SI), R9
 	VBROADCASTSS (DX)(R9*4), Z6
-	VMOVUPS      Z6, 1344(CX)
+	VMOVUPS      Z6, 1280(CX)
 	VXORPS       Z6, Z6, Z6
 	VBROADCASTSS 4(DX)(R9*4), Z7
-	VMOVUPS      Z7, 1408(CX)
+	VMOVUPS      Z7, 1344(CX)
 	VXORPS       Z7, Z7, Z7
 	VBROADCASTSS 8(DX)(R9*4), Z8
-	VMOVUPS      Z8, 1472(CX)
+	VMOVUPS      Z8, 1408(CX)
 	VXORPS       Z8, Z8, Z8
 	MOVQ         pairArgs_charges+0(AX), R10
 	VBROADCASTSS (R10)(R9*1), Z9
 	VBROADCASTSS pairArgs_charge+0(AX), Z10
 	VMULPS       Z10, Z9, Z9
-	VMOVUPS      Z9, 1536(CX)
+	VMOVUPS      Z9, 1472(CX)
 	MOVQ         pairArgs_types+0(AX), R10
 	MOVLQZX      (R10)(R9*1), R9
 	IMULQ        pairArgs_typeCount+0(AX), R9
 	ADDQ         pairArgs_table+0(AX), R9
-	MOVQ         R9, 1600(CX)
+	MOVQ         R9, 1536(CX)
 	MOVLQZX      24(SI), R9
 	VBROADCASTSS (DX)(R9*4), Z9
-	VMOVUPS      Z9, 1664(CX)
+	VMOVUPS      Z9, 1600(CX)
 	VXORPS       Z9, Z9, Z9
 	VBROADCASTSS 4(DX)(R9*4), Z10
-	VMOVUPS      Z10, 1728(CX)
+	VMOVUPS      Z10, 1664(CX)
 	VXORPS       Z10, Z10, Z10
 	VBROADCASTSS 8(DX)(R9*4), Z11
-	VMOVUPS      Z11, 1792(CX)
+	VMOVUPS      Z11, 1728(CX)
 	VXORPS       Z11, Z11, Z11
 	MOVQ         pairArgs_charges+0(AX), R10
 	VBROADCASTSS (R10)(R9*1), Z12
 	VBROADCASTSS pairArgs_charge+0(AX), Z13
 	VMULPS       Z13, Z12, Z12
-	VMOVUPS      Z12, 1856(CX)
+	VMOVUPS      Z12, 1792(CX)
 	MOVQ         pairArgs_types+0(AX), R10
 	MOVLQZX      (R10)(R9*1), R9
 	IMULQ        pairArgs_typeCount+0(AX), R9
 	ADDQ         pairArgs_table+0(AX), R9
-	MOVQ         R9, 1920(CX)
+	MOVQ         R9, 1856(CX)
 	MOVLQZX      36(SI), R9
 	VBROADCASTSS (DX)(R9*4), Z12
-	VMOVUPS      Z12, 1984(CX)
+	VMOVUPS      Z12, 1920(CX)
 	VXORPS       Z12, Z12, Z12
 	VBROADCASTSS 4(DX)(R9*4), Z13
-	VMOVUPS      Z13, 2048(CX)
+	VMOVUPS      Z13, 1984(CX)
 	VXORPS       Z13, Z13, Z13
 	VBROADCASTSS 8(DX)(R9*4), Z14
-	VMOVUPS      Z14, 2112(CX)
+	VMOVUPS      Z14, 2048(CX)
 	VXORPS       Z14, Z14, Z14
 	MOVQ         pairArgs_charges+0(AX), R10
 	VBROADCASTSS (R10)(R9*1), Z15
 	VBROADCASTSS pairArgs_charge+0(AX), Z16
 	VMULPS       Z16, Z15, Z15
-	VMOVUPS      Z15, 2176(CX)
+	VMOVUPS      Z15, 2112(CX)
 	MOVQ         pairArgs_types+0(AX), R10
 	MOVLQZX      (R10)(R9*1), R9
 	IMULQ        pairArgs_typeCount+0(AX), R9
 	ADDQ         pairArgs_table+0(AX), R9
-	MOVQ         R9, 2240(CX)
+	MOVQ         R9, 2176(CX)
 	MOVLQZX      16(SI), R9
 	MOVLQZX      28(SI), R10
 	SHLQ         $0x02, R10
@@ -10676,7 +10648,7 @@ row:
 
 partners:
 	PREFETCHT0      1024(DI)
-	LEAQ            704(CX), R12
+	LEAQ            640(CX), R12
 	DECQ            R9
 	CMOVQLT         R12, R10
 	MOVLQZX         (DI), R12
@@ -10719,9 +10691,9 @@ partners:
 	VUNPCKHPS       Z18, Z17, Z16
 	VSHUFPS         $0x44, Z16, Z15, Z17
 	VSHUFPS         $0xee, Z16, Z15, Z15
-	VSUBPS          1024(CX), Z21, Z16
-	VSUBPS          1088(CX), Z19, Z18
-	VSUBPS          1152(CX), Z17, Z20
+	VSUBPS          960(CX), Z21, Z16
+	VSUBPS          1024(CX), Z19, Z18
+	VSUBPS          1088(CX), Z17, Z20
 	VMULPS          Z16, Z16, Z22
 	VFMADD231PS     Z18, Z18, Z22
 	VFMADD231PS     Z20, Z20, Z22
@@ -10783,7 +10755,7 @@ partners:
 	VEXTRACTF32X4   $0x01, Z1, (BX)(R13*4)
 	VEXTRACTF32X4   $0x02, Z1, (BX)(R14*4)
 	VEXTRACTF32X4   $0x03, Z1, (BX)(R8*4)
-	MOVQ            1280(CX), R8
+	MOVQ            1216(CX), R8
 	MOVLQZX         (DI), R12
 	MOVQ            pairArgs_types+0(AX), R13
 	MOVLQZX         (R13)(R12*1), R12
@@ -10852,7 +10824,7 @@ partners:
 	VUNPCKLPS       Z23, Z2, Z1
 	VSHUFPS         $0x44, Z1, Z0, Z2
 	VSHUFPS         $0xee, Z1, Z0, Z0
-	VMULPS          1216(CX), Z15, Z1
+	VMULPS          1152(CX), Z15, Z1
 	VCMPPS          $0x11, (R10), Z22, K1
 	VRSQRT14PS      Z22, Z23
 	VMULPS          Z23, Z23, Z24
@@ -10868,18 +10840,21 @@ partners:
 	VMULPS          Z23, Z23, Z2
 	VFMADD231PS     Z2, Z0, Z1
 	VMULPS          Z16, Z1, Z0
-	VFMADD231PS     Z16, Z1, Z3
+	VADDPS          Z3, Z0, Z2
+	VMOVUPS         Z2, Z3
 	VMULPS          Z18, Z1, Z2
-	VFMADD231PS     Z18, Z1, Z4
+	VADDPS          Z4, Z2, Z4
+	VMOVUPS         Z4, Z4
 	VMULPS          Z20, Z1, Z16
-	VFMADD231PS     Z20, Z1, Z5
-	VSUBPS          1344(CX), Z21, Z1
-	VSUBPS          1408(CX), Z19, Z18
-	VSUBPS          1472(CX), Z17, Z20
+	VADDPS          Z5, Z16, Z1
+	VMOVUPS         Z1, Z5
+	VSUBPS          1280(CX), Z21, Z1
+	VSUBPS          1344(CX), Z19, Z18
+	VSUBPS          1408(CX), Z17, Z20
 	VMULPS          Z1, Z1, Z22
 	VFMADD231PS     Z18, Z18, Z22
 	VFMADD231PS     Z20, Z20, Z22
-	MOVQ            1600(CX), R8
+	MOVQ            1536(CX), R8
 	MOVLQZX         (DI), R12
 	MOVQ            pairArgs_types+0(AX), R13
 	MOVLQZX         (R13)(R12*1), R12
@@ -10948,7 +10923,7 @@ partners:
 	VUNPCKLPS       Z26, Z25, Z24
 	VSHUFPS         $0x44, Z24, Z23, Z25
 	VSHUFPS         $0xee, Z24, Z23, Z23
-	VMULPS          1536(CX), Z15, Z24
+	VMULPS          1472(CX), Z15, Z24
 	VCMPPS          $0x11, 64(R10), Z22, K1
 	VRSQRT14PS      Z22, Z26
 	VMULPS          Z26, Z26, Z27
@@ -10969,13 +10944,13 @@ partners:
 	VFMADD231PS     Z18, Z24, Z7
 	VFMADD231PS     Z20, Z24, Z16
 	VFMADD231PS     Z20, Z24, Z8
-	VSUBPS          1664(CX), Z21, Z1
-	VSUBPS          1728(CX), Z19, Z18
-	VSUBPS          1792(CX), Z17, Z20
+	VSUBPS          1600(CX), Z21, Z1
+	VSUBPS          1664(CX), Z19, Z18
+	VSUBPS          1728(CX), Z17, Z20
 	VMULPS          Z1, Z1, Z22
 	VFMADD231PS     Z18, Z18, Z22
 	VFMADD231PS     Z20, Z20, Z22
-	MOVQ            1920(CX), R8
+	MOVQ            1856(CX), R8
 	MOVLQZX         (DI), R12
 	MOVQ            pairArgs_types+0(AX), R13
 	MOVLQZX         (R13)(R12*1), R12
@@ -11044,7 +11019,7 @@ partners:
 	VUNPCKLPS       Z26, Z25, Z24
 	VSHUFPS         $0x44, Z24, Z23, Z25
 	VSHUFPS         $0xee, Z24, Z23, Z23
-	VMULPS          1856(CX), Z15, Z24
+	VMULPS          1792(CX), Z15, Z24
 	VCMPPS          $0x11, 128(R10), Z22, K1
 	VRSQRT14PS      Z22, Z26
 	VMULPS          Z26, Z26, Z27
@@ -11065,13 +11040,13 @@ partners:
 	VFMADD231PS     Z18, Z24, Z10
 	VFMADD231PS     Z20, Z24, Z16
 	VFMADD231PS     Z20, Z24, Z11
-	VSUBPS          1984(CX), Z21, Z1
-	VSUBPS          2048(CX), Z19, Z18
-	VSUBPS          2112(CX), Z17, Z17
+	VSUBPS          1920(CX), Z21, Z1
+	VSUBPS          1984(CX), Z19, Z18
+	VSUBPS          2048(CX), Z17, Z17
 	VMULPS          Z1, Z1, Z19
 	VFMADD231PS     Z18, Z18, Z19
 	VFMADD231PS     Z17, Z17, Z19
-	MOVQ            2240(CX), R8
+	MOVQ            2176(CX), R8
 	MOVLQZX         (DI), R12
 	MOVQ            pairArgs_types+0(AX), R13
 	MOVLQZX         (R13)(R12*1), R12
@@ -11140,7 +11115,7 @@ partners:
 	VUNPCKLPS       Z23, Z22, Z21
 	VSHUFPS         $0x44, Z21, Z20, Z22
 	VSHUFPS         $0xee, Z21, Z20, Z20
-	VMULPS          2176(CX), Z15, Z15
+	VMULPS          2112(CX), Z15, Z15
 	VCMPPS          $0x11, 192(R10), Z19, K1
 	VRSQRT14PS      Z19, Z21
 	VMULPS          Z21, Z21, Z23
@@ -11238,7 +11213,7 @@ partners:
 	VSUBPS          X4, X3, X3
 	VMOVUPS         X3, (BX)(R9*4)
 	ADDQ            $0x30, SI
-	SUBQ            $0x04, 960(CX)
+	SUBQ            $0x04, 896(CX)
 	JNZ             row
 	VUNPCKLPS       Z1, Z0, Z3
 	VUNPCKHPS       Z1, Z0, Z0
@@ -11303,7 +11278,7 @@ partners:
 
 // func atomsEnergiesAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·atomsEnergiesAVX512(SB), $2752-8
+TEXT ·atomsEnergiesAVX512(SB), $2688-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Z0
 	LEAQ         63(SP), CX
@@ -11325,132 +11300,128 @@ TEXT ·atomsEnergiesAVX512(SB), $2752-8
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
 	VMOVUPS      Z0, 384(CX)
-	MOVL         $0x3f800000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 448(CX)
 	MOVL         $0xc0000000, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 512(CX)
+	VMOVUPS      Z0, 448(CX)
 	MOVL         $0x3e2aaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 576(CX)
+	VMOVUPS      Z0, 512(CX)
 	MOVL         $0x3daaaaab, DX
 	VMOVD        DX, X0
 	VBROADCASTSS X0, Z0
-	VMOVUPS      Z0, 640(CX)
+	VMOVUPS      Z0, 576(CX)
 	MOVQ         pairArgs_x+0(AX), DX
 	MOVQ         pairArgs_f+0(AX), BX
 	MOVQ         pairArgs_rows+0(AX), SI
 	MOVQ         pairArgs_entries+0(AX), DI
 	VMOVUPS      (CX), Z0
+	VMOVUPS      Z0, 640(CX)
 	VMOVUPS      Z0, 704(CX)
 	VMOVUPS      Z0, 768(CX)
 	VMOVUPS      Z0, 832(CX)
-	VMOVUPS      Z0, 896(CX)
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	MOVQ         pairArgs_entries+0(AX), R8
 	MOVQ         pairArgs_rows+8(AX), R9
-	MOVQ         R9, 960(CX)
+	MOVQ         R9, 896(CX)
 
 row:
 	MOVLQZX      (SI), R9
 	VBROADCASTSS (DX)(R9*4), Z3
-	VMOVUPS      Z3, 1024(CX)
+	VMOVUPS      Z3, 960(CX)
 	VXORPS       Z3, Z3, Z3
 	VBROADCASTSS 4(DX)(R9*4), Z4
-	VMOVUPS      Z4, 1088(CX)
+	VMOVUPS      Z4, 1024(CX)
 	VXORPS       Z4, Z4, Z4
 	VBROADCASTSS 8(DX)(R9*4), Z5
-	VMOVUPS      Z5, 1152(CX)
+	VMOVUPS      Z5, 1088(CX)
 	VXORPS       Z5, Z5, Z5
 	MOVQ         pairArgs_charges+0(AX), R10
 	VBROADCASTSS (R10)(R9*1), Z6
 	VBROADCASTSS pairArgs_charge+0(AX), Z7
 	VMULPS       Z7, Z6, Z6
-	VMOVUPS      Z6, 1216(CX)
+	VMOVUPS      Z6, 1152(CX)
 	MOVQ         pairArgs_types+0(AX), R10
 	MOVLQZX      (R10)(R9*1), R9
 	IMULQ        pairArgs_typeCount+0(AX), R9
 	ADDQ         pairArgs_table+0(AX), R9
-	MOVQ         R9, 1280(CX)
+	MOVQ         R9, 1216(CX)
 	MOVLQZX      12(SI), R9
 	VBROADCASTSS (DX)(R9*4), Z6
-	VMOVUPS      Z6, 1344(CX)
+	VMOVUPS      Z6, 1280(CX)
 	VXORPS       Z6, Z6, Z6
 	VBROADCASTSS 4(DX)(R9*4), Z7
-	VMOVUPS      Z7, 1408(CX)
+	VMOVUPS      Z7, 1344(CX)
 	VXORPS       Z7, Z7, Z7
 	VBROADCASTSS 8(DX)(R9*4), Z8
-	VMOVUPS      Z8, 1472(CX)
+	VMOVUPS      Z8, 1408(CX)
 	VXORPS       Z8, Z8, Z8
 	MOVQ         pairArgs_charges+0(AX), R10
 	VBROADCASTSS (R10)(R9*1), Z9
 	VBROADCASTSS pairArgs_charge+0(AX), Z10
 	VMULPS       Z10, Z9, Z9
-	VMOVUPS      Z9, 1536(CX)
+	VMOVUPS      Z9, 1472(CX)
 	MOVQ         pairArgs_types+0(AX), R10
 	MOVLQZX      (R10)(R9*1), R9
 	IMULQ        pairArgs_typeCount+0(AX), R9
 	ADDQ         pairArgs_table+0(AX), R9
-	MOVQ         R9, 1600(CX)
+	MOVQ         R9, 1536(CX)
 	MOVLQZX      24(SI), R9
 	VBROADCASTSS (DX)(R9*4), Z9
-	VMOVUPS      Z9, 1664(CX)
+	VMOVUPS      Z9, 1600(CX)
 	VXORPS       Z9, Z9, Z9
 	VBROADCASTSS 4(DX)(R9*4), Z10
-	VMOVUPS      Z10, 1728(CX)
+	VMOVUPS      Z10, 1664(CX)
 	VXORPS       Z10, Z10, Z10
 	VBROADCASTSS 8(DX)(R9*4), Z11
-	VMOVUPS      Z11, 1792(CX)
+	VMOVUPS      Z11, 1728(CX)
 	VXORPS       Z11, Z11, Z11
 	MOVQ         pairArgs_charges+0(AX), R10
 	VBROADCASTSS (R10)(R9*1), Z12
 	VBROADCASTSS pairArgs_charge+0(AX), Z13
 	VMULPS       Z13, Z12, Z12
-	VMOVUPS      Z12, 1856(CX)
+	VMOVUPS      Z12, 1792(CX)
 	MOVQ         pairArgs_types+0(AX), R10
 	MOVLQZX      (R10)(R9*1), R9
 	IMULQ        pairArgs_typeCount+0(AX), R9
 	ADDQ         pairArgs_table+0(AX), R9
-	MOVQ         R9, 1920(CX)
+	MOVQ         R9, 1856(CX)
 	MOVLQZX      36(SI), R9
 	VBROADCASTSS (DX)(R9*4), Z12
-	VMOVUPS      Z12, 1984(CX)
+	VMOVUPS      Z12, 1920(CX)
 	VXORPS       Z12, Z12, Z12
 	VBROADCASTSS 4(DX)(R9*4), Z13
-	VMOVUPS      Z13, 2048(CX)
+	VMOVUPS      Z13, 1984(CX)
 	VXORPS       Z13, Z13, Z13
 	VBROADCASTSS 8(DX)(R9*4), Z14
-	VMOVUPS      Z14, 2112(CX)
+	VMOVUPS      Z14, 2048(CX)
 	VXORPS       Z14, Z14, Z14
 	MOVQ         pairArgs_charges+0(AX), R10
 	VBROADCASTSS (R10)(R9*1), Z15
 	VBROADCASTSS pairArgs_charge+0(AX), Z16
 	VMULPS       Z16, Z15, Z15
-	VMOVUPS      Z15, 2176(CX)
+	VMOVUPS      Z15, 2112(CX)
 	MOVQ         pairArgs_types+0(AX), R10
 	MOVLQZX      (R10)(R9*1), R9
 	IMULQ        pairArgs_typeCount+0(AX), R9
 	ADDQ         pairArgs_table+0(AX), R9
-	MOVQ         R9, 2240(CX)
+	MOVQ         R9, 2176(CX)
 	MOVLQZX      16(SI), R9
 	MOVLQZX      28(SI), R10
 	SHLQ         $0x02, R10
 	ADDQ         pairArgs_limits+0(AX), R10
 	VXORPS       Z15, Z15, Z15
-	VMOVUPS      Z15, 2304(CX)
+	VMOVUPS      Z15, 2240(CX)
 	VXORPS       Z15, Z15, Z15
-	VMOVUPS      Z15, 2368(CX)
+	VMOVUPS      Z15, 2304(CX)
 	MOVLQZX      4(SI), R11
 
 partners:
 	PREFETCHT0      1024(DI)
-	LEAQ            704(CX), R12
+	LEAQ            640(CX), R12
 	DECQ            R9
 	CMOVQLT         R12, R10
 	MOVLQZX         (DI), R12
@@ -11493,9 +11464,9 @@ partners:
 	VUNPCKHPS       Z18, Z17, Z16
 	VSHUFPS         $0x44, Z16, Z15, Z17
 	VSHUFPS         $0xee, Z16, Z15, Z15
-	VSUBPS          1024(CX), Z21, Z16
-	VSUBPS          1088(CX), Z19, Z18
-	VSUBPS          1152(CX), Z17, Z20
+	VSUBPS          960(CX), Z21, Z16
+	VSUBPS          1024(CX), Z19, Z18
+	VSUBPS          1088(CX), Z17, Z20
 	VMULPS          Z16, Z16, Z22
 	VFMADD231PS     Z18, Z18, Z22
 	VFMADD231PS     Z20, Z20, Z22
@@ -11557,7 +11528,7 @@ partners:
 	VEXTRACTF32X4   $0x01, Z1, (BX)(R13*4)
 	VEXTRACTF32X4   $0x02, Z1, (BX)(R14*4)
 	VEXTRACTF32X4   $0x03, Z1, (BX)(R8*4)
-	MOVQ            1280(CX), R8
+	MOVQ            1216(CX), R8
 	MOVLQZX         (DI), R12
 	MOVQ            pairArgs_types+0(AX), R13
 	MOVLQZX         (R13)(R12*1), R12
@@ -11626,20 +11597,20 @@ partners:
 	VUNPCKLPS       Z23, Z2, Z1
 	VSHUFPS         $0x44, Z1, Z0, Z2
 	VSHUFPS         $0xee, Z1, Z0, Z0
-	VMULPS          1216(CX), Z15, Z1
+	VMULPS          1152(CX), Z15, Z1
 	VCMPPS          $0x11, (R10), Z22, K1
 	VRSQRT14PS      Z22, Z23
 	VMULPS          Z23, Z23, Z24
 	VMULPS          Z24, Z23, Z23
-	VMOVUPS         Z22, 2432(CX)
+	VMOVUPS         Z22, 2368(CX)
 	VFNMADD213PS    320(CX), Z24, Z22
 	VFMADD213PS     64(CX), Z22, Z23
 	VADDPS          128(CX), Z23, Z25
-	VMULPS          2432(CX), Z25, Z25
+	VMULPS          2368(CX), Z25, Z25
 	VSUBPS          192(CX), Z25, Z25
 	VMULPS.Z        Z1, Z25, K1, Z25
-	VADDPS          2368(CX), Z25, Z25
-	VMOVUPS         Z25, 2368(CX)
+	VADDPS          2304(CX), Z25, Z25
+	VMOVUPS         Z25, 2304(CX)
 	VMULPS.Z        Z1, Z23, K1, Z1
 	VADDPS          384(CX), Z22, Z22
 	VMULPS.Z        Z24, Z22, K1, Z22
@@ -11647,30 +11618,33 @@ partners:
 	VMULPS          Z22, Z23, Z23
 	VADDPS          256(CX), Z23, Z24
 	VMULPS          Z0, Z24, Z24
-	VMULPS          640(CX), Z24, Z24
-	VFMADD231PS     576(CX), Z2, Z24
+	VMULPS          576(CX), Z24, Z24
+	VFMADD231PS     512(CX), Z2, Z24
 	VSUBPS          256(CX), Z23, Z23
 	VMULPS.Z        Z24, Z23, K1, Z23
-	VADDPS          2304(CX), Z23, Z23
-	VMOVUPS         Z23, 2304(CX)
+	VADDPS          2240(CX), Z23, Z23
+	VMOVUPS         Z23, 2240(CX)
 	VMULPS          Z22, Z22, Z23
 	VMULPS          Z0, Z22, Z0
 	VFMADD213PS     Z2, Z23, Z0
 	VMULPS          Z23, Z23, Z2
 	VFMADD231PS     Z2, Z0, Z1
 	VMULPS          Z16, Z1, Z0
-	VFMADD231PS     Z16, Z1, Z3
+	VADDPS          Z3, Z0, Z2
+	VMOVUPS         Z2, Z3
 	VMULPS          Z18, Z1, Z2
-	VFMADD231PS     Z18, Z1, Z4
+	VADDPS          Z4, Z2, Z4
+	VMOVUPS         Z4, Z4
 	VMULPS          Z20, Z1, Z16
-	VFMADD231PS     Z20, Z1, Z5
-	VSUBPS          1344(CX), Z21, Z1
-	VSUBPS          1408(CX), Z19, Z18
-	VSUBPS          1472(CX), Z17, Z20
+	VADDPS          Z5, Z16, Z1
+	VMOVUPS         Z1, Z5
+	VSUBPS          1280(CX), Z21, Z1
+	VSUBPS          1344(CX), Z19, Z18
+	VSUBPS          1408(CX), Z17, Z20
 	VMULPS          Z1, Z1, Z22
 	VFMADD231PS     Z18, Z18, Z22
 	VFMADD231PS     Z20, Z20, Z22
-	MOVQ            1600(CX), R8
+	MOVQ            1536(CX), R8
 	MOVLQZX         (DI), R12
 	MOVQ            pairArgs_types+0(AX), R13
 	MOVLQZX         (R13)(R12*1), R12
@@ -11739,20 +11713,20 @@ partners:
 	VUNPCKLPS       Z26, Z25, Z24
 	VSHUFPS         $0x44, Z24, Z23, Z25
 	VSHUFPS         $0xee, Z24, Z23, Z23
-	VMULPS          1536(CX), Z15, Z24
+	VMULPS          1472(CX), Z15, Z24
 	VCMPPS          $0x11, 64(R10), Z22, K1
 	VRSQRT14PS      Z22, Z26
 	VMULPS          Z26, Z26, Z27
 	VMULPS          Z27, Z26, Z26
-	VMOVUPS         Z22, 2496(CX)
+	VMOVUPS         Z22, 2432(CX)
 	VFNMADD213PS    320(CX), Z27, Z22
 	VFMADD213PS     64(CX), Z22, Z26
 	VADDPS          128(CX), Z26, Z28
-	VMULPS          2496(CX), Z28, Z28
+	VMULPS          2432(CX), Z28, Z28
 	VSUBPS          192(CX), Z28, Z28
 	VMULPS.Z        Z24, Z28, K1, Z28
-	VADDPS          2368(CX), Z28, Z28
-	VMOVUPS         Z28, 2368(CX)
+	VADDPS          2304(CX), Z28, Z28
+	VMOVUPS         Z28, 2304(CX)
 	VMULPS.Z        Z24, Z26, K1, Z24
 	VADDPS          384(CX), Z22, Z22
 	VMULPS.Z        Z27, Z22, K1, Z22
@@ -11760,12 +11734,12 @@ partners:
 	VMULPS          Z22, Z26, Z26
 	VADDPS          256(CX), Z26, Z27
 	VMULPS          Z23, Z27, Z27
-	VMULPS          640(CX), Z27, Z27
-	VFMADD231PS     576(CX), Z25, Z27
+	VMULPS          576(CX), Z27, Z27
+	VFMADD231PS     512(CX), Z25, Z27
 	VSUBPS          256(CX), Z26, Z26
 	VMULPS.Z        Z27, Z26, K1, Z26
-	VADDPS          2304(CX), Z26, Z26
-	VMOVUPS         Z26, 2304(CX)
+	VADDPS          2240(CX), Z26, Z26
+	VMOVUPS         Z26, 2240(CX)
 	VMULPS          Z22, Z22, Z26
 	VMULPS          Z23, Z22, Z22
 	VFMADD213PS     Z25, Z26, Z22
@@ -11777,13 +11751,13 @@ partners:
 	VFMADD231PS     Z18, Z24, Z7
 	VFMADD231PS     Z20, Z24, Z16
 	VFMADD231PS     Z20, Z24, Z8
-	VSUBPS          1664(CX), Z21, Z1
-	VSUBPS          1728(CX), Z19, Z18
-	VSUBPS          1792(CX), Z17, Z20
+	VSUBPS          1600(CX), Z21, Z1
+	VSUBPS          1664(CX), Z19, Z18
+	VSUBPS          1728(CX), Z17, Z20
 	VMULPS          Z1, Z1, Z22
 	VFMADD231PS     Z18, Z18, Z22
 	VFMADD231PS     Z20, Z20, Z22
-	MOVQ            1920(CX), R8
+	MOVQ            1856(CX), R8
 	MOVLQZX         (DI), R12
 	MOVQ            pairArgs_types+0(AX), R13
 	MOVLQZX         (R13)(R12*1), R12
@@ -11852,20 +11826,20 @@ partners:
 	VUNPCKLPS       Z26, Z25, Z24
 	VSHUFPS         $0x44, Z24, Z23, Z25
 	VSHUFPS         $0xee, Z24, Z23, Z23
-	VMULPS          1856(CX), Z15, Z24
+	VMULPS          1792(CX), Z15, Z24
 	VCMPPS          $0x11, 128(R10), Z22, K1
 	VRSQRT14PS      Z22, Z26
 	VMULPS          Z26, Z26, Z27
 	VMULPS          Z27, Z26, Z26
-	VMOVUPS         Z22, 2560(CX)
+	VMOVUPS         Z22, 2496(CX)
 	VFNMADD213PS    320(CX), Z27, Z22
 	VFMADD213PS     64(CX), Z22, Z26
 	VADDPS          128(CX), Z26, Z28
-	VMULPS          2560(CX), Z28, Z28
+	VMULPS          2496(CX), Z28, Z28
 	VSUBPS          192(CX), Z28, Z28
 	VMULPS.Z        Z24, Z28, K1, Z28
-	VADDPS          2368(CX), Z28, Z28
-	VMOVUPS         Z28, 2368(CX)
+	VADDPS          2304(CX), Z28, Z28
+	VMOVUPS         Z28, 2304(CX)
 	VMULPS.Z        Z24, Z26, K1, Z24
 	VADDPS          384(CX), Z22, Z22
 	VMULPS.Z        Z27, Z22, K1, Z22
@@ -11873,12 +11847,12 @@ partners:
 	VMULPS          Z22, Z26, Z26
 	VADDPS          256(CX), Z26, Z27
 	VMULPS          Z23, Z27, Z27
-	VMULPS          640(CX), Z27, Z27
-	VFMADD231PS     576(CX), Z25, Z27
+	VMULPS          576(CX), Z27, Z27
+	VFMADD231PS     512(CX), Z25, Z27
 	VSUBPS          256(CX), Z26, Z26
 	VMULPS.Z        Z27, Z26, K1, Z26
-	VADDPS          2304(CX), Z26, Z26
-	VMOVUPS         Z26, 2304(CX)
+	VADDPS          2240(CX), Z26, Z26
+	VMOVUPS         Z26, 2240(CX)
 	VMULPS          Z22, Z22, Z26
 	VMULPS          Z23, Z22, Z22
 	VFMADD213PS     Z25, Z26, Z22
@@ -11890,13 +11864,13 @@ partners:
 	VFMADD231PS     Z18, Z24, Z10
 	VFMADD231PS     Z20, Z24, Z16
 	VFMADD231PS     Z20, Z24, Z11
-	VSUBPS          1984(CX), Z21, Z1
-	VSUBPS          2048(CX), Z19, Z18
-	VSUBPS          2112(CX), Z17, Z17
+	VSUBPS          1920(CX), Z21, Z1
+	VSUBPS          1984(CX), Z19, Z18
+	VSUBPS          2048(CX), Z17, Z17
 	VMULPS          Z1, Z1, Z19
 	VFMADD231PS     Z18, Z18, Z19
 	VFMADD231PS     Z17, Z17, Z19
-	MOVQ            2240(CX), R8
+	MOVQ            2176(CX), R8
 	MOVLQZX         (DI), R12
 	MOVQ            pairArgs_types+0(AX), R13
 	MOVLQZX         (R13)(R12*1), R12
@@ -11965,20 +11939,20 @@ partners:
 	VUNPCKLPS       Z23, Z22, Z21
 	VSHUFPS         $0x44, Z21, Z20, Z22
 	VSHUFPS         $0xee, Z21, Z20, Z20
-	VMULPS          2176(CX), Z15, Z15
+	VMULPS          2112(CX), Z15, Z15
 	VCMPPS          $0x11, 192(R10), Z19, K1
 	VRSQRT14PS      Z19, Z21
 	VMULPS          Z21, Z21, Z23
 	VMULPS          Z23, Z21, Z21
-	VMOVUPS         Z19, 2624(CX)
+	VMOVUPS         Z19, 2560(CX)
 	VFNMADD213PS    320(CX), Z23, Z19
 	VFMADD213PS     64(CX), Z19, Z21
 	VADDPS          128(CX), Z21, Z24
-	VMULPS          2624(CX), Z24, Z24
+	VMULPS          2560(CX), Z24, Z24
 	VSUBPS          192(CX), Z24, Z24
 	VMULPS.Z        Z15, Z24, K1, Z24
-	VADDPS          2368(CX), Z24, Z24
-	VMOVUPS         Z24, 2368(CX)
+	VADDPS          2304(CX), Z24, Z24
+	VMOVUPS         Z24, 2304(CX)
 	VMULPS.Z        Z15, Z21, K1, Z15
 	VADDPS          384(CX), Z19, Z19
 	VMULPS.Z        Z23, Z19, K1, Z19
@@ -11986,12 +11960,12 @@ partners:
 	VMULPS          Z19, Z21, Z21
 	VADDPS          256(CX), Z21, Z23
 	VMULPS          Z20, Z23, Z23
-	VMULPS          640(CX), Z23, Z23
-	VFMADD231PS     576(CX), Z22, Z23
+	VMULPS          576(CX), Z23, Z23
+	VFMADD231PS     512(CX), Z22, Z23
 	VSUBPS          256(CX), Z21, Z21
 	VMULPS.Z        Z23, Z21, K1, Z21
-	VADDPS          2304(CX), Z21, Z21
-	VMOVUPS         Z21, 2304(CX)
+	VADDPS          2240(CX), Z21, Z21
+	VMOVUPS         Z21, 2240(CX)
 	VMULPS          Z19, Z19, Z21
 	VMULPS          Z20, Z19, Z19
 	VFMADD213PS     Z22, Z21, Z19
@@ -12079,10 +12053,10 @@ partners:
 	VADDPS          X5, X4, X4
 	VSUBPS          X4, X3, X3
 	VMOVUPS         X3, (BX)(R9*4)
-	VMOVUPS         2304(CX), Z3
-	VMOVUPS         2368(CX), Z4
-	VUNPCKLPS       2368(CX), Z3, Z5
-	VUNPCKHPS       2368(CX), Z3, Z3
+	VMOVUPS         2240(CX), Z3
+	VMOVUPS         2304(CX), Z4
+	VUNPCKLPS       2304(CX), Z3, Z5
+	VUNPCKHPS       2304(CX), Z3, Z3
 	VSHUFPS         $0x04, Z4, Z5, Z6
 	VSHUFPS         $0x5e, Z4, Z5, Z5
 	VSHUFPS         $0xa4, Z4, Z3, Z7
@@ -12098,7 +12072,7 @@ partners:
 	VADDPD          pairArgs_energies+0(AX), X3, X3
 	VMOVUPS         X3, pairArgs_energies+0(AX)
 	ADDQ            $0x30, SI
-	SUBQ            $0x04, 960(CX)
+	SUBQ            $0x04, 896(CX)
 	JNZ             row
 	VUNPCKLPS       Z1, Z0, Z3
 	VUNPCKHPS       Z1, Z0, Z0

@@ -152,12 +152,12 @@ func (w *worker) sort(b *bins) (firstPlace, endPlace int) {
 		endPlace += int(count)
 		next[cell] = int32(endPlace)
 	}
-	for i, cells := range slices.Backward(b.batches) {
-		if cells.end > own.first && cells.first < own.end {
-			for u, cell := range slices.Backward(b.batch(i)) {
-				if cell >= own.first && cell < own.end {
+	for i := len(b.batches) - 1; i >= 0; i-- {
+		if cells := b.batches[i]; cells.end > own.first && cells.first < own.end {
+			for u := i*batchUnits + len(b.batch(i)) - 1; u >= i*batchUnits; u-- {
+				if cell := b.cellOf[u]; cell >= own.first && cell < own.end {
 					next[cell-own.first]--
-					b.order[next[cell-own.first]] = int32(i*batchUnits + u)
+					b.order[next[cell-own.first]] = int32(u)
 				}
 			}
 		}

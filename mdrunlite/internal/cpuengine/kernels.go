@@ -1,6 +1,10 @@
 package cpuengine
 
-import "github.com/mpihw/mpihw/mdrunlite/internal/engine"
+import (
+	"math"
+
+	"github.com/mpihw/mpihw/mdrunlite/internal/engine"
+)
 
 //go:generate go run -C gen .
 
@@ -110,6 +114,17 @@ type group [groupSize]row
 // ljPair holds -6 C6 and 12 C12.
 type ljPair struct{ c6, c12 float32 }
 
+// reduced returns the form that the vector kernels without charges take: the seventh root
+// of c12, and c6 over the fourth power of that.
+func (p ljPair) reduced() ljPair {
+	if p == (ljPair{}) {
+		return p
+	}
+	const leastRoot = 1e-4 // stands in for 0; its force is lost in rounding
+	root := float32(math.Copysign(max(math.Pow(math.Abs(float64(p.c12)), 1.0/7), leastRoot), float64(p.c12)))
+	return ljPair{float32(float64(p.c6) / math.Pow(float64(root), 4)), root}
+}
+
 const ljPairBytes = 8
 
 // newtonFactor is left out of the vector kernels' 1/r^3, and so put into the
@@ -140,7 +155,8 @@ type pairArgs struct {
 	// siteTypes are the partners' types, where they are rigid.
 	siteTypes [3]uint32
 	// charge is newtonFactor f qi qj by i's site and j's, but without the charge
-	// of a loose atom. c6 and c12 serve where neither side has a type of its own.
+	// of a loose atom. c6 and c12 serve where neither side has a type of its own, and
+	// are reduced for the kernels without charges.
 	charge, c6, c12 [3][3]float32
 
 	cutoff2     float32

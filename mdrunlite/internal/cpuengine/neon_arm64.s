@@ -2,7 +2,7 @@
 
 #include "go_asm.h"
 
-TEXT ·waterForcesNEON(SB), $752-8
+TEXT ·waterForcesNEON(SB), $736-8
 	MOVD args+0(FP), R26
 	FMOVS (pairArgs_cutoff2+0)(R26), F31
 	VDUP V31.S[0], V31.S4
@@ -25,18 +25,15 @@ TEXT ·waterForcesNEON(SB), $752-8
 	MOVD $0x3eaaaaab, R25
 	VDUP R25, V31.S4
 	FMOVQ F31, 112(RSP)
-	MOVD $0x3f800000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 128(RSP)
 	MOVD $0xc0000000, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 144(RSP)
+	FMOVQ F31, 128(RSP)
 	MOVD $0x3e2aaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 160(RSP)
+	FMOVQ F31, 144(RSP)
 	MOVD $0x3daaaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 176(RSP)
+	FMOVQ F31, 160(RSP)
 	MOVD (pairArgs_x+0)(R26), R25
 	MOVD (pairArgs_f+0)(R26), R24
 	MOVD (pairArgs_rows+0)(R26), R23
@@ -59,11 +56,11 @@ TEXT ·waterForcesNEON(SB), $752-8
 	VDUP V26.S[0], V26.S4
 	FMOVS (pairArgs_c12+8)(R26), F26
 	VDUP V26.S[0], V26.S4
-	FMOVQ F31, 192(RSP)
-	FMOVQ F28, 208(RSP)
-	FMOVQ F27, 224(RSP)
-	FMOVQ F30, 240(RSP)
-	FMOVQ F29, 256(RSP)
+	FMOVQ F31, 176(RSP)
+	FMOVQ F28, 192(RSP)
+	FMOVQ F27, 208(RSP)
+	FMOVQ F30, 224(RSP)
+	FMOVQ F29, 240(RSP)
 	FMOVS (pairArgs_charge+12)(R26), F29
 	VDUP V29.S[0], V29.S4
 	FMOVS (pairArgs_charge+16)(R26), F30
@@ -82,9 +79,9 @@ TEXT ·waterForcesNEON(SB), $752-8
 	VDUP V28.S[0], V28.S4
 	FMOVS (pairArgs_c12+20)(R26), F28
 	VDUP V28.S[0], V28.S4
-	FMOVQ F29, 272(RSP)
-	FMOVQ F30, 288(RSP)
-	FMOVQ F27, 304(RSP)
+	FMOVQ F29, 256(RSP)
+	FMOVQ F30, 272(RSP)
+	FMOVQ F27, 288(RSP)
 	FMOVS (pairArgs_charge+24)(R26), F27
 	VDUP V27.S[0], V27.S4
 	FMOVS (pairArgs_charge+28)(R26), F30
@@ -103,11 +100,11 @@ TEXT ·waterForcesNEON(SB), $752-8
 	VDUP V28.S[0], V28.S4
 	FMOVS (pairArgs_c12+32)(R26), F28
 	VDUP V28.S[0], V28.S4
-	FMOVQ F27, 320(RSP)
-	FMOVQ F30, 336(RSP)
-	FMOVQ F29, 352(RSP)
+	FMOVQ F27, 304(RSP)
+	FMOVQ F30, 320(RSP)
+	FMOVQ F29, 336(RSP)
 	MOVD (pairArgs_rows+8)(R26), R26
-	MOVD R26, 368(RSP)
+	MOVD R26, 352(RSP)
 
 row:
 	MOVWU 0(R23), R26
@@ -121,52 +118,54 @@ row:
 	FMOVS 16(R26), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4ebdd79c // fsub v28.4s, v28.4s, v29.4s
-	FMOVQ F28, 384(RSP)
-	FMOVQ 144(RSP), F31
+	FMOVQ F28, 368(RSP)
+	FMOVQ 128(RSP), F31
 	WORD $0x6e3fdf9f // fmul v31.4s, v28.4s, v31.4s
-	FMOVQ F31, 400(RSP)
+	FMOVQ F31, 384(RSP)
 	FMOVS 20(R26), F31
 	VDUP V31.S[0], V31.S4
 	WORD $0x4ebed7ff // fsub v31.4s, v31.4s, v30.4s
-	FMOVQ F31, 416(RSP)
-	FMOVQ 144(RSP), F26
+	FMOVQ F31, 400(RSP)
+	FMOVQ 128(RSP), F26
 	WORD $0x6e3adffa // fmul v26.4s, v31.4s, v26.4s
-	FMOVQ F26, 432(RSP)
+	FMOVQ F26, 416(RSP)
 	FMOVS 24(R26), F26
 	VDUP V26.S[0], V26.S4
 	WORD $0x4ebbd75a // fsub v26.4s, v26.4s, v27.4s
-	FMOVQ F26, 448(RSP)
-	FMOVQ 144(RSP), F25
+	FMOVQ F26, 432(RSP)
+	FMOVQ 128(RSP), F25
 	WORD $0x6e39df59 // fmul v25.4s, v26.4s, v25.4s
-	FMOVQ F25, 464(RSP)
+	FMOVQ F25, 448(RSP)
 	WORD $0x6e3cdf9c // fmul v28.4s, v28.4s, v28.4s
 	WORD $0x4e3fcffc // fmla v28.4s, v31.4s, v31.4s
 	WORD $0x4e3acf5c // fmla v28.4s, v26.4s, v26.4s
-	FMOVQ F28, 480(RSP)
+	FMOVQ F28, 464(RSP)
 	FMOVS 32(R26), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4ebdd79c // fsub v28.4s, v28.4s, v29.4s
-	FMOVQ F28, 496(RSP)
-	FMOVQ 144(RSP), F26
+	FMOVQ F28, 480(RSP)
+	FMOVQ 128(RSP), F26
 	WORD $0x6e3adf9a // fmul v26.4s, v28.4s, v26.4s
-	FMOVQ F26, 512(RSP)
+	FMOVQ F26, 496(RSP)
 	FMOVS 36(R26), F26
 	VDUP V26.S[0], V26.S4
 	WORD $0x4ebed75a // fsub v26.4s, v26.4s, v30.4s
-	FMOVQ F26, 528(RSP)
-	FMOVQ 144(RSP), F31
+	FMOVQ F26, 512(RSP)
+	FMOVQ 128(RSP), F31
 	WORD $0x6e3fdf5f // fmul v31.4s, v26.4s, v31.4s
-	FMOVQ F31, 544(RSP)
+	FMOVQ F31, 528(RSP)
 	FMOVS 40(R26), F31
 	VDUP V31.S[0], V31.S4
 	WORD $0x4ebbd7ff // fsub v31.4s, v31.4s, v27.4s
-	FMOVQ F31, 560(RSP)
-	FMOVQ 144(RSP), F25
+	FMOVQ F31, 544(RSP)
+	FMOVQ 128(RSP), F25
 	WORD $0x6e39dff9 // fmul v25.4s, v31.4s, v25.4s
-	FMOVQ F25, 576(RSP)
+	FMOVQ F25, 560(RSP)
 	WORD $0x6e3cdf9c // fmul v28.4s, v28.4s, v28.4s
 	WORD $0x4e3acf5c // fmla v28.4s, v26.4s, v26.4s
 	WORD $0x4e3fcffc // fmla v28.4s, v31.4s, v31.4s
+	FMOVQ F28, 576(RSP)
+	VMOVI $0, V28.B16
 	FMOVQ F28, 592(RSP)
 	VMOVI $0, V28.B16
 	FMOVQ F28, 608(RSP)
@@ -184,8 +183,6 @@ row:
 	FMOVQ F28, 704(RSP)
 	VMOVI $0, V28.B16
 	FMOVQ F28, 720(RSP)
-	VMOVI $0, V28.B16
-	FMOVQ F28, 736(RSP)
 	MOVWU 8(R23), R26
 
 partners:
@@ -237,20 +234,20 @@ partners:
 	WORD $0x6e3adf52 // fmul v18.4s, v26.4s, v26.4s
 	WORD $0x4e39cf32 // fmla v18.4s, v25.4s, v25.4s
 	WORD $0x4e37cef2 // fmla v18.4s, v23.4s, v23.4s
-	FMOVQ 480(RSP), F31
-	FMOVQ 400(RSP), F21
+	FMOVQ 464(RSP), F31
+	FMOVQ 384(RSP), F21
 	WORD $0x4e35cf5f // fmla v31.4s, v26.4s, v21.4s
-	FMOVQ 432(RSP), F21
+	FMOVQ 416(RSP), F21
 	WORD $0x4e35cf3f // fmla v31.4s, v25.4s, v21.4s
-	FMOVQ 464(RSP), F21
+	FMOVQ 448(RSP), F21
 	WORD $0x4e35ceff // fmla v31.4s, v23.4s, v21.4s
 	WORD $0x4e32d7ff // fadd v31.4s, v31.4s, v18.4s
-	FMOVQ 592(RSP), F21
-	FMOVQ 512(RSP), F16
+	FMOVQ 576(RSP), F21
+	FMOVQ 496(RSP), F16
 	WORD $0x4e30cf55 // fmla v21.4s, v26.4s, v16.4s
-	FMOVQ 544(RSP), F16
+	FMOVQ 528(RSP), F16
 	WORD $0x4e30cf35 // fmla v21.4s, v25.4s, v16.4s
-	FMOVQ 576(RSP), F16
+	FMOVQ 560(RSP), F16
 	WORD $0x4e30cef5 // fmla v21.4s, v23.4s, v16.4s
 	WORD $0x4e32d6b5 // fadd v21.4s, v21.4s, v18.4s
 	WORD $0x4ebdd79c // fsub v28.4s, v28.4s, v29.4s
@@ -259,20 +256,20 @@ partners:
 	WORD $0x6e3cdf90 // fmul v16.4s, v28.4s, v28.4s
 	WORD $0x4e36ced0 // fmla v16.4s, v22.4s, v22.4s
 	WORD $0x4e34ce90 // fmla v16.4s, v20.4s, v20.4s
-	FMOVQ 480(RSP), F15
-	FMOVQ 400(RSP), F14
+	FMOVQ 464(RSP), F15
+	FMOVQ 384(RSP), F14
 	WORD $0x4e2ecf8f // fmla v15.4s, v28.4s, v14.4s
-	FMOVQ 432(RSP), F14
+	FMOVQ 416(RSP), F14
 	WORD $0x4e2ececf // fmla v15.4s, v22.4s, v14.4s
-	FMOVQ 464(RSP), F14
+	FMOVQ 448(RSP), F14
 	WORD $0x4e2ece8f // fmla v15.4s, v20.4s, v14.4s
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	FMOVQ 592(RSP), F14
-	FMOVQ 512(RSP), F13
+	FMOVQ 576(RSP), F14
+	FMOVQ 496(RSP), F13
 	WORD $0x4e2dcf8e // fmla v14.4s, v28.4s, v13.4s
-	FMOVQ 544(RSP), F13
+	FMOVQ 528(RSP), F13
 	WORD $0x4e2dcece // fmla v14.4s, v22.4s, v13.4s
-	FMOVQ 576(RSP), F13
+	FMOVQ 560(RSP), F13
 	WORD $0x4e2dce8e // fmla v14.4s, v20.4s, v13.4s
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD $0x4ebdd718 // fsub v24.4s, v24.4s, v29.4s
@@ -281,20 +278,20 @@ partners:
 	WORD $0x6e38df0d // fmul v13.4s, v24.4s, v24.4s
 	WORD $0x4e33ce6d // fmla v13.4s, v19.4s, v19.4s
 	WORD $0x4e31ce2d // fmla v13.4s, v17.4s, v17.4s
-	FMOVQ 480(RSP), F12
-	FMOVQ 400(RSP), F11
+	FMOVQ 464(RSP), F12
+	FMOVQ 384(RSP), F11
 	WORD $0x4e2bcf0c // fmla v12.4s, v24.4s, v11.4s
-	FMOVQ 432(RSP), F11
+	FMOVQ 416(RSP), F11
 	WORD $0x4e2bce6c // fmla v12.4s, v19.4s, v11.4s
-	FMOVQ 464(RSP), F11
+	FMOVQ 448(RSP), F11
 	WORD $0x4e2bce2c // fmla v12.4s, v17.4s, v11.4s
 	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
-	FMOVQ 592(RSP), F11
-	FMOVQ 512(RSP), F10
+	FMOVQ 576(RSP), F11
+	FMOVQ 496(RSP), F10
 	WORD $0x4e2acf0b // fmla v11.4s, v24.4s, v10.4s
-	FMOVQ 544(RSP), F10
+	FMOVQ 528(RSP), F10
 	WORD $0x4e2ace6b // fmla v11.4s, v19.4s, v10.4s
-	FMOVQ 576(RSP), F10
+	FMOVQ 560(RSP), F10
 	WORD $0x4e2ace2b // fmla v11.4s, v17.4s, v10.4s
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
 	FMOVQ 16(RSP), F10
@@ -309,7 +306,7 @@ partners:
 	WORD $0x4ea9ce47 // fmls v7.4s, v18.4s, v9.4s
 	FMOVQ 32(RSP), F18
 	WORD $0x4e27cd12 // fmla v18.4s, v8.4s, v7.4s
-	FMOVQ 192(RSP), F8
+	FMOVQ 176(RSP), F8
 	WORD $0x6e28de48 // fmul v8.4s, v18.4s, v8.4s
 	WORD $0x4e2a1d08 // and v8.16b, v8.16b, v10.16b
 	FMOVQ 112(RSP), F18
@@ -329,9 +326,9 @@ partners:
 	FMOVQ 32(RSP), F9
 	WORD $0x4e26cce9 // fmla v9.4s, v7.4s, v6.4s
 	WORD $0x6e32de46 // fmul v6.4s, v18.4s, v18.4s
-	FMOVQ 224(RSP), F7
+	FMOVQ 208(RSP), F7
 	WORD $0x6e27de47 // fmul v7.4s, v18.4s, v7.4s
-	FMOVQ 208(RSP), F18
+	FMOVQ 192(RSP), F18
 	WORD $0x4e26ccf2 // fmla v18.4s, v7.4s, v6.4s
 	WORD $0x6e26dcc6 // fmul v6.4s, v6.4s, v6.4s
 	WORD $0x4e26ce48 // fmla v8.4s, v18.4s, v6.4s
@@ -347,7 +344,7 @@ partners:
 	WORD $0x4eb2cebf // fmls v31.4s, v21.4s, v18.4s
 	FMOVQ 32(RSP), F18
 	WORD $0x4e3fccf2 // fmla v18.4s, v7.4s, v31.4s
-	FMOVQ 272(RSP), F31
+	FMOVQ 256(RSP), F31
 	WORD $0x6e3fdd3f // fmul v31.4s, v9.4s, v31.4s
 	WORD $0x4e2a1fff // and v31.16b, v31.16b, v10.16b
 	FMOVQ 16(RSP), F10
@@ -362,7 +359,7 @@ partners:
 	WORD $0x4ea9ce15 // fmls v21.4s, v16.4s, v9.4s
 	FMOVQ 32(RSP), F9
 	WORD $0x4e35cce9 // fmla v9.4s, v7.4s, v21.4s
-	FMOVQ 320(RSP), F21
+	FMOVQ 304(RSP), F21
 	WORD $0x6e35de55 // fmul v21.4s, v18.4s, v21.4s
 	WORD $0x4e261eb5 // and v21.16b, v21.16b, v6.16b
 	FMOVQ 16(RSP), F6
@@ -377,7 +374,7 @@ partners:
 	WORD $0x4eb2cdf0 // fmls v16.4s, v15.4s, v18.4s
 	FMOVQ 32(RSP), F18
 	WORD $0x4e30ccf2 // fmla v18.4s, v7.4s, v16.4s
-	FMOVQ 240(RSP), F16
+	FMOVQ 224(RSP), F16
 	WORD $0x6e30dd30 // fmul v16.4s, v9.4s, v16.4s
 	WORD $0x4e2a1e10 // and v16.16b, v16.16b, v10.16b
 	FMOVQ 16(RSP), F10
@@ -392,7 +389,7 @@ partners:
 	WORD $0x4ea9cdcf // fmls v15.4s, v14.4s, v9.4s
 	FMOVQ 32(RSP), F9
 	WORD $0x4e2fcce9 // fmla v9.4s, v7.4s, v15.4s
-	FMOVQ 288(RSP), F15
+	FMOVQ 272(RSP), F15
 	WORD $0x6e2fde4f // fmul v15.4s, v18.4s, v15.4s
 	WORD $0x4e261def // and v15.16b, v15.16b, v6.16b
 	FMOVQ 16(RSP), F6
@@ -407,7 +404,7 @@ partners:
 	WORD $0x4eb2cdae // fmls v14.4s, v13.4s, v18.4s
 	FMOVQ 32(RSP), F18
 	WORD $0x4e2eccf2 // fmla v18.4s, v7.4s, v14.4s
-	FMOVQ 336(RSP), F14
+	FMOVQ 320(RSP), F14
 	WORD $0x6e2edd2e // fmul v14.4s, v9.4s, v14.4s
 	WORD $0x4e2a1dce // and v14.16b, v14.16b, v10.16b
 	FMOVQ 16(RSP), F10
@@ -422,7 +419,7 @@ partners:
 	WORD $0x4ea9cd8d // fmls v13.4s, v12.4s, v9.4s
 	FMOVQ 32(RSP), F9
 	WORD $0x4e2dcce9 // fmla v9.4s, v7.4s, v13.4s
-	FMOVQ 256(RSP), F13
+	FMOVQ 240(RSP), F13
 	WORD $0x6e2dde4d // fmul v13.4s, v18.4s, v13.4s
 	WORD $0x4e261dad // and v13.16b, v13.16b, v6.16b
 	FMOVQ 16(RSP), F6
@@ -437,120 +434,120 @@ partners:
 	WORD $0x4eb2cd6c // fmls v12.4s, v11.4s, v18.4s
 	FMOVQ 32(RSP), F18
 	WORD $0x4e2cccf2 // fmla v18.4s, v7.4s, v12.4s
-	FMOVQ 304(RSP), F12
+	FMOVQ 288(RSP), F12
 	WORD $0x6e2cdd2c // fmul v12.4s, v9.4s, v12.4s
 	WORD $0x4e2a1d8c // and v12.16b, v12.16b, v10.16b
-	FMOVQ 352(RSP), F10
+	FMOVQ 336(RSP), F10
 	WORD $0x6e2ade4a // fmul v10.4s, v18.4s, v10.4s
 	WORD $0x4e261d4a // and v10.16b, v10.16b, v6.16b
 	WORD $0x6e3add06 // fmul v6.4s, v8.4s, v26.4s
-	FMOVQ 608(RSP), F18
+	FMOVQ 592(RSP), F18
 	WORD $0x4e32d4d2 // fadd v18.4s, v6.4s, v18.4s
-	FMOVQ 384(RSP), F9
+	FMOVQ 368(RSP), F9
 	WORD $0x4ea9d749 // fsub v9.4s, v26.4s, v9.4s
 	WORD $0x4e29cfe6 // fmla v6.4s, v31.4s, v9.4s
-	FMOVQ 656(RSP), F7
+	FMOVQ 640(RSP), F7
 	WORD $0x4e3fcd27 // fmla v7.4s, v9.4s, v31.4s
-	FMOVQ 496(RSP), F9
+	FMOVQ 480(RSP), F9
 	WORD $0x4ea9d749 // fsub v9.4s, v26.4s, v9.4s
 	WORD $0x4e29cea6 // fmla v6.4s, v21.4s, v9.4s
-	FMOVQ 704(RSP), F26
+	FMOVQ 688(RSP), F26
 	WORD $0x4e35cd3a // fmla v26.4s, v9.4s, v21.4s
 	WORD $0x6e3cde09 // fmul v9.4s, v16.4s, v28.4s
 	WORD $0x4e32d532 // fadd v18.4s, v9.4s, v18.4s
-	FMOVQ 384(RSP), F11
+	FMOVQ 368(RSP), F11
 	WORD $0x4eabd78b // fsub v11.4s, v28.4s, v11.4s
 	WORD $0x4e2bcde9 // fmla v9.4s, v15.4s, v11.4s
 	WORD $0x4e2bcde7 // fmla v7.4s, v15.4s, v11.4s
-	FMOVQ 496(RSP), F11
+	FMOVQ 480(RSP), F11
 	WORD $0x4eabd78b // fsub v11.4s, v28.4s, v11.4s
 	WORD $0x4e2bcdc9 // fmla v9.4s, v14.4s, v11.4s
 	WORD $0x4e2bcdda // fmla v26.4s, v14.4s, v11.4s
 	WORD $0x6e38ddab // fmul v11.4s, v13.4s, v24.4s
 	WORD $0x4e32d572 // fadd v18.4s, v11.4s, v18.4s
-	FMOVQ 384(RSP), F28
+	FMOVQ 368(RSP), F28
 	WORD $0x4ebcd71c // fsub v28.4s, v24.4s, v28.4s
 	WORD $0x4e3ccd8b // fmla v11.4s, v12.4s, v28.4s
 	WORD $0x4e3ccd87 // fmla v7.4s, v12.4s, v28.4s
-	FMOVQ 496(RSP), F28
+	FMOVQ 480(RSP), F28
 	WORD $0x4ebcd71c // fsub v28.4s, v24.4s, v28.4s
 	WORD $0x4e3ccd4b // fmla v11.4s, v10.4s, v28.4s
 	WORD $0x4e3ccd5a // fmla v26.4s, v10.4s, v28.4s
-	FMOVQ F18, 608(RSP)
-	FMOVQ F7, 656(RSP)
-	FMOVQ F26, 704(RSP)
+	FMOVQ F18, 592(RSP)
+	FMOVQ F7, 640(RSP)
+	FMOVQ F26, 688(RSP)
 	WORD $0x6e39dd1a // fmul v26.4s, v8.4s, v25.4s
-	FMOVQ 624(RSP), F7
+	FMOVQ 608(RSP), F7
 	WORD $0x4e27d747 // fadd v7.4s, v26.4s, v7.4s
-	FMOVQ 416(RSP), F18
+	FMOVQ 400(RSP), F18
 	WORD $0x4eb2d732 // fsub v18.4s, v25.4s, v18.4s
 	WORD $0x4e32cffa // fmla v26.4s, v31.4s, v18.4s
-	FMOVQ 672(RSP), F28
+	FMOVQ 656(RSP), F28
 	WORD $0x4e3fce5c // fmla v28.4s, v18.4s, v31.4s
-	FMOVQ 528(RSP), F18
+	FMOVQ 512(RSP), F18
 	WORD $0x4eb2d732 // fsub v18.4s, v25.4s, v18.4s
 	WORD $0x4e32ceba // fmla v26.4s, v21.4s, v18.4s
-	FMOVQ 720(RSP), F25
+	FMOVQ 704(RSP), F25
 	WORD $0x4e35ce59 // fmla v25.4s, v18.4s, v21.4s
 	WORD $0x6e36de12 // fmul v18.4s, v16.4s, v22.4s
 	WORD $0x4e27d647 // fadd v7.4s, v18.4s, v7.4s
-	FMOVQ 416(RSP), F24
+	FMOVQ 400(RSP), F24
 	WORD $0x4eb8d6d8 // fsub v24.4s, v22.4s, v24.4s
 	WORD $0x4e38cdf2 // fmla v18.4s, v15.4s, v24.4s
 	WORD $0x4e38cdfc // fmla v28.4s, v15.4s, v24.4s
-	FMOVQ 528(RSP), F24
+	FMOVQ 512(RSP), F24
 	WORD $0x4eb8d6d8 // fsub v24.4s, v22.4s, v24.4s
 	WORD $0x4e38cdd2 // fmla v18.4s, v14.4s, v24.4s
 	WORD $0x4e38cdd9 // fmla v25.4s, v14.4s, v24.4s
 	WORD $0x6e33ddb8 // fmul v24.4s, v13.4s, v19.4s
 	WORD $0x4e27d707 // fadd v7.4s, v24.4s, v7.4s
-	FMOVQ 416(RSP), F22
+	FMOVQ 400(RSP), F22
 	WORD $0x4eb6d676 // fsub v22.4s, v19.4s, v22.4s
 	WORD $0x4e36cd98 // fmla v24.4s, v12.4s, v22.4s
 	WORD $0x4e36cd9c // fmla v28.4s, v12.4s, v22.4s
-	FMOVQ 528(RSP), F22
+	FMOVQ 512(RSP), F22
 	WORD $0x4eb6d676 // fsub v22.4s, v19.4s, v22.4s
 	WORD $0x4e36cd58 // fmla v24.4s, v10.4s, v22.4s
 	WORD $0x4e36cd59 // fmla v25.4s, v10.4s, v22.4s
-	FMOVQ F7, 624(RSP)
-	FMOVQ F28, 672(RSP)
-	FMOVQ F25, 720(RSP)
+	FMOVQ F7, 608(RSP)
+	FMOVQ F28, 656(RSP)
+	FMOVQ F25, 704(RSP)
 	WORD $0x6e37dd08 // fmul v8.4s, v8.4s, v23.4s
-	FMOVQ 640(RSP), F25
+	FMOVQ 624(RSP), F25
 	WORD $0x4e39d519 // fadd v25.4s, v8.4s, v25.4s
-	FMOVQ 448(RSP), F28
+	FMOVQ 432(RSP), F28
 	WORD $0x4ebcd6fc // fsub v28.4s, v23.4s, v28.4s
 	WORD $0x4e3ccfe8 // fmla v8.4s, v31.4s, v28.4s
-	FMOVQ 688(RSP), F7
+	FMOVQ 672(RSP), F7
 	WORD $0x4e3fcf87 // fmla v7.4s, v28.4s, v31.4s
-	FMOVQ 560(RSP), F28
+	FMOVQ 544(RSP), F28
 	WORD $0x4ebcd6fc // fsub v28.4s, v23.4s, v28.4s
 	WORD $0x4e3ccea8 // fmla v8.4s, v21.4s, v28.4s
-	FMOVQ 736(RSP), F23
+	FMOVQ 720(RSP), F23
 	WORD $0x4e35cf97 // fmla v23.4s, v28.4s, v21.4s
 	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
 	WORD $0x4e39d619 // fadd v25.4s, v16.4s, v25.4s
-	FMOVQ 448(RSP), F28
+	FMOVQ 432(RSP), F28
 	WORD $0x4ebcd69c // fsub v28.4s, v20.4s, v28.4s
 	WORD $0x4e3ccdf0 // fmla v16.4s, v15.4s, v28.4s
 	WORD $0x4e3ccde7 // fmla v7.4s, v15.4s, v28.4s
-	FMOVQ 560(RSP), F28
+	FMOVQ 544(RSP), F28
 	WORD $0x4ebcd69c // fsub v28.4s, v20.4s, v28.4s
 	WORD $0x4e3ccdd0 // fmla v16.4s, v14.4s, v28.4s
 	WORD $0x4e3ccdd7 // fmla v23.4s, v14.4s, v28.4s
 	WORD $0x6e31ddad // fmul v13.4s, v13.4s, v17.4s
 	WORD $0x4e39d5b9 // fadd v25.4s, v13.4s, v25.4s
-	FMOVQ 448(RSP), F28
+	FMOVQ 432(RSP), F28
 	WORD $0x4ebcd63c // fsub v28.4s, v17.4s, v28.4s
 	WORD $0x4e3ccd8d // fmla v13.4s, v12.4s, v28.4s
 	WORD $0x4e3ccd87 // fmla v7.4s, v12.4s, v28.4s
-	FMOVQ 560(RSP), F28
+	FMOVQ 544(RSP), F28
 	WORD $0x4ebcd63c // fsub v28.4s, v17.4s, v28.4s
 	WORD $0x4e3ccd4d // fmla v13.4s, v10.4s, v28.4s
 	WORD $0x4e3ccd57 // fmla v23.4s, v10.4s, v28.4s
-	FMOVQ F25, 640(RSP)
-	FMOVQ F7, 688(RSP)
-	FMOVQ F23, 736(RSP)
+	FMOVQ F25, 624(RSP)
+	FMOVQ F7, 672(RSP)
+	FMOVQ F23, 720(RSP)
 	MOVWU 0(R22), R17
 	MOVWU 4(R22), R19
 	MOVWU 8(R22), R20
@@ -622,9 +619,9 @@ partners:
 	MOVWU 0(R23), R26
 	ADD R26<<2, R24, R26
 	FMOVQ 0(R26), F27
-	FMOVQ 608(RSP), F30
-	FMOVQ 624(RSP), F29
-	FMOVQ 640(RSP), F24
+	FMOVQ 592(RSP), F30
+	FMOVQ 608(RSP), F29
+	FMOVQ 624(RSP), F24
 	WORD $0x4e9d2bcb // trn1 v11.4s, v30.4s, v29.4s
 	WORD $0x4e9d6bdd // trn2 v29.4s, v30.4s, v29.4s
 	WORD $0x4e986b1e // trn2 v30.4s, v24.4s, v24.4s
@@ -638,9 +635,9 @@ partners:
 	WORD $0x4ebed77b // fsub v27.4s, v27.4s, v30.4s
 	FMOVQ F27, 0(R26)
 	FMOVQ 16(R26), F27
-	FMOVQ 656(RSP), F30
-	FMOVQ 672(RSP), F26
-	FMOVQ 688(RSP), F11
+	FMOVQ 640(RSP), F30
+	FMOVQ 656(RSP), F26
+	FMOVQ 672(RSP), F11
 	WORD $0x4e9a2bd2 // trn1 v18.4s, v30.4s, v26.4s
 	WORD $0x4e9a6bda // trn2 v26.4s, v30.4s, v26.4s
 	WORD $0x4e8b697e // trn2 v30.4s, v11.4s, v11.4s
@@ -654,9 +651,9 @@ partners:
 	WORD $0x4ebed77b // fsub v27.4s, v27.4s, v30.4s
 	FMOVQ F27, 16(R26)
 	FMOVQ 32(R26), F27
-	FMOVQ 704(RSP), F30
-	FMOVQ 720(RSP), F24
-	FMOVQ 736(RSP), F18
+	FMOVQ 688(RSP), F30
+	FMOVQ 704(RSP), F24
+	FMOVQ 720(RSP), F18
 	WORD $0x4e982bdd // trn1 v29.4s, v30.4s, v24.4s
 	WORD $0x4e986bd8 // trn2 v24.4s, v30.4s, v24.4s
 	WORD $0x4e926a5e // trn2 v30.4s, v18.4s, v18.4s
@@ -678,13 +675,13 @@ partners:
 	PRFM 960(R22), PLDL1KEEP
 	PRFM 896(R22), PLDL1KEEP
 	ADD $12, R23
-	MOVD 368(RSP), R26
+	MOVD 352(RSP), R26
 	SUB $1, R26
-	MOVD R26, 368(RSP)
+	MOVD R26, 352(RSP)
 	CBNZ R26, row
 	RET
 
-TEXT ·waterEnergiesNEON(SB), $928-8
+TEXT ·waterEnergiesNEON(SB), $912-8
 	MOVD args+0(FP), R26
 	FMOVS (pairArgs_cutoff2+0)(R26), F31
 	VDUP V31.S[0], V31.S4
@@ -707,22 +704,857 @@ TEXT ·waterEnergiesNEON(SB), $928-8
 	MOVD $0x3eaaaaab, R25
 	VDUP R25, V31.S4
 	FMOVQ F31, 112(RSP)
-	MOVD $0x3f800000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 128(RSP)
 	MOVD $0xc0000000, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 144(RSP)
+	FMOVQ F31, 128(RSP)
 	MOVD $0x3e2aaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 160(RSP)
+	FMOVQ F31, 144(RSP)
 	MOVD $0x3daaaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 176(RSP)
+	FMOVQ F31, 160(RSP)
 	MOVD (pairArgs_x+0)(R26), R25
 	MOVD (pairArgs_f+0)(R26), R24
 	MOVD (pairArgs_rows+0)(R26), R23
 	MOVD (pairArgs_entries+0)(R26), R22
+	FMOVS (pairArgs_charge+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS (pairArgs_charge+4)(R26), F30
+	VDUP V30.S[0], V30.S4
+	FMOVS (pairArgs_charge+8)(R26), F29
+	VDUP V29.S[0], V29.S4
+	FMOVS (pairArgs_c6+0)(R26), F28
+	VDUP V28.S[0], V28.S4
+	FMOVS (pairArgs_c6+4)(R26), F27
+	VDUP V27.S[0], V27.S4
+	FMOVS (pairArgs_c6+8)(R26), F27
+	VDUP V27.S[0], V27.S4
+	FMOVS (pairArgs_c12+0)(R26), F27
+	VDUP V27.S[0], V27.S4
+	FMOVS (pairArgs_c12+4)(R26), F26
+	VDUP V26.S[0], V26.S4
+	FMOVS (pairArgs_c12+8)(R26), F26
+	VDUP V26.S[0], V26.S4
+	FMOVQ F31, 176(RSP)
+	FMOVQ F28, 192(RSP)
+	FMOVQ F27, 208(RSP)
+	FMOVQ F30, 224(RSP)
+	FMOVQ F29, 240(RSP)
+	FMOVS (pairArgs_charge+12)(R26), F29
+	VDUP V29.S[0], V29.S4
+	FMOVS (pairArgs_charge+16)(R26), F30
+	VDUP V30.S[0], V30.S4
+	FMOVS (pairArgs_charge+20)(R26), F27
+	VDUP V27.S[0], V27.S4
+	FMOVS (pairArgs_c6+12)(R26), F28
+	VDUP V28.S[0], V28.S4
+	FMOVS (pairArgs_c6+16)(R26), F28
+	VDUP V28.S[0], V28.S4
+	FMOVS (pairArgs_c6+20)(R26), F28
+	VDUP V28.S[0], V28.S4
+	FMOVS (pairArgs_c12+12)(R26), F28
+	VDUP V28.S[0], V28.S4
+	FMOVS (pairArgs_c12+16)(R26), F28
+	VDUP V28.S[0], V28.S4
+	FMOVS (pairArgs_c12+20)(R26), F28
+	VDUP V28.S[0], V28.S4
+	FMOVQ F29, 256(RSP)
+	FMOVQ F30, 272(RSP)
+	FMOVQ F27, 288(RSP)
+	FMOVS (pairArgs_charge+24)(R26), F27
+	VDUP V27.S[0], V27.S4
+	FMOVS (pairArgs_charge+28)(R26), F30
+	VDUP V30.S[0], V30.S4
+	FMOVS (pairArgs_charge+32)(R26), F29
+	VDUP V29.S[0], V29.S4
+	FMOVS (pairArgs_c6+24)(R26), F28
+	VDUP V28.S[0], V28.S4
+	FMOVS (pairArgs_c6+28)(R26), F28
+	VDUP V28.S[0], V28.S4
+	FMOVS (pairArgs_c6+32)(R26), F28
+	VDUP V28.S[0], V28.S4
+	FMOVS (pairArgs_c12+24)(R26), F28
+	VDUP V28.S[0], V28.S4
+	FMOVS (pairArgs_c12+28)(R26), F28
+	VDUP V28.S[0], V28.S4
+	FMOVS (pairArgs_c12+32)(R26), F28
+	VDUP V28.S[0], V28.S4
+	FMOVQ F27, 304(RSP)
+	FMOVQ F30, 320(RSP)
+	FMOVQ F29, 336(RSP)
+	MOVD (pairArgs_rows+8)(R26), R21
+	MOVD R21, 352(RSP)
+
+row:
+	MOVWU 0(R23), R21
+	ADD R21<<2, R25, R21
+	FMOVS 0(R21), F29
+	VDUP V29.S[0], V29.S4
+	FMOVS 4(R21), F30
+	VDUP V30.S[0], V30.S4
+	FMOVS 8(R21), F27
+	VDUP V27.S[0], V27.S4
+	FMOVS 16(R21), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4ebdd79c // fsub v28.4s, v28.4s, v29.4s
+	FMOVQ F28, 368(RSP)
+	FMOVQ 128(RSP), F31
+	WORD $0x6e3fdf9f // fmul v31.4s, v28.4s, v31.4s
+	FMOVQ F31, 384(RSP)
+	FMOVS 20(R21), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4ebed7ff // fsub v31.4s, v31.4s, v30.4s
+	FMOVQ F31, 400(RSP)
+	FMOVQ 128(RSP), F26
+	WORD $0x6e3adffa // fmul v26.4s, v31.4s, v26.4s
+	FMOVQ F26, 416(RSP)
+	FMOVS 24(R21), F26
+	VDUP V26.S[0], V26.S4
+	WORD $0x4ebbd75a // fsub v26.4s, v26.4s, v27.4s
+	FMOVQ F26, 432(RSP)
+	FMOVQ 128(RSP), F25
+	WORD $0x6e39df59 // fmul v25.4s, v26.4s, v25.4s
+	FMOVQ F25, 448(RSP)
+	WORD $0x6e3cdf9c // fmul v28.4s, v28.4s, v28.4s
+	WORD $0x4e3fcffc // fmla v28.4s, v31.4s, v31.4s
+	WORD $0x4e3acf5c // fmla v28.4s, v26.4s, v26.4s
+	FMOVQ F28, 464(RSP)
+	FMOVS 32(R21), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4ebdd79c // fsub v28.4s, v28.4s, v29.4s
+	FMOVQ F28, 480(RSP)
+	FMOVQ 128(RSP), F26
+	WORD $0x6e3adf9a // fmul v26.4s, v28.4s, v26.4s
+	FMOVQ F26, 496(RSP)
+	FMOVS 36(R21), F26
+	VDUP V26.S[0], V26.S4
+	WORD $0x4ebed75a // fsub v26.4s, v26.4s, v30.4s
+	FMOVQ F26, 512(RSP)
+	FMOVQ 128(RSP), F31
+	WORD $0x6e3fdf5f // fmul v31.4s, v26.4s, v31.4s
+	FMOVQ F31, 528(RSP)
+	FMOVS 40(R21), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4ebbd7ff // fsub v31.4s, v31.4s, v27.4s
+	FMOVQ F31, 544(RSP)
+	FMOVQ 128(RSP), F25
+	WORD $0x6e39dff9 // fmul v25.4s, v31.4s, v25.4s
+	FMOVQ F25, 560(RSP)
+	WORD $0x6e3cdf9c // fmul v28.4s, v28.4s, v28.4s
+	WORD $0x4e3acf5c // fmla v28.4s, v26.4s, v26.4s
+	WORD $0x4e3fcffc // fmla v28.4s, v31.4s, v31.4s
+	FMOVQ F28, 576(RSP)
+	VMOVI $0, V28.B16
+	FMOVQ F28, 592(RSP)
+	VMOVI $0, V28.B16
+	FMOVQ F28, 608(RSP)
+	VMOVI $0, V28.B16
+	FMOVQ F28, 624(RSP)
+	VMOVI $0, V28.B16
+	FMOVQ F28, 640(RSP)
+	VMOVI $0, V28.B16
+	FMOVQ F28, 656(RSP)
+	VMOVI $0, V28.B16
+	FMOVQ F28, 672(RSP)
+	VMOVI $0, V28.B16
+	FMOVQ F28, 688(RSP)
+	VMOVI $0, V28.B16
+	FMOVQ F28, 704(RSP)
+	VMOVI $0, V28.B16
+	FMOVQ F28, 720(RSP)
+	VMOVI $0, V28.B16
+	FMOVQ F28, 736(RSP)
+	VMOVI $0, V28.B16
+	FMOVQ F28, 752(RSP)
+	MOVWU 8(R23), R21
+
+partners:
+	PRFM 1024(R22), PLDL1KEEP
+	MOVWU 0(R22), R20
+	MOVWU 4(R22), R19
+	MOVWU 8(R22), R17
+	MOVWU 12(R22), R16
+	ADD R20<<2, R25, R20
+	FMOVQ 0(R20), F28
+	ADD R19<<2, R25, R19
+	FMOVQ 0(R19), F31
+	ADD R17<<2, R25, R17
+	FMOVQ 0(R17), F26
+	ADD R16<<2, R25, R16
+	FMOVQ 0(R16), F25
+	WORD $0x4e9f2b98 // trn1 v24.4s, v28.4s, v31.4s
+	WORD $0x4e992b57 // trn1 v23.4s, v26.4s, v25.4s
+	WORD $0x4e9f6b9f // trn2 v31.4s, v28.4s, v31.4s
+	WORD $0x4e996b59 // trn2 v25.4s, v26.4s, v25.4s
+	WORD $0x4ed73b1a // zip1 v26.2d, v24.2d, v23.2d
+	WORD $0x4ed93bf9 // zip1 v25.2d, v31.2d, v25.2d
+	WORD $0x4ed77b17 // zip2 v23.2d, v24.2d, v23.2d
+	FMOVQ 16(R20), F24
+	FMOVQ 16(R19), F31
+	FMOVQ 16(R17), F28
+	FMOVQ 16(R16), F22
+	WORD $0x4e9f2b15 // trn1 v21.4s, v24.4s, v31.4s
+	WORD $0x4e962b94 // trn1 v20.4s, v28.4s, v22.4s
+	WORD $0x4e9f6b1f // trn2 v31.4s, v24.4s, v31.4s
+	WORD $0x4e966b96 // trn2 v22.4s, v28.4s, v22.4s
+	WORD $0x4ed43abc // zip1 v28.2d, v21.2d, v20.2d
+	WORD $0x4ed63bf6 // zip1 v22.2d, v31.2d, v22.2d
+	WORD $0x4ed47ab4 // zip2 v20.2d, v21.2d, v20.2d
+	FMOVQ 32(R20), F21
+	FMOVQ 32(R19), F31
+	FMOVQ 32(R17), F24
+	FMOVQ 32(R16), F19
+	WORD $0x4e9f2ab2 // trn1 v18.4s, v21.4s, v31.4s
+	WORD $0x4e932b11 // trn1 v17.4s, v24.4s, v19.4s
+	WORD $0x4e9f6abf // trn2 v31.4s, v21.4s, v31.4s
+	WORD $0x4e936b13 // trn2 v19.4s, v24.4s, v19.4s
+	WORD $0x4ed13a58 // zip1 v24.2d, v18.2d, v17.2d
+	WORD $0x4ed33bf3 // zip1 v19.2d, v31.2d, v19.2d
+	WORD $0x4ed17a51 // zip2 v17.2d, v18.2d, v17.2d
+	WORD $0x4ebdd75a // fsub v26.4s, v26.4s, v29.4s
+	WORD $0x4ebed739 // fsub v25.4s, v25.4s, v30.4s
+	WORD $0x4ebbd6f7 // fsub v23.4s, v23.4s, v27.4s
+	WORD $0x6e3adf52 // fmul v18.4s, v26.4s, v26.4s
+	WORD $0x4e39cf32 // fmla v18.4s, v25.4s, v25.4s
+	WORD $0x4e37cef2 // fmla v18.4s, v23.4s, v23.4s
+	FMOVQ 464(RSP), F31
+	FMOVQ 384(RSP), F21
+	WORD $0x4e35cf5f // fmla v31.4s, v26.4s, v21.4s
+	FMOVQ 416(RSP), F21
+	WORD $0x4e35cf3f // fmla v31.4s, v25.4s, v21.4s
+	FMOVQ 448(RSP), F21
+	WORD $0x4e35ceff // fmla v31.4s, v23.4s, v21.4s
+	WORD $0x4e32d7ff // fadd v31.4s, v31.4s, v18.4s
+	FMOVQ 576(RSP), F21
+	FMOVQ 496(RSP), F16
+	WORD $0x4e30cf55 // fmla v21.4s, v26.4s, v16.4s
+	FMOVQ 528(RSP), F16
+	WORD $0x4e30cf35 // fmla v21.4s, v25.4s, v16.4s
+	FMOVQ 560(RSP), F16
+	WORD $0x4e30cef5 // fmla v21.4s, v23.4s, v16.4s
+	WORD $0x4e32d6b5 // fadd v21.4s, v21.4s, v18.4s
+	WORD $0x4ebdd79c // fsub v28.4s, v28.4s, v29.4s
+	WORD $0x4ebed6d6 // fsub v22.4s, v22.4s, v30.4s
+	WORD $0x4ebbd694 // fsub v20.4s, v20.4s, v27.4s
+	WORD $0x6e3cdf90 // fmul v16.4s, v28.4s, v28.4s
+	WORD $0x4e36ced0 // fmla v16.4s, v22.4s, v22.4s
+	WORD $0x4e34ce90 // fmla v16.4s, v20.4s, v20.4s
+	FMOVQ 464(RSP), F15
+	FMOVQ 384(RSP), F14
+	WORD $0x4e2ecf8f // fmla v15.4s, v28.4s, v14.4s
+	FMOVQ 416(RSP), F14
+	WORD $0x4e2ececf // fmla v15.4s, v22.4s, v14.4s
+	FMOVQ 448(RSP), F14
+	WORD $0x4e2ece8f // fmla v15.4s, v20.4s, v14.4s
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	FMOVQ 576(RSP), F14
+	FMOVQ 496(RSP), F13
+	WORD $0x4e2dcf8e // fmla v14.4s, v28.4s, v13.4s
+	FMOVQ 528(RSP), F13
+	WORD $0x4e2dcece // fmla v14.4s, v22.4s, v13.4s
+	FMOVQ 560(RSP), F13
+	WORD $0x4e2dce8e // fmla v14.4s, v20.4s, v13.4s
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4ebdd718 // fsub v24.4s, v24.4s, v29.4s
+	WORD $0x4ebed673 // fsub v19.4s, v19.4s, v30.4s
+	WORD $0x4ebbd631 // fsub v17.4s, v17.4s, v27.4s
+	WORD $0x6e38df0d // fmul v13.4s, v24.4s, v24.4s
+	WORD $0x4e33ce6d // fmla v13.4s, v19.4s, v19.4s
+	WORD $0x4e31ce2d // fmla v13.4s, v17.4s, v17.4s
+	FMOVQ 464(RSP), F12
+	FMOVQ 384(RSP), F11
+	WORD $0x4e2bcf0c // fmla v12.4s, v24.4s, v11.4s
+	FMOVQ 416(RSP), F11
+	WORD $0x4e2bce6c // fmla v12.4s, v19.4s, v11.4s
+	FMOVQ 448(RSP), F11
+	WORD $0x4e2bce2c // fmla v12.4s, v17.4s, v11.4s
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
+	FMOVQ 576(RSP), F11
+	FMOVQ 496(RSP), F10
+	WORD $0x4e2acf0b // fmla v11.4s, v24.4s, v10.4s
+	FMOVQ 528(RSP), F10
+	WORD $0x4e2ace6b // fmla v11.4s, v19.4s, v10.4s
+	FMOVQ 560(RSP), F10
+	WORD $0x4e2ace2b // fmla v11.4s, v17.4s, v10.4s
+	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
+	FMOVQ 16(RSP), F10
+	WORD $0x6eb2e54a // fcmgt v10.4s, v10.4s, v18.4s
+	WORD $0x6ea1da49 // frsqrte v9.4s, v18.4s
+	WORD $0x6e29dd28 // fmul v8.4s, v9.4s, v9.4s
+	WORD $0x4eb2fd08 // frsqrts v8.4s, v8.4s, v18.4s
+	WORD $0x6e28dd28 // fmul v8.4s, v9.4s, v8.4s
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	FMOVQ F18, 768(RSP)
+	FMOVQ 96(RSP), F7
+	WORD $0x4ea9ce47 // fmls v7.4s, v18.4s, v9.4s
+	FMOVQ 32(RSP), F18
+	WORD $0x4e27cd12 // fmla v18.4s, v8.4s, v7.4s
+	FMOVQ 48(RSP), F8
+	WORD $0x4e28d648 // fadd v8.4s, v18.4s, v8.4s
+	FMOVQ 768(RSP), F6
+	WORD $0x6e26dd06 // fmul v6.4s, v8.4s, v6.4s
+	FMOVQ 64(RSP), F8
+	WORD $0x4ea8d4c8 // fsub v8.4s, v6.4s, v8.4s
+	FMOVQ 176(RSP), F6
+	WORD $0x6e26dd06 // fmul v6.4s, v8.4s, v6.4s
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
+	FMOVQ 752(RSP), F8
+	WORD $0x4e28d4c8 // fadd v8.4s, v6.4s, v8.4s
+	FMOVQ F8, 752(RSP)
+	FMOVQ 176(RSP), F8
+	WORD $0x6e28de48 // fmul v8.4s, v18.4s, v8.4s
+	WORD $0x4e2a1d08 // and v8.16b, v8.16b, v10.16b
+	FMOVQ 112(RSP), F18
+	WORD $0x4e32d4f2 // fadd v18.4s, v7.4s, v18.4s
+	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
+	WORD $0x4e2a1e52 // and v18.16b, v18.16b, v10.16b
+	WORD $0x6e32de49 // fmul v9.4s, v18.4s, v18.4s
+	WORD $0x6e32dd29 // fmul v9.4s, v9.4s, v18.4s
+	FMOVQ 80(RSP), F7
+	WORD $0x4e27d527 // fadd v7.4s, v9.4s, v7.4s
+	FMOVQ 208(RSP), F6
+	WORD $0x6e26dce6 // fmul v6.4s, v7.4s, v6.4s
+	FMOVQ 160(RSP), F7
+	WORD $0x6e27dcc7 // fmul v7.4s, v6.4s, v7.4s
+	FMOVQ 192(RSP), F6
+	FMOVQ 144(RSP), F5
+	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
+	FMOVQ 80(RSP), F5
+	WORD $0x4ea5d525 // fsub v5.4s, v9.4s, v5.4s
+	WORD $0x6e27dca5 // fmul v5.4s, v5.4s, v7.4s
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
+	FMOVQ 736(RSP), F10
+	WORD $0x4e2ad4aa // fadd v10.4s, v5.4s, v10.4s
+	FMOVQ F10, 736(RSP)
+	WORD $0x6e32de4a // fmul v10.4s, v18.4s, v18.4s
+	FMOVQ 208(RSP), F5
+	WORD $0x6e25de45 // fmul v5.4s, v18.4s, v5.4s
+	FMOVQ 192(RSP), F18
+	WORD $0x4e2accb2 // fmla v18.4s, v5.4s, v10.4s
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	WORD $0x4e2ace48 // fmla v8.4s, v18.4s, v10.4s
+	FMOVQ 16(RSP), F10
+	WORD $0x6ebfe54a // fcmgt v10.4s, v10.4s, v31.4s
+	WORD $0x6ea1dbf2 // frsqrte v18.4s, v31.4s
+	WORD $0x6e32de45 // fmul v5.4s, v18.4s, v18.4s
+	WORD $0x4ebffca5 // frsqrts v5.4s, v5.4s, v31.4s
+	WORD $0x6e25de45 // fmul v5.4s, v18.4s, v5.4s
+	WORD $0x6e25dcb2 // fmul v18.4s, v5.4s, v5.4s
+	WORD $0x6e32dca5 // fmul v5.4s, v5.4s, v18.4s
+	FMOVQ F31, 784(RSP)
+	FMOVQ 96(RSP), F7
+	WORD $0x4eb2cfe7 // fmls v7.4s, v31.4s, v18.4s
+	FMOVQ 32(RSP), F18
+	WORD $0x4e27ccb2 // fmla v18.4s, v5.4s, v7.4s
+	FMOVQ 48(RSP), F7
+	WORD $0x4e27d647 // fadd v7.4s, v18.4s, v7.4s
+	FMOVQ 784(RSP), F5
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	FMOVQ 64(RSP), F7
+	WORD $0x4ea7d4a7 // fsub v7.4s, v5.4s, v7.4s
+	FMOVQ 256(RSP), F5
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
+	FMOVQ 752(RSP), F7
+	WORD $0x4e27d4a7 // fadd v7.4s, v5.4s, v7.4s
+	FMOVQ F7, 752(RSP)
+	FMOVQ 256(RSP), F7
+	WORD $0x6e27de47 // fmul v7.4s, v18.4s, v7.4s
+	WORD $0x4e2a1ce7 // and v7.16b, v7.16b, v10.16b
+	FMOVQ 16(RSP), F10
+	WORD $0x6eb5e54a // fcmgt v10.4s, v10.4s, v21.4s
+	WORD $0x6ea1dab2 // frsqrte v18.4s, v21.4s
+	WORD $0x6e32de45 // fmul v5.4s, v18.4s, v18.4s
+	WORD $0x4eb5fca5 // frsqrts v5.4s, v5.4s, v21.4s
+	WORD $0x6e25de45 // fmul v5.4s, v18.4s, v5.4s
+	WORD $0x6e25dcb2 // fmul v18.4s, v5.4s, v5.4s
+	WORD $0x6e32dca5 // fmul v5.4s, v5.4s, v18.4s
+	FMOVQ F21, 800(RSP)
+	FMOVQ 96(RSP), F31
+	WORD $0x4eb2cebf // fmls v31.4s, v21.4s, v18.4s
+	FMOVQ 32(RSP), F18
+	WORD $0x4e3fccb2 // fmla v18.4s, v5.4s, v31.4s
+	FMOVQ 48(RSP), F31
+	WORD $0x4e3fd65f // fadd v31.4s, v18.4s, v31.4s
+	FMOVQ 800(RSP), F5
+	WORD $0x6e25dfe5 // fmul v5.4s, v31.4s, v5.4s
+	FMOVQ 64(RSP), F31
+	WORD $0x4ebfd4bf // fsub v31.4s, v5.4s, v31.4s
+	FMOVQ 304(RSP), F5
+	WORD $0x6e25dfe5 // fmul v5.4s, v31.4s, v5.4s
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
+	FMOVQ 752(RSP), F31
+	WORD $0x4e3fd4bf // fadd v31.4s, v5.4s, v31.4s
+	FMOVQ F31, 752(RSP)
+	FMOVQ 304(RSP), F31
+	WORD $0x6e3fde5f // fmul v31.4s, v18.4s, v31.4s
+	WORD $0x4e2a1fff // and v31.16b, v31.16b, v10.16b
+	FMOVQ 16(RSP), F10
+	WORD $0x6eb0e54a // fcmgt v10.4s, v10.4s, v16.4s
+	WORD $0x6ea1da12 // frsqrte v18.4s, v16.4s
+	WORD $0x6e32de45 // fmul v5.4s, v18.4s, v18.4s
+	WORD $0x4eb0fca5 // frsqrts v5.4s, v5.4s, v16.4s
+	WORD $0x6e25de45 // fmul v5.4s, v18.4s, v5.4s
+	WORD $0x6e25dcb2 // fmul v18.4s, v5.4s, v5.4s
+	WORD $0x6e32dca5 // fmul v5.4s, v5.4s, v18.4s
+	FMOVQ F16, 816(RSP)
+	FMOVQ 96(RSP), F21
+	WORD $0x4eb2ce15 // fmls v21.4s, v16.4s, v18.4s
+	FMOVQ 32(RSP), F18
+	WORD $0x4e35ccb2 // fmla v18.4s, v5.4s, v21.4s
+	FMOVQ 48(RSP), F21
+	WORD $0x4e35d655 // fadd v21.4s, v18.4s, v21.4s
+	FMOVQ 816(RSP), F5
+	WORD $0x6e25dea5 // fmul v5.4s, v21.4s, v5.4s
+	FMOVQ 64(RSP), F21
+	WORD $0x4eb5d4b5 // fsub v21.4s, v5.4s, v21.4s
+	FMOVQ 224(RSP), F5
+	WORD $0x6e25dea5 // fmul v5.4s, v21.4s, v5.4s
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
+	FMOVQ 752(RSP), F21
+	WORD $0x4e35d4b5 // fadd v21.4s, v5.4s, v21.4s
+	FMOVQ F21, 752(RSP)
+	FMOVQ 224(RSP), F21
+	WORD $0x6e35de55 // fmul v21.4s, v18.4s, v21.4s
+	WORD $0x4e2a1eb5 // and v21.16b, v21.16b, v10.16b
+	FMOVQ 16(RSP), F10
+	WORD $0x6eafe54a // fcmgt v10.4s, v10.4s, v15.4s
+	WORD $0x6ea1d9f2 // frsqrte v18.4s, v15.4s
+	WORD $0x6e32de45 // fmul v5.4s, v18.4s, v18.4s
+	WORD $0x4eaffca5 // frsqrts v5.4s, v5.4s, v15.4s
+	WORD $0x6e25de45 // fmul v5.4s, v18.4s, v5.4s
+	WORD $0x6e25dcb2 // fmul v18.4s, v5.4s, v5.4s
+	WORD $0x6e32dca5 // fmul v5.4s, v5.4s, v18.4s
+	FMOVQ F15, 832(RSP)
+	FMOVQ 96(RSP), F16
+	WORD $0x4eb2cdf0 // fmls v16.4s, v15.4s, v18.4s
+	FMOVQ 32(RSP), F18
+	WORD $0x4e30ccb2 // fmla v18.4s, v5.4s, v16.4s
+	FMOVQ 48(RSP), F16
+	WORD $0x4e30d650 // fadd v16.4s, v18.4s, v16.4s
+	FMOVQ 832(RSP), F5
+	WORD $0x6e25de05 // fmul v5.4s, v16.4s, v5.4s
+	FMOVQ 64(RSP), F16
+	WORD $0x4eb0d4b0 // fsub v16.4s, v5.4s, v16.4s
+	FMOVQ 272(RSP), F5
+	WORD $0x6e25de05 // fmul v5.4s, v16.4s, v5.4s
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
+	FMOVQ 752(RSP), F16
+	WORD $0x4e30d4b0 // fadd v16.4s, v5.4s, v16.4s
+	FMOVQ F16, 752(RSP)
+	FMOVQ 272(RSP), F16
+	WORD $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD $0x4e2a1e10 // and v16.16b, v16.16b, v10.16b
+	FMOVQ 16(RSP), F10
+	WORD $0x6eaee54a // fcmgt v10.4s, v10.4s, v14.4s
+	WORD $0x6ea1d9d2 // frsqrte v18.4s, v14.4s
+	WORD $0x6e32de45 // fmul v5.4s, v18.4s, v18.4s
+	WORD $0x4eaefca5 // frsqrts v5.4s, v5.4s, v14.4s
+	WORD $0x6e25de45 // fmul v5.4s, v18.4s, v5.4s
+	WORD $0x6e25dcb2 // fmul v18.4s, v5.4s, v5.4s
+	WORD $0x6e32dca5 // fmul v5.4s, v5.4s, v18.4s
+	FMOVQ F14, 848(RSP)
+	FMOVQ 96(RSP), F15
+	WORD $0x4eb2cdcf // fmls v15.4s, v14.4s, v18.4s
+	FMOVQ 32(RSP), F18
+	WORD $0x4e2fccb2 // fmla v18.4s, v5.4s, v15.4s
+	FMOVQ 48(RSP), F15
+	WORD $0x4e2fd64f // fadd v15.4s, v18.4s, v15.4s
+	FMOVQ 848(RSP), F5
+	WORD $0x6e25dde5 // fmul v5.4s, v15.4s, v5.4s
+	FMOVQ 64(RSP), F15
+	WORD $0x4eafd4af // fsub v15.4s, v5.4s, v15.4s
+	FMOVQ 320(RSP), F5
+	WORD $0x6e25dde5 // fmul v5.4s, v15.4s, v5.4s
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
+	FMOVQ 752(RSP), F15
+	WORD $0x4e2fd4af // fadd v15.4s, v5.4s, v15.4s
+	FMOVQ F15, 752(RSP)
+	FMOVQ 320(RSP), F15
+	WORD $0x6e2fde4f // fmul v15.4s, v18.4s, v15.4s
+	WORD $0x4e2a1def // and v15.16b, v15.16b, v10.16b
+	FMOVQ 16(RSP), F10
+	WORD $0x6eade54a // fcmgt v10.4s, v10.4s, v13.4s
+	WORD $0x6ea1d9b2 // frsqrte v18.4s, v13.4s
+	WORD $0x6e32de45 // fmul v5.4s, v18.4s, v18.4s
+	WORD $0x4eadfca5 // frsqrts v5.4s, v5.4s, v13.4s
+	WORD $0x6e25de45 // fmul v5.4s, v18.4s, v5.4s
+	WORD $0x6e25dcb2 // fmul v18.4s, v5.4s, v5.4s
+	WORD $0x6e32dca5 // fmul v5.4s, v5.4s, v18.4s
+	FMOVQ F13, 864(RSP)
+	FMOVQ 96(RSP), F14
+	WORD $0x4eb2cdae // fmls v14.4s, v13.4s, v18.4s
+	FMOVQ 32(RSP), F18
+	WORD $0x4e2eccb2 // fmla v18.4s, v5.4s, v14.4s
+	FMOVQ 48(RSP), F14
+	WORD $0x4e2ed64e // fadd v14.4s, v18.4s, v14.4s
+	FMOVQ 864(RSP), F5
+	WORD $0x6e25ddc5 // fmul v5.4s, v14.4s, v5.4s
+	FMOVQ 64(RSP), F14
+	WORD $0x4eaed4ae // fsub v14.4s, v5.4s, v14.4s
+	FMOVQ 240(RSP), F5
+	WORD $0x6e25ddc5 // fmul v5.4s, v14.4s, v5.4s
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
+	FMOVQ 752(RSP), F14
+	WORD $0x4e2ed4ae // fadd v14.4s, v5.4s, v14.4s
+	FMOVQ F14, 752(RSP)
+	FMOVQ 240(RSP), F14
+	WORD $0x6e2ede4e // fmul v14.4s, v18.4s, v14.4s
+	WORD $0x4e2a1dce // and v14.16b, v14.16b, v10.16b
+	FMOVQ 16(RSP), F10
+	WORD $0x6eace54a // fcmgt v10.4s, v10.4s, v12.4s
+	WORD $0x6ea1d992 // frsqrte v18.4s, v12.4s
+	WORD $0x6e32de45 // fmul v5.4s, v18.4s, v18.4s
+	WORD $0x4eacfca5 // frsqrts v5.4s, v5.4s, v12.4s
+	WORD $0x6e25de45 // fmul v5.4s, v18.4s, v5.4s
+	WORD $0x6e25dcb2 // fmul v18.4s, v5.4s, v5.4s
+	WORD $0x6e32dca5 // fmul v5.4s, v5.4s, v18.4s
+	FMOVQ F12, 880(RSP)
+	FMOVQ 96(RSP), F13
+	WORD $0x4eb2cd8d // fmls v13.4s, v12.4s, v18.4s
+	FMOVQ 32(RSP), F18
+	WORD $0x4e2dccb2 // fmla v18.4s, v5.4s, v13.4s
+	FMOVQ 48(RSP), F13
+	WORD $0x4e2dd64d // fadd v13.4s, v18.4s, v13.4s
+	FMOVQ 880(RSP), F5
+	WORD $0x6e25dda5 // fmul v5.4s, v13.4s, v5.4s
+	FMOVQ 64(RSP), F13
+	WORD $0x4eadd4ad // fsub v13.4s, v5.4s, v13.4s
+	FMOVQ 288(RSP), F5
+	WORD $0x6e25dda5 // fmul v5.4s, v13.4s, v5.4s
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
+	FMOVQ 752(RSP), F13
+	WORD $0x4e2dd4ad // fadd v13.4s, v5.4s, v13.4s
+	FMOVQ F13, 752(RSP)
+	FMOVQ 288(RSP), F13
+	WORD $0x6e2dde4d // fmul v13.4s, v18.4s, v13.4s
+	WORD $0x4e2a1dad // and v13.16b, v13.16b, v10.16b
+	FMOVQ 16(RSP), F10
+	WORD $0x6eabe54a // fcmgt v10.4s, v10.4s, v11.4s
+	WORD $0x6ea1d972 // frsqrte v18.4s, v11.4s
+	WORD $0x6e32de45 // fmul v5.4s, v18.4s, v18.4s
+	WORD $0x4eabfca5 // frsqrts v5.4s, v5.4s, v11.4s
+	WORD $0x6e25de45 // fmul v5.4s, v18.4s, v5.4s
+	WORD $0x6e25dcb2 // fmul v18.4s, v5.4s, v5.4s
+	WORD $0x6e32dca5 // fmul v5.4s, v5.4s, v18.4s
+	FMOVQ F11, 896(RSP)
+	FMOVQ 96(RSP), F12
+	WORD $0x4eb2cd6c // fmls v12.4s, v11.4s, v18.4s
+	FMOVQ 32(RSP), F18
+	WORD $0x4e2cccb2 // fmla v18.4s, v5.4s, v12.4s
+	FMOVQ 48(RSP), F12
+	WORD $0x4e2cd64c // fadd v12.4s, v18.4s, v12.4s
+	FMOVQ 896(RSP), F5
+	WORD $0x6e25dd85 // fmul v5.4s, v12.4s, v5.4s
+	FMOVQ 64(RSP), F12
+	WORD $0x4eacd4ac // fsub v12.4s, v5.4s, v12.4s
+	FMOVQ 336(RSP), F5
+	WORD $0x6e25dd85 // fmul v5.4s, v12.4s, v5.4s
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
+	FMOVQ 752(RSP), F12
+	WORD $0x4e2cd4ac // fadd v12.4s, v5.4s, v12.4s
+	FMOVQ F12, 752(RSP)
+	FMOVQ 336(RSP), F12
+	WORD $0x6e2cde4c // fmul v12.4s, v18.4s, v12.4s
+	WORD $0x4e2a1d8c // and v12.16b, v12.16b, v10.16b
+	WORD $0x6e3add0a // fmul v10.4s, v8.4s, v26.4s
+	FMOVQ 592(RSP), F18
+	WORD $0x4e32d552 // fadd v18.4s, v10.4s, v18.4s
+	FMOVQ 368(RSP), F5
+	WORD $0x4ea5d745 // fsub v5.4s, v26.4s, v5.4s
+	WORD $0x4e25ccea // fmla v10.4s, v7.4s, v5.4s
+	FMOVQ 640(RSP), F11
+	WORD $0x4e27ccab // fmla v11.4s, v5.4s, v7.4s
+	FMOVQ 480(RSP), F5
+	WORD $0x4ea5d745 // fsub v5.4s, v26.4s, v5.4s
+	WORD $0x4e25cfea // fmla v10.4s, v31.4s, v5.4s
+	FMOVQ 688(RSP), F26
+	WORD $0x4e3fccba // fmla v26.4s, v5.4s, v31.4s
+	WORD $0x6e3cdea5 // fmul v5.4s, v21.4s, v28.4s
+	WORD $0x4e32d4b2 // fadd v18.4s, v5.4s, v18.4s
+	FMOVQ 368(RSP), F9
+	WORD $0x4ea9d789 // fsub v9.4s, v28.4s, v9.4s
+	WORD $0x4e29ce05 // fmla v5.4s, v16.4s, v9.4s
+	WORD $0x4e29ce0b // fmla v11.4s, v16.4s, v9.4s
+	FMOVQ 480(RSP), F9
+	WORD $0x4ea9d789 // fsub v9.4s, v28.4s, v9.4s
+	WORD $0x4e29cde5 // fmla v5.4s, v15.4s, v9.4s
+	WORD $0x4e29cdfa // fmla v26.4s, v15.4s, v9.4s
+	WORD $0x6e38ddc9 // fmul v9.4s, v14.4s, v24.4s
+	WORD $0x4e32d532 // fadd v18.4s, v9.4s, v18.4s
+	FMOVQ 368(RSP), F28
+	WORD $0x4ebcd71c // fsub v28.4s, v24.4s, v28.4s
+	WORD $0x4e3ccda9 // fmla v9.4s, v13.4s, v28.4s
+	WORD $0x4e3ccdab // fmla v11.4s, v13.4s, v28.4s
+	FMOVQ 480(RSP), F28
+	WORD $0x4ebcd71c // fsub v28.4s, v24.4s, v28.4s
+	WORD $0x4e3ccd89 // fmla v9.4s, v12.4s, v28.4s
+	WORD $0x4e3ccd9a // fmla v26.4s, v12.4s, v28.4s
+	FMOVQ F18, 592(RSP)
+	FMOVQ F11, 640(RSP)
+	FMOVQ F26, 688(RSP)
+	WORD $0x6e39dd1a // fmul v26.4s, v8.4s, v25.4s
+	FMOVQ 608(RSP), F11
+	WORD $0x4e2bd74b // fadd v11.4s, v26.4s, v11.4s
+	FMOVQ 400(RSP), F18
+	WORD $0x4eb2d732 // fsub v18.4s, v25.4s, v18.4s
+	WORD $0x4e32ccfa // fmla v26.4s, v7.4s, v18.4s
+	FMOVQ 656(RSP), F28
+	WORD $0x4e27ce5c // fmla v28.4s, v18.4s, v7.4s
+	FMOVQ 512(RSP), F18
+	WORD $0x4eb2d732 // fsub v18.4s, v25.4s, v18.4s
+	WORD $0x4e32cffa // fmla v26.4s, v31.4s, v18.4s
+	FMOVQ 704(RSP), F25
+	WORD $0x4e3fce59 // fmla v25.4s, v18.4s, v31.4s
+	WORD $0x6e36deb2 // fmul v18.4s, v21.4s, v22.4s
+	WORD $0x4e2bd64b // fadd v11.4s, v18.4s, v11.4s
+	FMOVQ 400(RSP), F24
+	WORD $0x4eb8d6d8 // fsub v24.4s, v22.4s, v24.4s
+	WORD $0x4e38ce12 // fmla v18.4s, v16.4s, v24.4s
+	WORD $0x4e38ce1c // fmla v28.4s, v16.4s, v24.4s
+	FMOVQ 512(RSP), F24
+	WORD $0x4eb8d6d8 // fsub v24.4s, v22.4s, v24.4s
+	WORD $0x4e38cdf2 // fmla v18.4s, v15.4s, v24.4s
+	WORD $0x4e38cdf9 // fmla v25.4s, v15.4s, v24.4s
+	WORD $0x6e33ddd8 // fmul v24.4s, v14.4s, v19.4s
+	WORD $0x4e2bd70b // fadd v11.4s, v24.4s, v11.4s
+	FMOVQ 400(RSP), F22
+	WORD $0x4eb6d676 // fsub v22.4s, v19.4s, v22.4s
+	WORD $0x4e36cdb8 // fmla v24.4s, v13.4s, v22.4s
+	WORD $0x4e36cdbc // fmla v28.4s, v13.4s, v22.4s
+	FMOVQ 512(RSP), F22
+	WORD $0x4eb6d676 // fsub v22.4s, v19.4s, v22.4s
+	WORD $0x4e36cd98 // fmla v24.4s, v12.4s, v22.4s
+	WORD $0x4e36cd99 // fmla v25.4s, v12.4s, v22.4s
+	FMOVQ F11, 608(RSP)
+	FMOVQ F28, 656(RSP)
+	FMOVQ F25, 704(RSP)
+	WORD $0x6e37dd08 // fmul v8.4s, v8.4s, v23.4s
+	FMOVQ 624(RSP), F25
+	WORD $0x4e39d519 // fadd v25.4s, v8.4s, v25.4s
+	FMOVQ 432(RSP), F28
+	WORD $0x4ebcd6fc // fsub v28.4s, v23.4s, v28.4s
+	WORD $0x4e3ccce8 // fmla v8.4s, v7.4s, v28.4s
+	FMOVQ 672(RSP), F11
+	WORD $0x4e27cf8b // fmla v11.4s, v28.4s, v7.4s
+	FMOVQ 544(RSP), F28
+	WORD $0x4ebcd6fc // fsub v28.4s, v23.4s, v28.4s
+	WORD $0x4e3ccfe8 // fmla v8.4s, v31.4s, v28.4s
+	FMOVQ 720(RSP), F23
+	WORD $0x4e3fcf97 // fmla v23.4s, v28.4s, v31.4s
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	WORD $0x4e39d6b9 // fadd v25.4s, v21.4s, v25.4s
+	FMOVQ 432(RSP), F28
+	WORD $0x4ebcd69c // fsub v28.4s, v20.4s, v28.4s
+	WORD $0x4e3cce15 // fmla v21.4s, v16.4s, v28.4s
+	WORD $0x4e3cce0b // fmla v11.4s, v16.4s, v28.4s
+	FMOVQ 544(RSP), F28
+	WORD $0x4ebcd69c // fsub v28.4s, v20.4s, v28.4s
+	WORD $0x4e3ccdf5 // fmla v21.4s, v15.4s, v28.4s
+	WORD $0x4e3ccdf7 // fmla v23.4s, v15.4s, v28.4s
+	WORD $0x6e31ddce // fmul v14.4s, v14.4s, v17.4s
+	WORD $0x4e39d5d9 // fadd v25.4s, v14.4s, v25.4s
+	FMOVQ 432(RSP), F28
+	WORD $0x4ebcd63c // fsub v28.4s, v17.4s, v28.4s
+	WORD $0x4e3ccdae // fmla v14.4s, v13.4s, v28.4s
+	WORD $0x4e3ccdab // fmla v11.4s, v13.4s, v28.4s
+	FMOVQ 544(RSP), F28
+	WORD $0x4ebcd63c // fsub v28.4s, v17.4s, v28.4s
+	WORD $0x4e3ccd8e // fmla v14.4s, v12.4s, v28.4s
+	WORD $0x4e3ccd97 // fmla v23.4s, v12.4s, v28.4s
+	FMOVQ F25, 624(RSP)
+	FMOVQ F11, 672(RSP)
+	FMOVQ F23, 720(RSP)
+	MOVWU 0(R22), R16
+	MOVWU 4(R22), R17
+	MOVWU 8(R22), R19
+	MOVWU 12(R22), R20
+	WORD $0x4e9a2957 // trn1 v23.4s, v10.4s, v26.4s
+	WORD $0x4e9a695a // trn2 v26.4s, v10.4s, v26.4s
+	WORD $0x4e88690a // trn2 v10.4s, v8.4s, v8.4s
+	WORD $0x4ec83aeb // zip1 v11.2d, v23.2d, v8.2d
+	WORD $0x4eca3b59 // zip1 v25.2d, v26.2d, v10.2d
+	WORD $0x4ec87af7 // zip2 v23.2d, v23.2d, v8.2d
+	WORD $0x4eca7b4a // zip2 v10.2d, v26.2d, v10.2d
+	ADD R16<<2, R24, R16
+	FMOVQ 0(R16), F26
+	WORD $0x4e3ad57a // fadd v26.4s, v11.4s, v26.4s
+	FMOVQ F26, 0(R16)
+	ADD R17<<2, R24, R17
+	FMOVQ 0(R17), F26
+	WORD $0x4e3ad73a // fadd v26.4s, v25.4s, v26.4s
+	FMOVQ F26, 0(R17)
+	ADD R19<<2, R24, R19
+	FMOVQ 0(R19), F26
+	WORD $0x4e3ad6fa // fadd v26.4s, v23.4s, v26.4s
+	FMOVQ F26, 0(R19)
+	ADD R20<<2, R24, R20
+	FMOVQ 0(R20), F26
+	WORD $0x4e3ad55a // fadd v26.4s, v10.4s, v26.4s
+	FMOVQ F26, 0(R20)
+	WORD $0x4e9228ba // trn1 v26.4s, v5.4s, v18.4s
+	WORD $0x4e9268b2 // trn2 v18.4s, v5.4s, v18.4s
+	WORD $0x4e956aa5 // trn2 v5.4s, v21.4s, v21.4s
+	WORD $0x4ed53b4a // zip1 v10.2d, v26.2d, v21.2d
+	WORD $0x4ec53a57 // zip1 v23.2d, v18.2d, v5.2d
+	WORD $0x4ed57b5a // zip2 v26.2d, v26.2d, v21.2d
+	WORD $0x4ec57a45 // zip2 v5.2d, v18.2d, v5.2d
+	FMOVQ 16(R16), F18
+	WORD $0x4e32d552 // fadd v18.4s, v10.4s, v18.4s
+	FMOVQ F18, 16(R16)
+	FMOVQ 16(R17), F18
+	WORD $0x4e32d6f2 // fadd v18.4s, v23.4s, v18.4s
+	FMOVQ F18, 16(R17)
+	FMOVQ 16(R19), F18
+	WORD $0x4e32d752 // fadd v18.4s, v26.4s, v18.4s
+	FMOVQ F18, 16(R19)
+	FMOVQ 16(R20), F18
+	WORD $0x4e32d4b2 // fadd v18.4s, v5.4s, v18.4s
+	FMOVQ F18, 16(R20)
+	WORD $0x4e982932 // trn1 v18.4s, v9.4s, v24.4s
+	WORD $0x4e986938 // trn2 v24.4s, v9.4s, v24.4s
+	WORD $0x4e8e69c9 // trn2 v9.4s, v14.4s, v14.4s
+	WORD $0x4ece3a45 // zip1 v5.2d, v18.2d, v14.2d
+	WORD $0x4ec93b1a // zip1 v26.2d, v24.2d, v9.2d
+	WORD $0x4ece7a52 // zip2 v18.2d, v18.2d, v14.2d
+	WORD $0x4ec97b09 // zip2 v9.2d, v24.2d, v9.2d
+	FMOVQ 32(R16), F24
+	WORD $0x4e38d4b8 // fadd v24.4s, v5.4s, v24.4s
+	FMOVQ F24, 32(R16)
+	FMOVQ 32(R17), F24
+	WORD $0x4e38d758 // fadd v24.4s, v26.4s, v24.4s
+	FMOVQ F24, 32(R17)
+	FMOVQ 32(R19), F24
+	WORD $0x4e38d658 // fadd v24.4s, v18.4s, v24.4s
+	FMOVQ F24, 32(R19)
+	FMOVQ 32(R20), F24
+	WORD $0x4e38d538 // fadd v24.4s, v9.4s, v24.4s
+	FMOVQ F24, 32(R20)
+	ADD $16, R22
+	SUB $1, R21
+	CBNZ R21, partners
+	MOVWU 0(R23), R21
+	ADD R21<<2, R24, R21
+	FMOVQ 0(R21), F27
+	FMOVQ 592(RSP), F30
+	FMOVQ 608(RSP), F29
+	FMOVQ 624(RSP), F24
+	WORD $0x4e9d2bc9 // trn1 v9.4s, v30.4s, v29.4s
+	WORD $0x4e9d6bdd // trn2 v29.4s, v30.4s, v29.4s
+	WORD $0x4e986b1e // trn2 v30.4s, v24.4s, v24.4s
+	WORD $0x4ed83932 // zip1 v18.2d, v9.2d, v24.2d
+	WORD $0x4ede3bba // zip1 v26.2d, v29.2d, v30.2d
+	WORD $0x4ed87929 // zip2 v9.2d, v9.2d, v24.2d
+	WORD $0x4ede7bbe // zip2 v30.2d, v29.2d, v30.2d
+	WORD $0x4e3ad65a // fadd v26.4s, v18.4s, v26.4s
+	WORD $0x4e3ed53e // fadd v30.4s, v9.4s, v30.4s
+	WORD $0x4e3ed75e // fadd v30.4s, v26.4s, v30.4s
+	WORD $0x4ebed77b // fsub v27.4s, v27.4s, v30.4s
+	FMOVQ F27, 0(R21)
+	FMOVQ 16(R21), F27
+	FMOVQ 640(RSP), F30
+	FMOVQ 656(RSP), F26
+	FMOVQ 672(RSP), F9
+	WORD $0x4e9a2bd2 // trn1 v18.4s, v30.4s, v26.4s
+	WORD $0x4e9a6bda // trn2 v26.4s, v30.4s, v26.4s
+	WORD $0x4e89693e // trn2 v30.4s, v9.4s, v9.4s
+	WORD $0x4ec93a5d // zip1 v29.2d, v18.2d, v9.2d
+	WORD $0x4ede3b58 // zip1 v24.2d, v26.2d, v30.2d
+	WORD $0x4ec97a52 // zip2 v18.2d, v18.2d, v9.2d
+	WORD $0x4ede7b5e // zip2 v30.2d, v26.2d, v30.2d
+	WORD $0x4e38d7b8 // fadd v24.4s, v29.4s, v24.4s
+	WORD $0x4e3ed65e // fadd v30.4s, v18.4s, v30.4s
+	WORD $0x4e3ed71e // fadd v30.4s, v24.4s, v30.4s
+	WORD $0x4ebed77b // fsub v27.4s, v27.4s, v30.4s
+	FMOVQ F27, 16(R21)
+	FMOVQ 32(R21), F27
+	FMOVQ 688(RSP), F30
+	FMOVQ 704(RSP), F24
+	FMOVQ 720(RSP), F18
+	WORD $0x4e982bdd // trn1 v29.4s, v30.4s, v24.4s
+	WORD $0x4e986bd8 // trn2 v24.4s, v30.4s, v24.4s
+	WORD $0x4e926a5e // trn2 v30.4s, v18.4s, v18.4s
+	WORD $0x4ed23bba // zip1 v26.2d, v29.2d, v18.2d
+	WORD $0x4ede3b09 // zip1 v9.2d, v24.2d, v30.2d
+	WORD $0x4ed27bbd // zip2 v29.2d, v29.2d, v18.2d
+	WORD $0x4ede7b1e // zip2 v30.2d, v24.2d, v30.2d
+	WORD $0x4e29d749 // fadd v9.4s, v26.4s, v9.4s
+	WORD $0x4e3ed7be // fadd v30.4s, v29.4s, v30.4s
+	WORD $0x4e3ed53e // fadd v30.4s, v9.4s, v30.4s
+	WORD $0x4ebed77b // fsub v27.4s, v27.4s, v30.4s
+	FMOVQ F27, 32(R21)
+	MOVWU 4(R23), R21
+	MOVWU 8(R23), R20
+	SUB R20, R21
+	MOVD $0x10, R20
+	MUL R20, R21
+	ADD R21, R22
+	PRFM 960(R22), PLDL1KEEP
+	PRFM 896(R22), PLDL1KEEP
+	FMOVQ 736(RSP), F27
+	FMOVQ 752(RSP), F30
+	FMOVQ 752(RSP), F9
+	WORD $0x4e9e2b7d // trn1 v29.4s, v27.4s, v30.4s
+	WORD $0x4e9e6b7e // trn2 v30.4s, v27.4s, v30.4s
+	WORD $0x4e89693b // trn2 v27.4s, v9.4s, v9.4s
+	WORD $0x4ec93bba // zip1 v26.2d, v29.2d, v9.2d
+	WORD $0x4edb3bd8 // zip1 v24.2d, v30.2d, v27.2d
+	WORD $0x4ec97bbd // zip2 v29.2d, v29.2d, v9.2d
+	WORD $0x4edb7bdb // zip2 v27.2d, v30.2d, v27.2d
+	WORD $0x4e38d758 // fadd v24.4s, v26.4s, v24.4s
+	WORD $0x4e3bd7bb // fadd v27.4s, v29.4s, v27.4s
+	WORD $0x4e3bd71b // fadd v27.4s, v24.4s, v27.4s
+	WORD $0x0e617b7b // fcvtl v27.2d, v27.2s
+	FMOVQ (pairArgs_energies+0)(R26), F24
+	WORD $0x4e78d778 // fadd v24.2d, v27.2d, v24.2d
+	FMOVQ F24, (pairArgs_energies+0)(R26)
+	ADD $12, R23
+	MOVD 352(RSP), R21
+	SUB $1, R21
+	MOVD R21, 352(RSP)
+	CBNZ R21, row
+	RET
+
+TEXT ·waterPruningNEON(SB), $768-8
+	MOVD args+0(FP), R26
+	FMOVS (pairArgs_cutoff2+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 16(RSP)
+	FMOVS (pairArgs_field+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 32(RSP)
+	FMOVS (pairArgs_fieldEnergy+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 48(RSP)
+	FMOVS (pairArgs_fieldShift+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 64(RSP)
+	FMOVS (pairArgs_ljShift+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 80(RSP)
+	MOVD $0x3fd55555, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 96(RSP)
+	MOVD $0x3eaaaaab, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 112(RSP)
+	MOVD $0xc0000000, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 128(RSP)
+	MOVD $0x3e2aaaab, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 144(RSP)
+	MOVD $0x3daaaaab, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 160(RSP)
+	MOVD (pairArgs_x+0)(R26), R25
+	MOVD (pairArgs_f+0)(R26), R24
+	MOVD (pairArgs_rows+0)(R26), R23
+	MOVD (pairArgs_entries+0)(R26), R22
+	FMOVS (pairArgs_near2+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 176(RSP)
 	FMOVS (pairArgs_charge+0)(R26), F31
 	VDUP V31.S[0], V31.S4
 	FMOVS (pairArgs_charge+4)(R26), F30
@@ -792,58 +1624,60 @@ TEXT ·waterEnergiesNEON(SB), $928-8
 	MOVD R21, 368(RSP)
 
 row:
-	MOVWU 0(R23), R21
-	ADD R21<<2, R25, R21
-	FMOVS 0(R21), F29
+	MOVD R22, R21
+	MOVD (pairArgs_far+0)(R26), R20
+	MOVWU 0(R23), R19
+	ADD R19<<2, R25, R19
+	FMOVS 0(R19), F29
 	VDUP V29.S[0], V29.S4
-	FMOVS 4(R21), F30
+	FMOVS 4(R19), F30
 	VDUP V30.S[0], V30.S4
-	FMOVS 8(R21), F27
+	FMOVS 8(R19), F27
 	VDUP V27.S[0], V27.S4
-	FMOVS 16(R21), F28
+	FMOVS 16(R19), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4ebdd79c // fsub v28.4s, v28.4s, v29.4s
 	FMOVQ F28, 384(RSP)
-	FMOVQ 144(RSP), F31
+	FMOVQ 128(RSP), F31
 	WORD $0x6e3fdf9f // fmul v31.4s, v28.4s, v31.4s
 	FMOVQ F31, 400(RSP)
-	FMOVS 20(R21), F31
+	FMOVS 20(R19), F31
 	VDUP V31.S[0], V31.S4
 	WORD $0x4ebed7ff // fsub v31.4s, v31.4s, v30.4s
 	FMOVQ F31, 416(RSP)
-	FMOVQ 144(RSP), F26
+	FMOVQ 128(RSP), F26
 	WORD $0x6e3adffa // fmul v26.4s, v31.4s, v26.4s
 	FMOVQ F26, 432(RSP)
-	FMOVS 24(R21), F26
+	FMOVS 24(R19), F26
 	VDUP V26.S[0], V26.S4
 	WORD $0x4ebbd75a // fsub v26.4s, v26.4s, v27.4s
 	FMOVQ F26, 448(RSP)
-	FMOVQ 144(RSP), F25
+	FMOVQ 128(RSP), F25
 	WORD $0x6e39df59 // fmul v25.4s, v26.4s, v25.4s
 	FMOVQ F25, 464(RSP)
 	WORD $0x6e3cdf9c // fmul v28.4s, v28.4s, v28.4s
 	WORD $0x4e3fcffc // fmla v28.4s, v31.4s, v31.4s
 	WORD $0x4e3acf5c // fmla v28.4s, v26.4s, v26.4s
 	FMOVQ F28, 480(RSP)
-	FMOVS 32(R21), F28
+	FMOVS 32(R19), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4ebdd79c // fsub v28.4s, v28.4s, v29.4s
 	FMOVQ F28, 496(RSP)
-	FMOVQ 144(RSP), F26
+	FMOVQ 128(RSP), F26
 	WORD $0x6e3adf9a // fmul v26.4s, v28.4s, v26.4s
 	FMOVQ F26, 512(RSP)
-	FMOVS 36(R21), F26
+	FMOVS 36(R19), F26
 	VDUP V26.S[0], V26.S4
 	WORD $0x4ebed75a // fsub v26.4s, v26.4s, v30.4s
 	FMOVQ F26, 528(RSP)
-	FMOVQ 144(RSP), F31
+	FMOVQ 128(RSP), F31
 	WORD $0x6e3fdf5f // fmul v31.4s, v26.4s, v31.4s
 	FMOVQ F31, 544(RSP)
-	FMOVS 40(R21), F31
+	FMOVS 40(R19), F31
 	VDUP V31.S[0], V31.S4
 	WORD $0x4ebbd7ff // fsub v31.4s, v31.4s, v27.4s
 	FMOVQ F31, 560(RSP)
-	FMOVQ 144(RSP), F25
+	FMOVQ 128(RSP), F25
 	WORD $0x6e39dff9 // fmul v25.4s, v31.4s, v25.4s
 	FMOVQ F25, 576(RSP)
 	WORD $0x6e3cdf9c // fmul v28.4s, v28.4s, v28.4s
@@ -868,26 +1702,22 @@ row:
 	FMOVQ F28, 720(RSP)
 	VMOVI $0, V28.B16
 	FMOVQ F28, 736(RSP)
-	VMOVI $0, V28.B16
-	FMOVQ F28, 752(RSP)
-	VMOVI $0, V28.B16
-	FMOVQ F28, 768(RSP)
-	MOVWU 8(R23), R21
+	MOVWU 8(R23), R19
 
 partners:
 	PRFM 1024(R22), PLDL1KEEP
-	MOVWU 0(R22), R20
-	MOVWU 4(R22), R19
-	MOVWU 8(R22), R17
-	MOVWU 12(R22), R16
-	ADD R20<<2, R25, R20
-	FMOVQ 0(R20), F28
-	ADD R19<<2, R25, R19
-	FMOVQ 0(R19), F31
+	MOVWU 0(R22), R17
+	MOVWU 4(R22), R16
+	MOVWU 8(R22), R15
+	MOVWU 12(R22), R14
 	ADD R17<<2, R25, R17
-	FMOVQ 0(R17), F26
+	FMOVQ 0(R17), F28
 	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F25
+	FMOVQ 0(R16), F31
+	ADD R15<<2, R25, R15
+	FMOVQ 0(R15), F26
+	ADD R14<<2, R25, R14
+	FMOVQ 0(R14), F25
 	WORD $0x4e9f2b98 // trn1 v24.4s, v28.4s, v31.4s
 	WORD $0x4e992b57 // trn1 v23.4s, v26.4s, v25.4s
 	WORD $0x4e9f6b9f // trn2 v31.4s, v28.4s, v31.4s
@@ -895,10 +1725,10 @@ partners:
 	WORD $0x4ed73b1a // zip1 v26.2d, v24.2d, v23.2d
 	WORD $0x4ed93bf9 // zip1 v25.2d, v31.2d, v25.2d
 	WORD $0x4ed77b17 // zip2 v23.2d, v24.2d, v23.2d
-	FMOVQ 16(R20), F24
-	FMOVQ 16(R19), F31
-	FMOVQ 16(R17), F28
-	FMOVQ 16(R16), F22
+	FMOVQ 16(R17), F24
+	FMOVQ 16(R16), F31
+	FMOVQ 16(R15), F28
+	FMOVQ 16(R14), F22
 	WORD $0x4e9f2b15 // trn1 v21.4s, v24.4s, v31.4s
 	WORD $0x4e962b94 // trn1 v20.4s, v28.4s, v22.4s
 	WORD $0x4e9f6b1f // trn2 v31.4s, v24.4s, v31.4s
@@ -906,10 +1736,10 @@ partners:
 	WORD $0x4ed43abc // zip1 v28.2d, v21.2d, v20.2d
 	WORD $0x4ed63bf6 // zip1 v22.2d, v31.2d, v22.2d
 	WORD $0x4ed47ab4 // zip2 v20.2d, v21.2d, v20.2d
-	FMOVQ 32(R20), F21
-	FMOVQ 32(R19), F31
-	FMOVQ 32(R17), F24
-	FMOVQ 32(R16), F19
+	FMOVQ 32(R17), F21
+	FMOVQ 32(R16), F31
+	FMOVQ 32(R15), F24
+	FMOVQ 32(R14), F19
 	WORD $0x4e9f2ab2 // trn1 v18.4s, v21.4s, v31.4s
 	WORD $0x4e932b11 // trn1 v17.4s, v24.4s, v19.4s
 	WORD $0x4e9f6abf // trn2 v31.4s, v21.4s, v31.4s
@@ -983,845 +1813,6 @@ partners:
 	FMOVQ 576(RSP), F10
 	WORD $0x4e2ace2b // fmla v11.4s, v17.4s, v10.4s
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
-	FMOVQ 16(RSP), F10
-	WORD $0x6eb2e54a // fcmgt v10.4s, v10.4s, v18.4s
-	WORD $0x6ea1da49 // frsqrte v9.4s, v18.4s
-	WORD $0x6e29dd28 // fmul v8.4s, v9.4s, v9.4s
-	WORD $0x4eb2fd08 // frsqrts v8.4s, v8.4s, v18.4s
-	WORD $0x6e28dd28 // fmul v8.4s, v9.4s, v8.4s
-	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
-	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
-	FMOVQ F18, 784(RSP)
-	FMOVQ 96(RSP), F7
-	WORD $0x4ea9ce47 // fmls v7.4s, v18.4s, v9.4s
-	FMOVQ 32(RSP), F18
-	WORD $0x4e27cd12 // fmla v18.4s, v8.4s, v7.4s
-	FMOVQ 48(RSP), F8
-	WORD $0x4e28d648 // fadd v8.4s, v18.4s, v8.4s
-	FMOVQ 784(RSP), F6
-	WORD $0x6e26dd06 // fmul v6.4s, v8.4s, v6.4s
-	FMOVQ 64(RSP), F8
-	WORD $0x4ea8d4c8 // fsub v8.4s, v6.4s, v8.4s
-	FMOVQ 192(RSP), F6
-	WORD $0x6e26dd06 // fmul v6.4s, v8.4s, v6.4s
-	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
-	FMOVQ 768(RSP), F8
-	WORD $0x4e28d4c8 // fadd v8.4s, v6.4s, v8.4s
-	FMOVQ F8, 768(RSP)
-	FMOVQ 192(RSP), F8
-	WORD $0x6e28de48 // fmul v8.4s, v18.4s, v8.4s
-	WORD $0x4e2a1d08 // and v8.16b, v8.16b, v10.16b
-	FMOVQ 112(RSP), F18
-	WORD $0x4e32d4f2 // fadd v18.4s, v7.4s, v18.4s
-	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
-	WORD $0x4e2a1e52 // and v18.16b, v18.16b, v10.16b
-	WORD $0x6e32de49 // fmul v9.4s, v18.4s, v18.4s
-	WORD $0x6e32dd29 // fmul v9.4s, v9.4s, v18.4s
-	FMOVQ 80(RSP), F7
-	WORD $0x4e27d527 // fadd v7.4s, v9.4s, v7.4s
-	FMOVQ 224(RSP), F6
-	WORD $0x6e26dce6 // fmul v6.4s, v7.4s, v6.4s
-	FMOVQ 176(RSP), F7
-	WORD $0x6e27dcc7 // fmul v7.4s, v6.4s, v7.4s
-	FMOVQ 208(RSP), F6
-	FMOVQ 160(RSP), F5
-	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
-	FMOVQ 80(RSP), F5
-	WORD $0x4ea5d525 // fsub v5.4s, v9.4s, v5.4s
-	WORD $0x6e27dca5 // fmul v5.4s, v5.4s, v7.4s
-	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
-	FMOVQ 752(RSP), F10
-	WORD $0x4e2ad4aa // fadd v10.4s, v5.4s, v10.4s
-	FMOVQ F10, 752(RSP)
-	WORD $0x6e32de4a // fmul v10.4s, v18.4s, v18.4s
-	FMOVQ 224(RSP), F5
-	WORD $0x6e25de45 // fmul v5.4s, v18.4s, v5.4s
-	FMOVQ 208(RSP), F18
-	WORD $0x4e2accb2 // fmla v18.4s, v5.4s, v10.4s
-	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
-	WORD $0x4e2ace48 // fmla v8.4s, v18.4s, v10.4s
-	FMOVQ 16(RSP), F10
-	WORD $0x6ebfe54a // fcmgt v10.4s, v10.4s, v31.4s
-	WORD $0x6ea1dbf2 // frsqrte v18.4s, v31.4s
-	WORD $0x6e32de45 // fmul v5.4s, v18.4s, v18.4s
-	WORD $0x4ebffca5 // frsqrts v5.4s, v5.4s, v31.4s
-	WORD $0x6e25de45 // fmul v5.4s, v18.4s, v5.4s
-	WORD $0x6e25dcb2 // fmul v18.4s, v5.4s, v5.4s
-	WORD $0x6e32dca5 // fmul v5.4s, v5.4s, v18.4s
-	FMOVQ F31, 800(RSP)
-	FMOVQ 96(RSP), F7
-	WORD $0x4eb2cfe7 // fmls v7.4s, v31.4s, v18.4s
-	FMOVQ 32(RSP), F18
-	WORD $0x4e27ccb2 // fmla v18.4s, v5.4s, v7.4s
-	FMOVQ 48(RSP), F7
-	WORD $0x4e27d647 // fadd v7.4s, v18.4s, v7.4s
-	FMOVQ 800(RSP), F5
-	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
-	FMOVQ 64(RSP), F7
-	WORD $0x4ea7d4a7 // fsub v7.4s, v5.4s, v7.4s
-	FMOVQ 272(RSP), F5
-	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
-	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
-	FMOVQ 768(RSP), F7
-	WORD $0x4e27d4a7 // fadd v7.4s, v5.4s, v7.4s
-	FMOVQ F7, 768(RSP)
-	FMOVQ 272(RSP), F7
-	WORD $0x6e27de47 // fmul v7.4s, v18.4s, v7.4s
-	WORD $0x4e2a1ce7 // and v7.16b, v7.16b, v10.16b
-	FMOVQ 16(RSP), F10
-	WORD $0x6eb5e54a // fcmgt v10.4s, v10.4s, v21.4s
-	WORD $0x6ea1dab2 // frsqrte v18.4s, v21.4s
-	WORD $0x6e32de45 // fmul v5.4s, v18.4s, v18.4s
-	WORD $0x4eb5fca5 // frsqrts v5.4s, v5.4s, v21.4s
-	WORD $0x6e25de45 // fmul v5.4s, v18.4s, v5.4s
-	WORD $0x6e25dcb2 // fmul v18.4s, v5.4s, v5.4s
-	WORD $0x6e32dca5 // fmul v5.4s, v5.4s, v18.4s
-	FMOVQ F21, 816(RSP)
-	FMOVQ 96(RSP), F31
-	WORD $0x4eb2cebf // fmls v31.4s, v21.4s, v18.4s
-	FMOVQ 32(RSP), F18
-	WORD $0x4e3fccb2 // fmla v18.4s, v5.4s, v31.4s
-	FMOVQ 48(RSP), F31
-	WORD $0x4e3fd65f // fadd v31.4s, v18.4s, v31.4s
-	FMOVQ 816(RSP), F5
-	WORD $0x6e25dfe5 // fmul v5.4s, v31.4s, v5.4s
-	FMOVQ 64(RSP), F31
-	WORD $0x4ebfd4bf // fsub v31.4s, v5.4s, v31.4s
-	FMOVQ 320(RSP), F5
-	WORD $0x6e25dfe5 // fmul v5.4s, v31.4s, v5.4s
-	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
-	FMOVQ 768(RSP), F31
-	WORD $0x4e3fd4bf // fadd v31.4s, v5.4s, v31.4s
-	FMOVQ F31, 768(RSP)
-	FMOVQ 320(RSP), F31
-	WORD $0x6e3fde5f // fmul v31.4s, v18.4s, v31.4s
-	WORD $0x4e2a1fff // and v31.16b, v31.16b, v10.16b
-	FMOVQ 16(RSP), F10
-	WORD $0x6eb0e54a // fcmgt v10.4s, v10.4s, v16.4s
-	WORD $0x6ea1da12 // frsqrte v18.4s, v16.4s
-	WORD $0x6e32de45 // fmul v5.4s, v18.4s, v18.4s
-	WORD $0x4eb0fca5 // frsqrts v5.4s, v5.4s, v16.4s
-	WORD $0x6e25de45 // fmul v5.4s, v18.4s, v5.4s
-	WORD $0x6e25dcb2 // fmul v18.4s, v5.4s, v5.4s
-	WORD $0x6e32dca5 // fmul v5.4s, v5.4s, v18.4s
-	FMOVQ F16, 832(RSP)
-	FMOVQ 96(RSP), F21
-	WORD $0x4eb2ce15 // fmls v21.4s, v16.4s, v18.4s
-	FMOVQ 32(RSP), F18
-	WORD $0x4e35ccb2 // fmla v18.4s, v5.4s, v21.4s
-	FMOVQ 48(RSP), F21
-	WORD $0x4e35d655 // fadd v21.4s, v18.4s, v21.4s
-	FMOVQ 832(RSP), F5
-	WORD $0x6e25dea5 // fmul v5.4s, v21.4s, v5.4s
-	FMOVQ 64(RSP), F21
-	WORD $0x4eb5d4b5 // fsub v21.4s, v5.4s, v21.4s
-	FMOVQ 240(RSP), F5
-	WORD $0x6e25dea5 // fmul v5.4s, v21.4s, v5.4s
-	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
-	FMOVQ 768(RSP), F21
-	WORD $0x4e35d4b5 // fadd v21.4s, v5.4s, v21.4s
-	FMOVQ F21, 768(RSP)
-	FMOVQ 240(RSP), F21
-	WORD $0x6e35de55 // fmul v21.4s, v18.4s, v21.4s
-	WORD $0x4e2a1eb5 // and v21.16b, v21.16b, v10.16b
-	FMOVQ 16(RSP), F10
-	WORD $0x6eafe54a // fcmgt v10.4s, v10.4s, v15.4s
-	WORD $0x6ea1d9f2 // frsqrte v18.4s, v15.4s
-	WORD $0x6e32de45 // fmul v5.4s, v18.4s, v18.4s
-	WORD $0x4eaffca5 // frsqrts v5.4s, v5.4s, v15.4s
-	WORD $0x6e25de45 // fmul v5.4s, v18.4s, v5.4s
-	WORD $0x6e25dcb2 // fmul v18.4s, v5.4s, v5.4s
-	WORD $0x6e32dca5 // fmul v5.4s, v5.4s, v18.4s
-	FMOVQ F15, 848(RSP)
-	FMOVQ 96(RSP), F16
-	WORD $0x4eb2cdf0 // fmls v16.4s, v15.4s, v18.4s
-	FMOVQ 32(RSP), F18
-	WORD $0x4e30ccb2 // fmla v18.4s, v5.4s, v16.4s
-	FMOVQ 48(RSP), F16
-	WORD $0x4e30d650 // fadd v16.4s, v18.4s, v16.4s
-	FMOVQ 848(RSP), F5
-	WORD $0x6e25de05 // fmul v5.4s, v16.4s, v5.4s
-	FMOVQ 64(RSP), F16
-	WORD $0x4eb0d4b0 // fsub v16.4s, v5.4s, v16.4s
-	FMOVQ 288(RSP), F5
-	WORD $0x6e25de05 // fmul v5.4s, v16.4s, v5.4s
-	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
-	FMOVQ 768(RSP), F16
-	WORD $0x4e30d4b0 // fadd v16.4s, v5.4s, v16.4s
-	FMOVQ F16, 768(RSP)
-	FMOVQ 288(RSP), F16
-	WORD $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
-	WORD $0x4e2a1e10 // and v16.16b, v16.16b, v10.16b
-	FMOVQ 16(RSP), F10
-	WORD $0x6eaee54a // fcmgt v10.4s, v10.4s, v14.4s
-	WORD $0x6ea1d9d2 // frsqrte v18.4s, v14.4s
-	WORD $0x6e32de45 // fmul v5.4s, v18.4s, v18.4s
-	WORD $0x4eaefca5 // frsqrts v5.4s, v5.4s, v14.4s
-	WORD $0x6e25de45 // fmul v5.4s, v18.4s, v5.4s
-	WORD $0x6e25dcb2 // fmul v18.4s, v5.4s, v5.4s
-	WORD $0x6e32dca5 // fmul v5.4s, v5.4s, v18.4s
-	FMOVQ F14, 864(RSP)
-	FMOVQ 96(RSP), F15
-	WORD $0x4eb2cdcf // fmls v15.4s, v14.4s, v18.4s
-	FMOVQ 32(RSP), F18
-	WORD $0x4e2fccb2 // fmla v18.4s, v5.4s, v15.4s
-	FMOVQ 48(RSP), F15
-	WORD $0x4e2fd64f // fadd v15.4s, v18.4s, v15.4s
-	FMOVQ 864(RSP), F5
-	WORD $0x6e25dde5 // fmul v5.4s, v15.4s, v5.4s
-	FMOVQ 64(RSP), F15
-	WORD $0x4eafd4af // fsub v15.4s, v5.4s, v15.4s
-	FMOVQ 336(RSP), F5
-	WORD $0x6e25dde5 // fmul v5.4s, v15.4s, v5.4s
-	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
-	FMOVQ 768(RSP), F15
-	WORD $0x4e2fd4af // fadd v15.4s, v5.4s, v15.4s
-	FMOVQ F15, 768(RSP)
-	FMOVQ 336(RSP), F15
-	WORD $0x6e2fde4f // fmul v15.4s, v18.4s, v15.4s
-	WORD $0x4e2a1def // and v15.16b, v15.16b, v10.16b
-	FMOVQ 16(RSP), F10
-	WORD $0x6eade54a // fcmgt v10.4s, v10.4s, v13.4s
-	WORD $0x6ea1d9b2 // frsqrte v18.4s, v13.4s
-	WORD $0x6e32de45 // fmul v5.4s, v18.4s, v18.4s
-	WORD $0x4eadfca5 // frsqrts v5.4s, v5.4s, v13.4s
-	WORD $0x6e25de45 // fmul v5.4s, v18.4s, v5.4s
-	WORD $0x6e25dcb2 // fmul v18.4s, v5.4s, v5.4s
-	WORD $0x6e32dca5 // fmul v5.4s, v5.4s, v18.4s
-	FMOVQ F13, 880(RSP)
-	FMOVQ 96(RSP), F14
-	WORD $0x4eb2cdae // fmls v14.4s, v13.4s, v18.4s
-	FMOVQ 32(RSP), F18
-	WORD $0x4e2eccb2 // fmla v18.4s, v5.4s, v14.4s
-	FMOVQ 48(RSP), F14
-	WORD $0x4e2ed64e // fadd v14.4s, v18.4s, v14.4s
-	FMOVQ 880(RSP), F5
-	WORD $0x6e25ddc5 // fmul v5.4s, v14.4s, v5.4s
-	FMOVQ 64(RSP), F14
-	WORD $0x4eaed4ae // fsub v14.4s, v5.4s, v14.4s
-	FMOVQ 256(RSP), F5
-	WORD $0x6e25ddc5 // fmul v5.4s, v14.4s, v5.4s
-	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
-	FMOVQ 768(RSP), F14
-	WORD $0x4e2ed4ae // fadd v14.4s, v5.4s, v14.4s
-	FMOVQ F14, 768(RSP)
-	FMOVQ 256(RSP), F14
-	WORD $0x6e2ede4e // fmul v14.4s, v18.4s, v14.4s
-	WORD $0x4e2a1dce // and v14.16b, v14.16b, v10.16b
-	FMOVQ 16(RSP), F10
-	WORD $0x6eace54a // fcmgt v10.4s, v10.4s, v12.4s
-	WORD $0x6ea1d992 // frsqrte v18.4s, v12.4s
-	WORD $0x6e32de45 // fmul v5.4s, v18.4s, v18.4s
-	WORD $0x4eacfca5 // frsqrts v5.4s, v5.4s, v12.4s
-	WORD $0x6e25de45 // fmul v5.4s, v18.4s, v5.4s
-	WORD $0x6e25dcb2 // fmul v18.4s, v5.4s, v5.4s
-	WORD $0x6e32dca5 // fmul v5.4s, v5.4s, v18.4s
-	FMOVQ F12, 896(RSP)
-	FMOVQ 96(RSP), F13
-	WORD $0x4eb2cd8d // fmls v13.4s, v12.4s, v18.4s
-	FMOVQ 32(RSP), F18
-	WORD $0x4e2dccb2 // fmla v18.4s, v5.4s, v13.4s
-	FMOVQ 48(RSP), F13
-	WORD $0x4e2dd64d // fadd v13.4s, v18.4s, v13.4s
-	FMOVQ 896(RSP), F5
-	WORD $0x6e25dda5 // fmul v5.4s, v13.4s, v5.4s
-	FMOVQ 64(RSP), F13
-	WORD $0x4eadd4ad // fsub v13.4s, v5.4s, v13.4s
-	FMOVQ 304(RSP), F5
-	WORD $0x6e25dda5 // fmul v5.4s, v13.4s, v5.4s
-	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
-	FMOVQ 768(RSP), F13
-	WORD $0x4e2dd4ad // fadd v13.4s, v5.4s, v13.4s
-	FMOVQ F13, 768(RSP)
-	FMOVQ 304(RSP), F13
-	WORD $0x6e2dde4d // fmul v13.4s, v18.4s, v13.4s
-	WORD $0x4e2a1dad // and v13.16b, v13.16b, v10.16b
-	FMOVQ 16(RSP), F10
-	WORD $0x6eabe54a // fcmgt v10.4s, v10.4s, v11.4s
-	WORD $0x6ea1d972 // frsqrte v18.4s, v11.4s
-	WORD $0x6e32de45 // fmul v5.4s, v18.4s, v18.4s
-	WORD $0x4eabfca5 // frsqrts v5.4s, v5.4s, v11.4s
-	WORD $0x6e25de45 // fmul v5.4s, v18.4s, v5.4s
-	WORD $0x6e25dcb2 // fmul v18.4s, v5.4s, v5.4s
-	WORD $0x6e32dca5 // fmul v5.4s, v5.4s, v18.4s
-	FMOVQ F11, 912(RSP)
-	FMOVQ 96(RSP), F12
-	WORD $0x4eb2cd6c // fmls v12.4s, v11.4s, v18.4s
-	FMOVQ 32(RSP), F18
-	WORD $0x4e2cccb2 // fmla v18.4s, v5.4s, v12.4s
-	FMOVQ 48(RSP), F12
-	WORD $0x4e2cd64c // fadd v12.4s, v18.4s, v12.4s
-	FMOVQ 912(RSP), F5
-	WORD $0x6e25dd85 // fmul v5.4s, v12.4s, v5.4s
-	FMOVQ 64(RSP), F12
-	WORD $0x4eacd4ac // fsub v12.4s, v5.4s, v12.4s
-	FMOVQ 352(RSP), F5
-	WORD $0x6e25dd85 // fmul v5.4s, v12.4s, v5.4s
-	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
-	FMOVQ 768(RSP), F12
-	WORD $0x4e2cd4ac // fadd v12.4s, v5.4s, v12.4s
-	FMOVQ F12, 768(RSP)
-	FMOVQ 352(RSP), F12
-	WORD $0x6e2cde4c // fmul v12.4s, v18.4s, v12.4s
-	WORD $0x4e2a1d8c // and v12.16b, v12.16b, v10.16b
-	WORD $0x6e3add0a // fmul v10.4s, v8.4s, v26.4s
-	FMOVQ 608(RSP), F18
-	WORD $0x4e32d552 // fadd v18.4s, v10.4s, v18.4s
-	FMOVQ 384(RSP), F5
-	WORD $0x4ea5d745 // fsub v5.4s, v26.4s, v5.4s
-	WORD $0x4e25ccea // fmla v10.4s, v7.4s, v5.4s
-	FMOVQ 656(RSP), F11
-	WORD $0x4e27ccab // fmla v11.4s, v5.4s, v7.4s
-	FMOVQ 496(RSP), F5
-	WORD $0x4ea5d745 // fsub v5.4s, v26.4s, v5.4s
-	WORD $0x4e25cfea // fmla v10.4s, v31.4s, v5.4s
-	FMOVQ 704(RSP), F26
-	WORD $0x4e3fccba // fmla v26.4s, v5.4s, v31.4s
-	WORD $0x6e3cdea5 // fmul v5.4s, v21.4s, v28.4s
-	WORD $0x4e32d4b2 // fadd v18.4s, v5.4s, v18.4s
-	FMOVQ 384(RSP), F9
-	WORD $0x4ea9d789 // fsub v9.4s, v28.4s, v9.4s
-	WORD $0x4e29ce05 // fmla v5.4s, v16.4s, v9.4s
-	WORD $0x4e29ce0b // fmla v11.4s, v16.4s, v9.4s
-	FMOVQ 496(RSP), F9
-	WORD $0x4ea9d789 // fsub v9.4s, v28.4s, v9.4s
-	WORD $0x4e29cde5 // fmla v5.4s, v15.4s, v9.4s
-	WORD $0x4e29cdfa // fmla v26.4s, v15.4s, v9.4s
-	WORD $0x6e38ddc9 // fmul v9.4s, v14.4s, v24.4s
-	WORD $0x4e32d532 // fadd v18.4s, v9.4s, v18.4s
-	FMOVQ 384(RSP), F28
-	WORD $0x4ebcd71c // fsub v28.4s, v24.4s, v28.4s
-	WORD $0x4e3ccda9 // fmla v9.4s, v13.4s, v28.4s
-	WORD $0x4e3ccdab // fmla v11.4s, v13.4s, v28.4s
-	FMOVQ 496(RSP), F28
-	WORD $0x4ebcd71c // fsub v28.4s, v24.4s, v28.4s
-	WORD $0x4e3ccd89 // fmla v9.4s, v12.4s, v28.4s
-	WORD $0x4e3ccd9a // fmla v26.4s, v12.4s, v28.4s
-	FMOVQ F18, 608(RSP)
-	FMOVQ F11, 656(RSP)
-	FMOVQ F26, 704(RSP)
-	WORD $0x6e39dd1a // fmul v26.4s, v8.4s, v25.4s
-	FMOVQ 624(RSP), F11
-	WORD $0x4e2bd74b // fadd v11.4s, v26.4s, v11.4s
-	FMOVQ 416(RSP), F18
-	WORD $0x4eb2d732 // fsub v18.4s, v25.4s, v18.4s
-	WORD $0x4e32ccfa // fmla v26.4s, v7.4s, v18.4s
-	FMOVQ 672(RSP), F28
-	WORD $0x4e27ce5c // fmla v28.4s, v18.4s, v7.4s
-	FMOVQ 528(RSP), F18
-	WORD $0x4eb2d732 // fsub v18.4s, v25.4s, v18.4s
-	WORD $0x4e32cffa // fmla v26.4s, v31.4s, v18.4s
-	FMOVQ 720(RSP), F25
-	WORD $0x4e3fce59 // fmla v25.4s, v18.4s, v31.4s
-	WORD $0x6e36deb2 // fmul v18.4s, v21.4s, v22.4s
-	WORD $0x4e2bd64b // fadd v11.4s, v18.4s, v11.4s
-	FMOVQ 416(RSP), F24
-	WORD $0x4eb8d6d8 // fsub v24.4s, v22.4s, v24.4s
-	WORD $0x4e38ce12 // fmla v18.4s, v16.4s, v24.4s
-	WORD $0x4e38ce1c // fmla v28.4s, v16.4s, v24.4s
-	FMOVQ 528(RSP), F24
-	WORD $0x4eb8d6d8 // fsub v24.4s, v22.4s, v24.4s
-	WORD $0x4e38cdf2 // fmla v18.4s, v15.4s, v24.4s
-	WORD $0x4e38cdf9 // fmla v25.4s, v15.4s, v24.4s
-	WORD $0x6e33ddd8 // fmul v24.4s, v14.4s, v19.4s
-	WORD $0x4e2bd70b // fadd v11.4s, v24.4s, v11.4s
-	FMOVQ 416(RSP), F22
-	WORD $0x4eb6d676 // fsub v22.4s, v19.4s, v22.4s
-	WORD $0x4e36cdb8 // fmla v24.4s, v13.4s, v22.4s
-	WORD $0x4e36cdbc // fmla v28.4s, v13.4s, v22.4s
-	FMOVQ 528(RSP), F22
-	WORD $0x4eb6d676 // fsub v22.4s, v19.4s, v22.4s
-	WORD $0x4e36cd98 // fmla v24.4s, v12.4s, v22.4s
-	WORD $0x4e36cd99 // fmla v25.4s, v12.4s, v22.4s
-	FMOVQ F11, 624(RSP)
-	FMOVQ F28, 672(RSP)
-	FMOVQ F25, 720(RSP)
-	WORD $0x6e37dd08 // fmul v8.4s, v8.4s, v23.4s
-	FMOVQ 640(RSP), F25
-	WORD $0x4e39d519 // fadd v25.4s, v8.4s, v25.4s
-	FMOVQ 448(RSP), F28
-	WORD $0x4ebcd6fc // fsub v28.4s, v23.4s, v28.4s
-	WORD $0x4e3ccce8 // fmla v8.4s, v7.4s, v28.4s
-	FMOVQ 688(RSP), F11
-	WORD $0x4e27cf8b // fmla v11.4s, v28.4s, v7.4s
-	FMOVQ 560(RSP), F28
-	WORD $0x4ebcd6fc // fsub v28.4s, v23.4s, v28.4s
-	WORD $0x4e3ccfe8 // fmla v8.4s, v31.4s, v28.4s
-	FMOVQ 736(RSP), F23
-	WORD $0x4e3fcf97 // fmla v23.4s, v28.4s, v31.4s
-	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
-	WORD $0x4e39d6b9 // fadd v25.4s, v21.4s, v25.4s
-	FMOVQ 448(RSP), F28
-	WORD $0x4ebcd69c // fsub v28.4s, v20.4s, v28.4s
-	WORD $0x4e3cce15 // fmla v21.4s, v16.4s, v28.4s
-	WORD $0x4e3cce0b // fmla v11.4s, v16.4s, v28.4s
-	FMOVQ 560(RSP), F28
-	WORD $0x4ebcd69c // fsub v28.4s, v20.4s, v28.4s
-	WORD $0x4e3ccdf5 // fmla v21.4s, v15.4s, v28.4s
-	WORD $0x4e3ccdf7 // fmla v23.4s, v15.4s, v28.4s
-	WORD $0x6e31ddce // fmul v14.4s, v14.4s, v17.4s
-	WORD $0x4e39d5d9 // fadd v25.4s, v14.4s, v25.4s
-	FMOVQ 448(RSP), F28
-	WORD $0x4ebcd63c // fsub v28.4s, v17.4s, v28.4s
-	WORD $0x4e3ccdae // fmla v14.4s, v13.4s, v28.4s
-	WORD $0x4e3ccdab // fmla v11.4s, v13.4s, v28.4s
-	FMOVQ 560(RSP), F28
-	WORD $0x4ebcd63c // fsub v28.4s, v17.4s, v28.4s
-	WORD $0x4e3ccd8e // fmla v14.4s, v12.4s, v28.4s
-	WORD $0x4e3ccd97 // fmla v23.4s, v12.4s, v28.4s
-	FMOVQ F25, 640(RSP)
-	FMOVQ F11, 688(RSP)
-	FMOVQ F23, 736(RSP)
-	MOVWU 0(R22), R16
-	MOVWU 4(R22), R17
-	MOVWU 8(R22), R19
-	MOVWU 12(R22), R20
-	WORD $0x4e9a2957 // trn1 v23.4s, v10.4s, v26.4s
-	WORD $0x4e9a695a // trn2 v26.4s, v10.4s, v26.4s
-	WORD $0x4e88690a // trn2 v10.4s, v8.4s, v8.4s
-	WORD $0x4ec83aeb // zip1 v11.2d, v23.2d, v8.2d
-	WORD $0x4eca3b59 // zip1 v25.2d, v26.2d, v10.2d
-	WORD $0x4ec87af7 // zip2 v23.2d, v23.2d, v8.2d
-	WORD $0x4eca7b4a // zip2 v10.2d, v26.2d, v10.2d
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F26
-	WORD $0x4e3ad57a // fadd v26.4s, v11.4s, v26.4s
-	FMOVQ F26, 0(R16)
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F26
-	WORD $0x4e3ad73a // fadd v26.4s, v25.4s, v26.4s
-	FMOVQ F26, 0(R17)
-	ADD R19<<2, R24, R19
-	FMOVQ 0(R19), F26
-	WORD $0x4e3ad6fa // fadd v26.4s, v23.4s, v26.4s
-	FMOVQ F26, 0(R19)
-	ADD R20<<2, R24, R20
-	FMOVQ 0(R20), F26
-	WORD $0x4e3ad55a // fadd v26.4s, v10.4s, v26.4s
-	FMOVQ F26, 0(R20)
-	WORD $0x4e9228ba // trn1 v26.4s, v5.4s, v18.4s
-	WORD $0x4e9268b2 // trn2 v18.4s, v5.4s, v18.4s
-	WORD $0x4e956aa5 // trn2 v5.4s, v21.4s, v21.4s
-	WORD $0x4ed53b4a // zip1 v10.2d, v26.2d, v21.2d
-	WORD $0x4ec53a57 // zip1 v23.2d, v18.2d, v5.2d
-	WORD $0x4ed57b5a // zip2 v26.2d, v26.2d, v21.2d
-	WORD $0x4ec57a45 // zip2 v5.2d, v18.2d, v5.2d
-	FMOVQ 16(R16), F18
-	WORD $0x4e32d552 // fadd v18.4s, v10.4s, v18.4s
-	FMOVQ F18, 16(R16)
-	FMOVQ 16(R17), F18
-	WORD $0x4e32d6f2 // fadd v18.4s, v23.4s, v18.4s
-	FMOVQ F18, 16(R17)
-	FMOVQ 16(R19), F18
-	WORD $0x4e32d752 // fadd v18.4s, v26.4s, v18.4s
-	FMOVQ F18, 16(R19)
-	FMOVQ 16(R20), F18
-	WORD $0x4e32d4b2 // fadd v18.4s, v5.4s, v18.4s
-	FMOVQ F18, 16(R20)
-	WORD $0x4e982932 // trn1 v18.4s, v9.4s, v24.4s
-	WORD $0x4e986938 // trn2 v24.4s, v9.4s, v24.4s
-	WORD $0x4e8e69c9 // trn2 v9.4s, v14.4s, v14.4s
-	WORD $0x4ece3a45 // zip1 v5.2d, v18.2d, v14.2d
-	WORD $0x4ec93b1a // zip1 v26.2d, v24.2d, v9.2d
-	WORD $0x4ece7a52 // zip2 v18.2d, v18.2d, v14.2d
-	WORD $0x4ec97b09 // zip2 v9.2d, v24.2d, v9.2d
-	FMOVQ 32(R16), F24
-	WORD $0x4e38d4b8 // fadd v24.4s, v5.4s, v24.4s
-	FMOVQ F24, 32(R16)
-	FMOVQ 32(R17), F24
-	WORD $0x4e38d758 // fadd v24.4s, v26.4s, v24.4s
-	FMOVQ F24, 32(R17)
-	FMOVQ 32(R19), F24
-	WORD $0x4e38d658 // fadd v24.4s, v18.4s, v24.4s
-	FMOVQ F24, 32(R19)
-	FMOVQ 32(R20), F24
-	WORD $0x4e38d538 // fadd v24.4s, v9.4s, v24.4s
-	FMOVQ F24, 32(R20)
-	ADD $16, R22
-	SUB $1, R21
-	CBNZ R21, partners
-	MOVWU 0(R23), R21
-	ADD R21<<2, R24, R21
-	FMOVQ 0(R21), F27
-	FMOVQ 608(RSP), F30
-	FMOVQ 624(RSP), F29
-	FMOVQ 640(RSP), F24
-	WORD $0x4e9d2bc9 // trn1 v9.4s, v30.4s, v29.4s
-	WORD $0x4e9d6bdd // trn2 v29.4s, v30.4s, v29.4s
-	WORD $0x4e986b1e // trn2 v30.4s, v24.4s, v24.4s
-	WORD $0x4ed83932 // zip1 v18.2d, v9.2d, v24.2d
-	WORD $0x4ede3bba // zip1 v26.2d, v29.2d, v30.2d
-	WORD $0x4ed87929 // zip2 v9.2d, v9.2d, v24.2d
-	WORD $0x4ede7bbe // zip2 v30.2d, v29.2d, v30.2d
-	WORD $0x4e3ad65a // fadd v26.4s, v18.4s, v26.4s
-	WORD $0x4e3ed53e // fadd v30.4s, v9.4s, v30.4s
-	WORD $0x4e3ed75e // fadd v30.4s, v26.4s, v30.4s
-	WORD $0x4ebed77b // fsub v27.4s, v27.4s, v30.4s
-	FMOVQ F27, 0(R21)
-	FMOVQ 16(R21), F27
-	FMOVQ 656(RSP), F30
-	FMOVQ 672(RSP), F26
-	FMOVQ 688(RSP), F9
-	WORD $0x4e9a2bd2 // trn1 v18.4s, v30.4s, v26.4s
-	WORD $0x4e9a6bda // trn2 v26.4s, v30.4s, v26.4s
-	WORD $0x4e89693e // trn2 v30.4s, v9.4s, v9.4s
-	WORD $0x4ec93a5d // zip1 v29.2d, v18.2d, v9.2d
-	WORD $0x4ede3b58 // zip1 v24.2d, v26.2d, v30.2d
-	WORD $0x4ec97a52 // zip2 v18.2d, v18.2d, v9.2d
-	WORD $0x4ede7b5e // zip2 v30.2d, v26.2d, v30.2d
-	WORD $0x4e38d7b8 // fadd v24.4s, v29.4s, v24.4s
-	WORD $0x4e3ed65e // fadd v30.4s, v18.4s, v30.4s
-	WORD $0x4e3ed71e // fadd v30.4s, v24.4s, v30.4s
-	WORD $0x4ebed77b // fsub v27.4s, v27.4s, v30.4s
-	FMOVQ F27, 16(R21)
-	FMOVQ 32(R21), F27
-	FMOVQ 704(RSP), F30
-	FMOVQ 720(RSP), F24
-	FMOVQ 736(RSP), F18
-	WORD $0x4e982bdd // trn1 v29.4s, v30.4s, v24.4s
-	WORD $0x4e986bd8 // trn2 v24.4s, v30.4s, v24.4s
-	WORD $0x4e926a5e // trn2 v30.4s, v18.4s, v18.4s
-	WORD $0x4ed23bba // zip1 v26.2d, v29.2d, v18.2d
-	WORD $0x4ede3b09 // zip1 v9.2d, v24.2d, v30.2d
-	WORD $0x4ed27bbd // zip2 v29.2d, v29.2d, v18.2d
-	WORD $0x4ede7b1e // zip2 v30.2d, v24.2d, v30.2d
-	WORD $0x4e29d749 // fadd v9.4s, v26.4s, v9.4s
-	WORD $0x4e3ed7be // fadd v30.4s, v29.4s, v30.4s
-	WORD $0x4e3ed53e // fadd v30.4s, v9.4s, v30.4s
-	WORD $0x4ebed77b // fsub v27.4s, v27.4s, v30.4s
-	FMOVQ F27, 32(R21)
-	MOVWU 4(R23), R21
-	MOVWU 8(R23), R20
-	SUB R20, R21
-	MOVD $0x10, R20
-	MUL R20, R21
-	ADD R21, R22
-	PRFM 960(R22), PLDL1KEEP
-	PRFM 896(R22), PLDL1KEEP
-	FMOVQ 752(RSP), F27
-	FMOVQ 768(RSP), F30
-	FMOVQ 768(RSP), F9
-	WORD $0x4e9e2b7d // trn1 v29.4s, v27.4s, v30.4s
-	WORD $0x4e9e6b7e // trn2 v30.4s, v27.4s, v30.4s
-	WORD $0x4e89693b // trn2 v27.4s, v9.4s, v9.4s
-	WORD $0x4ec93bba // zip1 v26.2d, v29.2d, v9.2d
-	WORD $0x4edb3bd8 // zip1 v24.2d, v30.2d, v27.2d
-	WORD $0x4ec97bbd // zip2 v29.2d, v29.2d, v9.2d
-	WORD $0x4edb7bdb // zip2 v27.2d, v30.2d, v27.2d
-	WORD $0x4e38d758 // fadd v24.4s, v26.4s, v24.4s
-	WORD $0x4e3bd7bb // fadd v27.4s, v29.4s, v27.4s
-	WORD $0x4e3bd71b // fadd v27.4s, v24.4s, v27.4s
-	WORD $0x0e617b7b // fcvtl v27.2d, v27.2s
-	FMOVQ (pairArgs_energies+0)(R26), F24
-	WORD $0x4e78d778 // fadd v24.2d, v27.2d, v24.2d
-	FMOVQ F24, (pairArgs_energies+0)(R26)
-	ADD $12, R23
-	MOVD 368(RSP), R21
-	SUB $1, R21
-	MOVD R21, 368(RSP)
-	CBNZ R21, row
-	RET
-
-TEXT ·waterPruningNEON(SB), $784-8
-	MOVD args+0(FP), R26
-	FMOVS (pairArgs_cutoff2+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 16(RSP)
-	FMOVS (pairArgs_field+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 32(RSP)
-	FMOVS (pairArgs_fieldEnergy+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 48(RSP)
-	FMOVS (pairArgs_fieldShift+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 64(RSP)
-	FMOVS (pairArgs_ljShift+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 80(RSP)
-	MOVD $0x3fd55555, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 96(RSP)
-	MOVD $0x3eaaaaab, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 112(RSP)
-	MOVD $0x3f800000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 128(RSP)
-	MOVD $0xc0000000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 144(RSP)
-	MOVD $0x3e2aaaab, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 160(RSP)
-	MOVD $0x3daaaaab, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 176(RSP)
-	MOVD (pairArgs_x+0)(R26), R25
-	MOVD (pairArgs_f+0)(R26), R24
-	MOVD (pairArgs_rows+0)(R26), R23
-	MOVD (pairArgs_entries+0)(R26), R22
-	FMOVS (pairArgs_near2+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 192(RSP)
-	FMOVS (pairArgs_charge+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVS (pairArgs_charge+4)(R26), F30
-	VDUP V30.S[0], V30.S4
-	FMOVS (pairArgs_charge+8)(R26), F29
-	VDUP V29.S[0], V29.S4
-	FMOVS (pairArgs_c6+0)(R26), F28
-	VDUP V28.S[0], V28.S4
-	FMOVS (pairArgs_c6+4)(R26), F27
-	VDUP V27.S[0], V27.S4
-	FMOVS (pairArgs_c6+8)(R26), F27
-	VDUP V27.S[0], V27.S4
-	FMOVS (pairArgs_c12+0)(R26), F27
-	VDUP V27.S[0], V27.S4
-	FMOVS (pairArgs_c12+4)(R26), F26
-	VDUP V26.S[0], V26.S4
-	FMOVS (pairArgs_c12+8)(R26), F26
-	VDUP V26.S[0], V26.S4
-	FMOVQ F31, 208(RSP)
-	FMOVQ F28, 224(RSP)
-	FMOVQ F27, 240(RSP)
-	FMOVQ F30, 256(RSP)
-	FMOVQ F29, 272(RSP)
-	FMOVS (pairArgs_charge+12)(R26), F29
-	VDUP V29.S[0], V29.S4
-	FMOVS (pairArgs_charge+16)(R26), F30
-	VDUP V30.S[0], V30.S4
-	FMOVS (pairArgs_charge+20)(R26), F27
-	VDUP V27.S[0], V27.S4
-	FMOVS (pairArgs_c6+12)(R26), F28
-	VDUP V28.S[0], V28.S4
-	FMOVS (pairArgs_c6+16)(R26), F28
-	VDUP V28.S[0], V28.S4
-	FMOVS (pairArgs_c6+20)(R26), F28
-	VDUP V28.S[0], V28.S4
-	FMOVS (pairArgs_c12+12)(R26), F28
-	VDUP V28.S[0], V28.S4
-	FMOVS (pairArgs_c12+16)(R26), F28
-	VDUP V28.S[0], V28.S4
-	FMOVS (pairArgs_c12+20)(R26), F28
-	VDUP V28.S[0], V28.S4
-	FMOVQ F29, 288(RSP)
-	FMOVQ F30, 304(RSP)
-	FMOVQ F27, 320(RSP)
-	FMOVS (pairArgs_charge+24)(R26), F27
-	VDUP V27.S[0], V27.S4
-	FMOVS (pairArgs_charge+28)(R26), F30
-	VDUP V30.S[0], V30.S4
-	FMOVS (pairArgs_charge+32)(R26), F29
-	VDUP V29.S[0], V29.S4
-	FMOVS (pairArgs_c6+24)(R26), F28
-	VDUP V28.S[0], V28.S4
-	FMOVS (pairArgs_c6+28)(R26), F28
-	VDUP V28.S[0], V28.S4
-	FMOVS (pairArgs_c6+32)(R26), F28
-	VDUP V28.S[0], V28.S4
-	FMOVS (pairArgs_c12+24)(R26), F28
-	VDUP V28.S[0], V28.S4
-	FMOVS (pairArgs_c12+28)(R26), F28
-	VDUP V28.S[0], V28.S4
-	FMOVS (pairArgs_c12+32)(R26), F28
-	VDUP V28.S[0], V28.S4
-	FMOVQ F27, 336(RSP)
-	FMOVQ F30, 352(RSP)
-	FMOVQ F29, 368(RSP)
-	MOVD (pairArgs_rows+8)(R26), R21
-	MOVD R21, 384(RSP)
-
-row:
-	MOVD R22, R21
-	MOVD (pairArgs_far+0)(R26), R20
-	MOVWU 0(R23), R19
-	ADD R19<<2, R25, R19
-	FMOVS 0(R19), F29
-	VDUP V29.S[0], V29.S4
-	FMOVS 4(R19), F30
-	VDUP V30.S[0], V30.S4
-	FMOVS 8(R19), F27
-	VDUP V27.S[0], V27.S4
-	FMOVS 16(R19), F28
-	VDUP V28.S[0], V28.S4
-	WORD $0x4ebdd79c // fsub v28.4s, v28.4s, v29.4s
-	FMOVQ F28, 400(RSP)
-	FMOVQ 144(RSP), F31
-	WORD $0x6e3fdf9f // fmul v31.4s, v28.4s, v31.4s
-	FMOVQ F31, 416(RSP)
-	FMOVS 20(R19), F31
-	VDUP V31.S[0], V31.S4
-	WORD $0x4ebed7ff // fsub v31.4s, v31.4s, v30.4s
-	FMOVQ F31, 432(RSP)
-	FMOVQ 144(RSP), F26
-	WORD $0x6e3adffa // fmul v26.4s, v31.4s, v26.4s
-	FMOVQ F26, 448(RSP)
-	FMOVS 24(R19), F26
-	VDUP V26.S[0], V26.S4
-	WORD $0x4ebbd75a // fsub v26.4s, v26.4s, v27.4s
-	FMOVQ F26, 464(RSP)
-	FMOVQ 144(RSP), F25
-	WORD $0x6e39df59 // fmul v25.4s, v26.4s, v25.4s
-	FMOVQ F25, 480(RSP)
-	WORD $0x6e3cdf9c // fmul v28.4s, v28.4s, v28.4s
-	WORD $0x4e3fcffc // fmla v28.4s, v31.4s, v31.4s
-	WORD $0x4e3acf5c // fmla v28.4s, v26.4s, v26.4s
-	FMOVQ F28, 496(RSP)
-	FMOVS 32(R19), F28
-	VDUP V28.S[0], V28.S4
-	WORD $0x4ebdd79c // fsub v28.4s, v28.4s, v29.4s
-	FMOVQ F28, 512(RSP)
-	FMOVQ 144(RSP), F26
-	WORD $0x6e3adf9a // fmul v26.4s, v28.4s, v26.4s
-	FMOVQ F26, 528(RSP)
-	FMOVS 36(R19), F26
-	VDUP V26.S[0], V26.S4
-	WORD $0x4ebed75a // fsub v26.4s, v26.4s, v30.4s
-	FMOVQ F26, 544(RSP)
-	FMOVQ 144(RSP), F31
-	WORD $0x6e3fdf5f // fmul v31.4s, v26.4s, v31.4s
-	FMOVQ F31, 560(RSP)
-	FMOVS 40(R19), F31
-	VDUP V31.S[0], V31.S4
-	WORD $0x4ebbd7ff // fsub v31.4s, v31.4s, v27.4s
-	FMOVQ F31, 576(RSP)
-	FMOVQ 144(RSP), F25
-	WORD $0x6e39dff9 // fmul v25.4s, v31.4s, v25.4s
-	FMOVQ F25, 592(RSP)
-	WORD $0x6e3cdf9c // fmul v28.4s, v28.4s, v28.4s
-	WORD $0x4e3acf5c // fmla v28.4s, v26.4s, v26.4s
-	WORD $0x4e3fcffc // fmla v28.4s, v31.4s, v31.4s
-	FMOVQ F28, 608(RSP)
-	VMOVI $0, V28.B16
-	FMOVQ F28, 624(RSP)
-	VMOVI $0, V28.B16
-	FMOVQ F28, 640(RSP)
-	VMOVI $0, V28.B16
-	FMOVQ F28, 656(RSP)
-	VMOVI $0, V28.B16
-	FMOVQ F28, 672(RSP)
-	VMOVI $0, V28.B16
-	FMOVQ F28, 688(RSP)
-	VMOVI $0, V28.B16
-	FMOVQ F28, 704(RSP)
-	VMOVI $0, V28.B16
-	FMOVQ F28, 720(RSP)
-	VMOVI $0, V28.B16
-	FMOVQ F28, 736(RSP)
-	VMOVI $0, V28.B16
-	FMOVQ F28, 752(RSP)
-	MOVWU 8(R23), R19
-
-partners:
-	PRFM 1024(R22), PLDL1KEEP
-	MOVWU 0(R22), R17
-	MOVWU 4(R22), R16
-	MOVWU 8(R22), R15
-	MOVWU 12(R22), R14
-	ADD R17<<2, R25, R17
-	FMOVQ 0(R17), F28
-	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F31
-	ADD R15<<2, R25, R15
-	FMOVQ 0(R15), F26
-	ADD R14<<2, R25, R14
-	FMOVQ 0(R14), F25
-	WORD $0x4e9f2b98 // trn1 v24.4s, v28.4s, v31.4s
-	WORD $0x4e992b57 // trn1 v23.4s, v26.4s, v25.4s
-	WORD $0x4e9f6b9f // trn2 v31.4s, v28.4s, v31.4s
-	WORD $0x4e996b59 // trn2 v25.4s, v26.4s, v25.4s
-	WORD $0x4ed73b1a // zip1 v26.2d, v24.2d, v23.2d
-	WORD $0x4ed93bf9 // zip1 v25.2d, v31.2d, v25.2d
-	WORD $0x4ed77b17 // zip2 v23.2d, v24.2d, v23.2d
-	FMOVQ 16(R17), F24
-	FMOVQ 16(R16), F31
-	FMOVQ 16(R15), F28
-	FMOVQ 16(R14), F22
-	WORD $0x4e9f2b15 // trn1 v21.4s, v24.4s, v31.4s
-	WORD $0x4e962b94 // trn1 v20.4s, v28.4s, v22.4s
-	WORD $0x4e9f6b1f // trn2 v31.4s, v24.4s, v31.4s
-	WORD $0x4e966b96 // trn2 v22.4s, v28.4s, v22.4s
-	WORD $0x4ed43abc // zip1 v28.2d, v21.2d, v20.2d
-	WORD $0x4ed63bf6 // zip1 v22.2d, v31.2d, v22.2d
-	WORD $0x4ed47ab4 // zip2 v20.2d, v21.2d, v20.2d
-	FMOVQ 32(R17), F21
-	FMOVQ 32(R16), F31
-	FMOVQ 32(R15), F24
-	FMOVQ 32(R14), F19
-	WORD $0x4e9f2ab2 // trn1 v18.4s, v21.4s, v31.4s
-	WORD $0x4e932b11 // trn1 v17.4s, v24.4s, v19.4s
-	WORD $0x4e9f6abf // trn2 v31.4s, v21.4s, v31.4s
-	WORD $0x4e936b13 // trn2 v19.4s, v24.4s, v19.4s
-	WORD $0x4ed13a58 // zip1 v24.2d, v18.2d, v17.2d
-	WORD $0x4ed33bf3 // zip1 v19.2d, v31.2d, v19.2d
-	WORD $0x4ed17a51 // zip2 v17.2d, v18.2d, v17.2d
-	WORD $0x4ebdd75a // fsub v26.4s, v26.4s, v29.4s
-	WORD $0x4ebed739 // fsub v25.4s, v25.4s, v30.4s
-	WORD $0x4ebbd6f7 // fsub v23.4s, v23.4s, v27.4s
-	WORD $0x6e3adf52 // fmul v18.4s, v26.4s, v26.4s
-	WORD $0x4e39cf32 // fmla v18.4s, v25.4s, v25.4s
-	WORD $0x4e37cef2 // fmla v18.4s, v23.4s, v23.4s
-	FMOVQ 496(RSP), F31
-	FMOVQ 416(RSP), F21
-	WORD $0x4e35cf5f // fmla v31.4s, v26.4s, v21.4s
-	FMOVQ 448(RSP), F21
-	WORD $0x4e35cf3f // fmla v31.4s, v25.4s, v21.4s
-	FMOVQ 480(RSP), F21
-	WORD $0x4e35ceff // fmla v31.4s, v23.4s, v21.4s
-	WORD $0x4e32d7ff // fadd v31.4s, v31.4s, v18.4s
-	FMOVQ 608(RSP), F21
-	FMOVQ 528(RSP), F16
-	WORD $0x4e30cf55 // fmla v21.4s, v26.4s, v16.4s
-	FMOVQ 560(RSP), F16
-	WORD $0x4e30cf35 // fmla v21.4s, v25.4s, v16.4s
-	FMOVQ 592(RSP), F16
-	WORD $0x4e30cef5 // fmla v21.4s, v23.4s, v16.4s
-	WORD $0x4e32d6b5 // fadd v21.4s, v21.4s, v18.4s
-	WORD $0x4ebdd79c // fsub v28.4s, v28.4s, v29.4s
-	WORD $0x4ebed6d6 // fsub v22.4s, v22.4s, v30.4s
-	WORD $0x4ebbd694 // fsub v20.4s, v20.4s, v27.4s
-	WORD $0x6e3cdf90 // fmul v16.4s, v28.4s, v28.4s
-	WORD $0x4e36ced0 // fmla v16.4s, v22.4s, v22.4s
-	WORD $0x4e34ce90 // fmla v16.4s, v20.4s, v20.4s
-	FMOVQ 496(RSP), F15
-	FMOVQ 416(RSP), F14
-	WORD $0x4e2ecf8f // fmla v15.4s, v28.4s, v14.4s
-	FMOVQ 448(RSP), F14
-	WORD $0x4e2ececf // fmla v15.4s, v22.4s, v14.4s
-	FMOVQ 480(RSP), F14
-	WORD $0x4e2ece8f // fmla v15.4s, v20.4s, v14.4s
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	FMOVQ 608(RSP), F14
-	FMOVQ 528(RSP), F13
-	WORD $0x4e2dcf8e // fmla v14.4s, v28.4s, v13.4s
-	FMOVQ 560(RSP), F13
-	WORD $0x4e2dcece // fmla v14.4s, v22.4s, v13.4s
-	FMOVQ 592(RSP), F13
-	WORD $0x4e2dce8e // fmla v14.4s, v20.4s, v13.4s
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	WORD $0x4ebdd718 // fsub v24.4s, v24.4s, v29.4s
-	WORD $0x4ebed673 // fsub v19.4s, v19.4s, v30.4s
-	WORD $0x4ebbd631 // fsub v17.4s, v17.4s, v27.4s
-	WORD $0x6e38df0d // fmul v13.4s, v24.4s, v24.4s
-	WORD $0x4e33ce6d // fmla v13.4s, v19.4s, v19.4s
-	WORD $0x4e31ce2d // fmla v13.4s, v17.4s, v17.4s
-	FMOVQ 496(RSP), F12
-	FMOVQ 416(RSP), F11
-	WORD $0x4e2bcf0c // fmla v12.4s, v24.4s, v11.4s
-	FMOVQ 448(RSP), F11
-	WORD $0x4e2bce6c // fmla v12.4s, v19.4s, v11.4s
-	FMOVQ 480(RSP), F11
-	WORD $0x4e2bce2c // fmla v12.4s, v17.4s, v11.4s
-	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
-	FMOVQ 608(RSP), F11
-	FMOVQ 528(RSP), F10
-	WORD $0x4e2acf0b // fmla v11.4s, v24.4s, v10.4s
-	FMOVQ 560(RSP), F10
-	WORD $0x4e2ace6b // fmla v11.4s, v19.4s, v10.4s
-	FMOVQ 592(RSP), F10
-	WORD $0x4e2ace2b // fmla v11.4s, v17.4s, v10.4s
-	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
 	WORD $0x4ebff64a // fmin v10.4s, v18.4s, v31.4s
 	WORD $0x4eb5f54a // fmin v10.4s, v10.4s, v21.4s
 	WORD $0x4eaff609 // fmin v9.4s, v16.4s, v15.4s
@@ -1830,7 +1821,7 @@ partners:
 	WORD $0x4eabf508 // fmin v8.4s, v8.4s, v11.4s
 	WORD $0x4ea8f528 // fmin v8.4s, v9.4s, v8.4s
 	WORD $0x4ea8f548 // fmin v8.4s, v10.4s, v8.4s
-	FMOVQ F8, 768(RSP)
+	FMOVQ F8, 752(RSP)
 	FMOVQ 16(RSP), F8
 	WORD $0x6eb2e508 // fcmgt v8.4s, v8.4s, v18.4s
 	WORD $0x6ea1da4a // frsqrte v10.4s, v18.4s
@@ -1843,7 +1834,7 @@ partners:
 	WORD $0x4eaace47 // fmls v7.4s, v18.4s, v10.4s
 	FMOVQ 32(RSP), F18
 	WORD $0x4e27cd32 // fmla v18.4s, v9.4s, v7.4s
-	FMOVQ 208(RSP), F9
+	FMOVQ 192(RSP), F9
 	WORD $0x6e29de49 // fmul v9.4s, v18.4s, v9.4s
 	WORD $0x4e281d29 // and v9.16b, v9.16b, v8.16b
 	FMOVQ 112(RSP), F18
@@ -1863,9 +1854,9 @@ partners:
 	FMOVQ 32(RSP), F10
 	WORD $0x4e26ccea // fmla v10.4s, v7.4s, v6.4s
 	WORD $0x6e32de46 // fmul v6.4s, v18.4s, v18.4s
-	FMOVQ 240(RSP), F7
+	FMOVQ 224(RSP), F7
 	WORD $0x6e27de47 // fmul v7.4s, v18.4s, v7.4s
-	FMOVQ 224(RSP), F18
+	FMOVQ 208(RSP), F18
 	WORD $0x4e26ccf2 // fmla v18.4s, v7.4s, v6.4s
 	WORD $0x6e26dcc6 // fmul v6.4s, v6.4s, v6.4s
 	WORD $0x4e26ce49 // fmla v9.4s, v18.4s, v6.4s
@@ -1881,7 +1872,7 @@ partners:
 	WORD $0x4eb2cebf // fmls v31.4s, v21.4s, v18.4s
 	FMOVQ 32(RSP), F18
 	WORD $0x4e3fccf2 // fmla v18.4s, v7.4s, v31.4s
-	FMOVQ 288(RSP), F31
+	FMOVQ 272(RSP), F31
 	WORD $0x6e3fdd5f // fmul v31.4s, v10.4s, v31.4s
 	WORD $0x4e281fff // and v31.16b, v31.16b, v8.16b
 	FMOVQ 16(RSP), F8
@@ -1896,7 +1887,7 @@ partners:
 	WORD $0x4eaace15 // fmls v21.4s, v16.4s, v10.4s
 	FMOVQ 32(RSP), F10
 	WORD $0x4e35ccea // fmla v10.4s, v7.4s, v21.4s
-	FMOVQ 336(RSP), F21
+	FMOVQ 320(RSP), F21
 	WORD $0x6e35de55 // fmul v21.4s, v18.4s, v21.4s
 	WORD $0x4e261eb5 // and v21.16b, v21.16b, v6.16b
 	FMOVQ 16(RSP), F6
@@ -1911,7 +1902,7 @@ partners:
 	WORD $0x4eb2cdf0 // fmls v16.4s, v15.4s, v18.4s
 	FMOVQ 32(RSP), F18
 	WORD $0x4e30ccf2 // fmla v18.4s, v7.4s, v16.4s
-	FMOVQ 256(RSP), F16
+	FMOVQ 240(RSP), F16
 	WORD $0x6e30dd50 // fmul v16.4s, v10.4s, v16.4s
 	WORD $0x4e281e10 // and v16.16b, v16.16b, v8.16b
 	FMOVQ 16(RSP), F8
@@ -1926,7 +1917,7 @@ partners:
 	WORD $0x4eaacdcf // fmls v15.4s, v14.4s, v10.4s
 	FMOVQ 32(RSP), F10
 	WORD $0x4e2fccea // fmla v10.4s, v7.4s, v15.4s
-	FMOVQ 304(RSP), F15
+	FMOVQ 288(RSP), F15
 	WORD $0x6e2fde4f // fmul v15.4s, v18.4s, v15.4s
 	WORD $0x4e261def // and v15.16b, v15.16b, v6.16b
 	FMOVQ 16(RSP), F6
@@ -1941,7 +1932,7 @@ partners:
 	WORD $0x4eb2cdae // fmls v14.4s, v13.4s, v18.4s
 	FMOVQ 32(RSP), F18
 	WORD $0x4e2eccf2 // fmla v18.4s, v7.4s, v14.4s
-	FMOVQ 352(RSP), F14
+	FMOVQ 336(RSP), F14
 	WORD $0x6e2edd4e // fmul v14.4s, v10.4s, v14.4s
 	WORD $0x4e281dce // and v14.16b, v14.16b, v8.16b
 	FMOVQ 16(RSP), F8
@@ -1956,7 +1947,7 @@ partners:
 	WORD $0x4eaacd8d // fmls v13.4s, v12.4s, v10.4s
 	FMOVQ 32(RSP), F10
 	WORD $0x4e2dccea // fmla v10.4s, v7.4s, v13.4s
-	FMOVQ 272(RSP), F13
+	FMOVQ 256(RSP), F13
 	WORD $0x6e2dde4d // fmul v13.4s, v18.4s, v13.4s
 	WORD $0x4e261dad // and v13.16b, v13.16b, v6.16b
 	FMOVQ 16(RSP), F6
@@ -1971,120 +1962,120 @@ partners:
 	WORD $0x4eb2cd6c // fmls v12.4s, v11.4s, v18.4s
 	FMOVQ 32(RSP), F18
 	WORD $0x4e2cccf2 // fmla v18.4s, v7.4s, v12.4s
-	FMOVQ 320(RSP), F12
+	FMOVQ 304(RSP), F12
 	WORD $0x6e2cdd4c // fmul v12.4s, v10.4s, v12.4s
 	WORD $0x4e281d8c // and v12.16b, v12.16b, v8.16b
-	FMOVQ 368(RSP), F8
+	FMOVQ 352(RSP), F8
 	WORD $0x6e28de48 // fmul v8.4s, v18.4s, v8.4s
 	WORD $0x4e261d08 // and v8.16b, v8.16b, v6.16b
 	WORD $0x6e3add26 // fmul v6.4s, v9.4s, v26.4s
-	FMOVQ 624(RSP), F18
+	FMOVQ 608(RSP), F18
 	WORD $0x4e32d4d2 // fadd v18.4s, v6.4s, v18.4s
-	FMOVQ 400(RSP), F10
+	FMOVQ 384(RSP), F10
 	WORD $0x4eaad74a // fsub v10.4s, v26.4s, v10.4s
 	WORD $0x4e2acfe6 // fmla v6.4s, v31.4s, v10.4s
-	FMOVQ 672(RSP), F7
+	FMOVQ 656(RSP), F7
 	WORD $0x4e3fcd47 // fmla v7.4s, v10.4s, v31.4s
-	FMOVQ 512(RSP), F10
+	FMOVQ 496(RSP), F10
 	WORD $0x4eaad74a // fsub v10.4s, v26.4s, v10.4s
 	WORD $0x4e2acea6 // fmla v6.4s, v21.4s, v10.4s
-	FMOVQ 720(RSP), F26
+	FMOVQ 704(RSP), F26
 	WORD $0x4e35cd5a // fmla v26.4s, v10.4s, v21.4s
 	WORD $0x6e3cde0a // fmul v10.4s, v16.4s, v28.4s
 	WORD $0x4e32d552 // fadd v18.4s, v10.4s, v18.4s
-	FMOVQ 400(RSP), F11
+	FMOVQ 384(RSP), F11
 	WORD $0x4eabd78b // fsub v11.4s, v28.4s, v11.4s
 	WORD $0x4e2bcdea // fmla v10.4s, v15.4s, v11.4s
 	WORD $0x4e2bcde7 // fmla v7.4s, v15.4s, v11.4s
-	FMOVQ 512(RSP), F11
+	FMOVQ 496(RSP), F11
 	WORD $0x4eabd78b // fsub v11.4s, v28.4s, v11.4s
 	WORD $0x4e2bcdca // fmla v10.4s, v14.4s, v11.4s
 	WORD $0x4e2bcdda // fmla v26.4s, v14.4s, v11.4s
 	WORD $0x6e38ddab // fmul v11.4s, v13.4s, v24.4s
 	WORD $0x4e32d572 // fadd v18.4s, v11.4s, v18.4s
-	FMOVQ 400(RSP), F28
+	FMOVQ 384(RSP), F28
 	WORD $0x4ebcd71c // fsub v28.4s, v24.4s, v28.4s
 	WORD $0x4e3ccd8b // fmla v11.4s, v12.4s, v28.4s
 	WORD $0x4e3ccd87 // fmla v7.4s, v12.4s, v28.4s
-	FMOVQ 512(RSP), F28
+	FMOVQ 496(RSP), F28
 	WORD $0x4ebcd71c // fsub v28.4s, v24.4s, v28.4s
 	WORD $0x4e3ccd0b // fmla v11.4s, v8.4s, v28.4s
 	WORD $0x4e3ccd1a // fmla v26.4s, v8.4s, v28.4s
-	FMOVQ F18, 624(RSP)
-	FMOVQ F7, 672(RSP)
-	FMOVQ F26, 720(RSP)
+	FMOVQ F18, 608(RSP)
+	FMOVQ F7, 656(RSP)
+	FMOVQ F26, 704(RSP)
 	WORD $0x6e39dd3a // fmul v26.4s, v9.4s, v25.4s
-	FMOVQ 640(RSP), F7
+	FMOVQ 624(RSP), F7
 	WORD $0x4e27d747 // fadd v7.4s, v26.4s, v7.4s
-	FMOVQ 432(RSP), F18
+	FMOVQ 416(RSP), F18
 	WORD $0x4eb2d732 // fsub v18.4s, v25.4s, v18.4s
 	WORD $0x4e32cffa // fmla v26.4s, v31.4s, v18.4s
-	FMOVQ 688(RSP), F28
+	FMOVQ 672(RSP), F28
 	WORD $0x4e3fce5c // fmla v28.4s, v18.4s, v31.4s
-	FMOVQ 544(RSP), F18
+	FMOVQ 528(RSP), F18
 	WORD $0x4eb2d732 // fsub v18.4s, v25.4s, v18.4s
 	WORD $0x4e32ceba // fmla v26.4s, v21.4s, v18.4s
-	FMOVQ 736(RSP), F25
+	FMOVQ 720(RSP), F25
 	WORD $0x4e35ce59 // fmla v25.4s, v18.4s, v21.4s
 	WORD $0x6e36de12 // fmul v18.4s, v16.4s, v22.4s
 	WORD $0x4e27d647 // fadd v7.4s, v18.4s, v7.4s
-	FMOVQ 432(RSP), F24
+	FMOVQ 416(RSP), F24
 	WORD $0x4eb8d6d8 // fsub v24.4s, v22.4s, v24.4s
 	WORD $0x4e38cdf2 // fmla v18.4s, v15.4s, v24.4s
 	WORD $0x4e38cdfc // fmla v28.4s, v15.4s, v24.4s
-	FMOVQ 544(RSP), F24
+	FMOVQ 528(RSP), F24
 	WORD $0x4eb8d6d8 // fsub v24.4s, v22.4s, v24.4s
 	WORD $0x4e38cdd2 // fmla v18.4s, v14.4s, v24.4s
 	WORD $0x4e38cdd9 // fmla v25.4s, v14.4s, v24.4s
 	WORD $0x6e33ddb8 // fmul v24.4s, v13.4s, v19.4s
 	WORD $0x4e27d707 // fadd v7.4s, v24.4s, v7.4s
-	FMOVQ 432(RSP), F22
+	FMOVQ 416(RSP), F22
 	WORD $0x4eb6d676 // fsub v22.4s, v19.4s, v22.4s
 	WORD $0x4e36cd98 // fmla v24.4s, v12.4s, v22.4s
 	WORD $0x4e36cd9c // fmla v28.4s, v12.4s, v22.4s
-	FMOVQ 544(RSP), F22
+	FMOVQ 528(RSP), F22
 	WORD $0x4eb6d676 // fsub v22.4s, v19.4s, v22.4s
 	WORD $0x4e36cd18 // fmla v24.4s, v8.4s, v22.4s
 	WORD $0x4e36cd19 // fmla v25.4s, v8.4s, v22.4s
-	FMOVQ F7, 640(RSP)
-	FMOVQ F28, 688(RSP)
-	FMOVQ F25, 736(RSP)
+	FMOVQ F7, 624(RSP)
+	FMOVQ F28, 672(RSP)
+	FMOVQ F25, 720(RSP)
 	WORD $0x6e37dd29 // fmul v9.4s, v9.4s, v23.4s
-	FMOVQ 656(RSP), F25
+	FMOVQ 640(RSP), F25
 	WORD $0x4e39d539 // fadd v25.4s, v9.4s, v25.4s
-	FMOVQ 464(RSP), F28
+	FMOVQ 448(RSP), F28
 	WORD $0x4ebcd6fc // fsub v28.4s, v23.4s, v28.4s
 	WORD $0x4e3ccfe9 // fmla v9.4s, v31.4s, v28.4s
-	FMOVQ 704(RSP), F7
+	FMOVQ 688(RSP), F7
 	WORD $0x4e3fcf87 // fmla v7.4s, v28.4s, v31.4s
-	FMOVQ 576(RSP), F28
+	FMOVQ 560(RSP), F28
 	WORD $0x4ebcd6fc // fsub v28.4s, v23.4s, v28.4s
 	WORD $0x4e3ccea9 // fmla v9.4s, v21.4s, v28.4s
-	FMOVQ 752(RSP), F23
+	FMOVQ 736(RSP), F23
 	WORD $0x4e35cf97 // fmla v23.4s, v28.4s, v21.4s
 	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
 	WORD $0x4e39d619 // fadd v25.4s, v16.4s, v25.4s
-	FMOVQ 464(RSP), F28
+	FMOVQ 448(RSP), F28
 	WORD $0x4ebcd69c // fsub v28.4s, v20.4s, v28.4s
 	WORD $0x4e3ccdf0 // fmla v16.4s, v15.4s, v28.4s
 	WORD $0x4e3ccde7 // fmla v7.4s, v15.4s, v28.4s
-	FMOVQ 576(RSP), F28
+	FMOVQ 560(RSP), F28
 	WORD $0x4ebcd69c // fsub v28.4s, v20.4s, v28.4s
 	WORD $0x4e3ccdd0 // fmla v16.4s, v14.4s, v28.4s
 	WORD $0x4e3ccdd7 // fmla v23.4s, v14.4s, v28.4s
 	WORD $0x6e31ddad // fmul v13.4s, v13.4s, v17.4s
 	WORD $0x4e39d5b9 // fadd v25.4s, v13.4s, v25.4s
-	FMOVQ 464(RSP), F28
+	FMOVQ 448(RSP), F28
 	WORD $0x4ebcd63c // fsub v28.4s, v17.4s, v28.4s
 	WORD $0x4e3ccd8d // fmla v13.4s, v12.4s, v28.4s
 	WORD $0x4e3ccd87 // fmla v7.4s, v12.4s, v28.4s
-	FMOVQ 576(RSP), F28
+	FMOVQ 560(RSP), F28
 	WORD $0x4ebcd63c // fsub v28.4s, v17.4s, v28.4s
 	WORD $0x4e3ccd0d // fmla v13.4s, v8.4s, v28.4s
 	WORD $0x4e3ccd17 // fmla v23.4s, v8.4s, v28.4s
-	FMOVQ F25, 656(RSP)
-	FMOVQ F7, 704(RSP)
-	FMOVQ F23, 752(RSP)
+	FMOVQ F25, 640(RSP)
+	FMOVQ F7, 688(RSP)
+	FMOVQ F23, 736(RSP)
 	MOVWU 0(R22), R14
 	MOVWU 4(R22), R15
 	MOVWU 8(R22), R16
@@ -2151,8 +2142,8 @@ partners:
 	WORD $0x4e38d578 // fadd v24.4s, v11.4s, v24.4s
 	FMOVQ F24, 32(R17)
 	FMOVQ 0(R22), F24
-	FMOVQ 768(RSP), F11
-	FMOVQ 192(RSP), F18
+	FMOVQ 752(RSP), F11
+	FMOVQ 176(RSP), F18
 	WORD $0x6eabe652 // fcmgt v18.4s, v18.4s, v11.4s
 	MOVD $·packings(SB), R17
 	FMOVQ 256(R17), F26
@@ -2165,7 +2156,7 @@ partners:
 	WORD $0x4e1a031a // tbl v26.16b, { v24.16b }, v26.16b
 	FMOVQ F26, 0(R21)
 	ADD R16>>8, R21
-	FMOVQ 192(RSP), F26
+	FMOVQ 176(RSP), F26
 	WORD $0x6eabe75a // fcmgt v26.4s, v26.4s, v11.4s
 	WORD $0x6e205b5a // mvn v26.16b, v26.16b
 	MOVD $·packings(SB), R16
@@ -2185,9 +2176,9 @@ partners:
 	MOVWU 0(R23), R19
 	ADD R19<<2, R24, R19
 	FMOVQ 0(R19), F27
-	FMOVQ 624(RSP), F30
-	FMOVQ 640(RSP), F29
-	FMOVQ 656(RSP), F11
+	FMOVQ 608(RSP), F30
+	FMOVQ 624(RSP), F29
+	FMOVQ 640(RSP), F11
 	WORD $0x4e9d2bd8 // trn1 v24.4s, v30.4s, v29.4s
 	WORD $0x4e9d6bdd // trn2 v29.4s, v30.4s, v29.4s
 	WORD $0x4e8b697e // trn2 v30.4s, v11.4s, v11.4s
@@ -2201,9 +2192,9 @@ partners:
 	WORD $0x4ebed77b // fsub v27.4s, v27.4s, v30.4s
 	FMOVQ F27, 0(R19)
 	FMOVQ 16(R19), F27
-	FMOVQ 672(RSP), F30
-	FMOVQ 688(RSP), F18
-	FMOVQ 704(RSP), F24
+	FMOVQ 656(RSP), F30
+	FMOVQ 672(RSP), F18
+	FMOVQ 688(RSP), F24
 	WORD $0x4e922bda // trn1 v26.4s, v30.4s, v18.4s
 	WORD $0x4e926bd2 // trn2 v18.4s, v30.4s, v18.4s
 	WORD $0x4e986b1e // trn2 v30.4s, v24.4s, v24.4s
@@ -2217,9 +2208,9 @@ partners:
 	WORD $0x4ebed77b // fsub v27.4s, v27.4s, v30.4s
 	FMOVQ F27, 16(R19)
 	FMOVQ 32(R19), F27
-	FMOVQ 720(RSP), F30
-	FMOVQ 736(RSP), F11
-	FMOVQ 752(RSP), F26
+	FMOVQ 704(RSP), F30
+	FMOVQ 720(RSP), F11
+	FMOVQ 736(RSP), F26
 	WORD $0x4e8b2bdd // trn1 v29.4s, v30.4s, v11.4s
 	WORD $0x4e8b6bcb // trn2 v11.4s, v30.4s, v11.4s
 	WORD $0x4e9a6b5e // trn2 v30.4s, v26.4s, v26.4s
@@ -2252,13 +2243,13 @@ far:
 	BLT far
 	FMOVQ F27, 0(R22)
 	ADD $12, R23
-	MOVD 384(RSP), R19
+	MOVD 368(RSP), R19
 	SUB $1, R19
-	MOVD R19, 384(RSP)
+	MOVD R19, 368(RSP)
 	CBNZ R19, row
 	RET
 
-TEXT ·rigidForcesNEON(SB), $1008-8
+TEXT ·rigidForcesNEON(SB), $992-8
 	MOVD args+0(FP), R26
 	FMOVS (pairArgs_cutoff2+0)(R26), F31
 	VDUP V31.S[0], V31.S4
@@ -2281,18 +2272,15 @@ TEXT ·rigidForcesNEON(SB), $1008-8
 	MOVD $0x3eaaaaab, R25
 	VDUP R25, V31.S4
 	FMOVQ F31, 112(RSP)
-	MOVD $0x3f800000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 128(RSP)
 	MOVD $0xc0000000, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 144(RSP)
+	FMOVQ F31, 128(RSP)
 	MOVD $0x3e2aaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 160(RSP)
+	FMOVQ F31, 144(RSP)
 	MOVD $0x3daaaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 176(RSP)
+	FMOVQ F31, 160(RSP)
 	MOVD (pairArgs_x+0)(R26), R25
 	MOVD (pairArgs_f+0)(R26), R24
 	MOVD (pairArgs_rows+0)(R26), R23
@@ -2315,15 +2303,15 @@ TEXT ·rigidForcesNEON(SB), $1008-8
 	VDUP V24.S[0], V24.S4
 	FMOVS (pairArgs_c12+8)(R26), F23
 	VDUP V23.S[0], V23.S4
-	FMOVQ F31, 192(RSP)
-	FMOVQ F28, 208(RSP)
-	FMOVQ F25, 224(RSP)
-	FMOVQ F30, 240(RSP)
-	FMOVQ F27, 256(RSP)
-	FMOVQ F24, 272(RSP)
-	FMOVQ F29, 288(RSP)
-	FMOVQ F26, 304(RSP)
-	FMOVQ F23, 320(RSP)
+	FMOVQ F31, 176(RSP)
+	FMOVQ F28, 192(RSP)
+	FMOVQ F25, 208(RSP)
+	FMOVQ F30, 224(RSP)
+	FMOVQ F27, 240(RSP)
+	FMOVQ F24, 256(RSP)
+	FMOVQ F29, 272(RSP)
+	FMOVQ F26, 288(RSP)
+	FMOVQ F23, 304(RSP)
 	FMOVS (pairArgs_charge+12)(R26), F23
 	VDUP V23.S[0], V23.S4
 	FMOVS (pairArgs_charge+16)(R26), F26
@@ -2342,15 +2330,15 @@ TEXT ·rigidForcesNEON(SB), $1008-8
 	VDUP V28.S[0], V28.S4
 	FMOVS (pairArgs_c12+20)(R26), F31
 	VDUP V31.S[0], V31.S4
-	FMOVQ F23, 336(RSP)
-	FMOVQ F24, 352(RSP)
-	FMOVQ F25, 368(RSP)
-	FMOVQ F26, 384(RSP)
-	FMOVQ F27, 400(RSP)
-	FMOVQ F28, 416(RSP)
-	FMOVQ F29, 432(RSP)
-	FMOVQ F30, 448(RSP)
-	FMOVQ F31, 464(RSP)
+	FMOVQ F23, 320(RSP)
+	FMOVQ F24, 336(RSP)
+	FMOVQ F25, 352(RSP)
+	FMOVQ F26, 368(RSP)
+	FMOVQ F27, 384(RSP)
+	FMOVQ F28, 400(RSP)
+	FMOVQ F29, 416(RSP)
+	FMOVQ F30, 432(RSP)
+	FMOVQ F31, 448(RSP)
 	FMOVS (pairArgs_charge+24)(R26), F31
 	VDUP V31.S[0], V31.S4
 	FMOVS (pairArgs_charge+28)(R26), F30
@@ -2369,17 +2357,17 @@ TEXT ·rigidForcesNEON(SB), $1008-8
 	VDUP V24.S[0], V24.S4
 	FMOVS (pairArgs_c12+32)(R26), F23
 	VDUP V23.S[0], V23.S4
-	FMOVQ F31, 480(RSP)
-	FMOVQ F28, 496(RSP)
-	FMOVQ F25, 512(RSP)
-	FMOVQ F30, 528(RSP)
-	FMOVQ F27, 544(RSP)
-	FMOVQ F24, 560(RSP)
-	FMOVQ F29, 576(RSP)
-	FMOVQ F26, 592(RSP)
-	FMOVQ F23, 608(RSP)
+	FMOVQ F31, 464(RSP)
+	FMOVQ F28, 480(RSP)
+	FMOVQ F25, 496(RSP)
+	FMOVQ F30, 512(RSP)
+	FMOVQ F27, 528(RSP)
+	FMOVQ F24, 544(RSP)
+	FMOVQ F29, 560(RSP)
+	FMOVQ F26, 576(RSP)
+	FMOVQ F23, 592(RSP)
 	MOVD (pairArgs_rows+8)(R26), R26
-	MOVD R26, 624(RSP)
+	MOVD R26, 608(RSP)
 
 row:
 	MOVWU 0(R23), R26
@@ -2393,52 +2381,54 @@ row:
 	FMOVS 16(R26), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4eb7d718 // fsub v24.4s, v24.4s, v23.4s
-	FMOVQ F24, 640(RSP)
-	FMOVQ 144(RSP), F27
+	FMOVQ F24, 624(RSP)
+	FMOVQ 128(RSP), F27
 	WORD $0x6e3bdf1b // fmul v27.4s, v24.4s, v27.4s
-	FMOVQ F27, 656(RSP)
+	FMOVQ F27, 640(RSP)
 	FMOVS 20(R26), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
-	FMOVQ F27, 672(RSP)
-	FMOVQ 144(RSP), F30
+	FMOVQ F27, 656(RSP)
+	FMOVQ 128(RSP), F30
 	WORD $0x6e3edf7e // fmul v30.4s, v27.4s, v30.4s
-	FMOVQ F30, 688(RSP)
+	FMOVQ F30, 672(RSP)
 	FMOVS 24(R26), F30
 	VDUP V30.S[0], V30.S4
 	WORD $0x4ebdd7de // fsub v30.4s, v30.4s, v29.4s
-	FMOVQ F30, 704(RSP)
-	FMOVQ 144(RSP), F25
+	FMOVQ F30, 688(RSP)
+	FMOVQ 128(RSP), F25
 	WORD $0x6e39dfd9 // fmul v25.4s, v30.4s, v25.4s
-	FMOVQ F25, 720(RSP)
+	FMOVQ F25, 704(RSP)
 	WORD $0x6e38df18 // fmul v24.4s, v24.4s, v24.4s
 	WORD $0x4e3bcf78 // fmla v24.4s, v27.4s, v27.4s
 	WORD $0x4e3ecfd8 // fmla v24.4s, v30.4s, v30.4s
-	FMOVQ F24, 736(RSP)
+	FMOVQ F24, 720(RSP)
 	FMOVS 32(R26), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4eb7d718 // fsub v24.4s, v24.4s, v23.4s
-	FMOVQ F24, 752(RSP)
-	FMOVQ 144(RSP), F30
+	FMOVQ F24, 736(RSP)
+	FMOVQ 128(RSP), F30
 	WORD $0x6e3edf1e // fmul v30.4s, v24.4s, v30.4s
-	FMOVQ F30, 768(RSP)
+	FMOVQ F30, 752(RSP)
 	FMOVS 36(R26), F30
 	VDUP V30.S[0], V30.S4
 	WORD $0x4ebad7de // fsub v30.4s, v30.4s, v26.4s
-	FMOVQ F30, 784(RSP)
-	FMOVQ 144(RSP), F27
+	FMOVQ F30, 768(RSP)
+	FMOVQ 128(RSP), F27
 	WORD $0x6e3bdfdb // fmul v27.4s, v30.4s, v27.4s
-	FMOVQ F27, 800(RSP)
+	FMOVQ F27, 784(RSP)
 	FMOVS 40(R26), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4ebdd77b // fsub v27.4s, v27.4s, v29.4s
-	FMOVQ F27, 816(RSP)
-	FMOVQ 144(RSP), F25
+	FMOVQ F27, 800(RSP)
+	FMOVQ 128(RSP), F25
 	WORD $0x6e39df79 // fmul v25.4s, v27.4s, v25.4s
-	FMOVQ F25, 832(RSP)
+	FMOVQ F25, 816(RSP)
 	WORD $0x6e38df18 // fmul v24.4s, v24.4s, v24.4s
 	WORD $0x4e3ecfd8 // fmla v24.4s, v30.4s, v30.4s
 	WORD $0x4e3bcf78 // fmla v24.4s, v27.4s, v27.4s
+	FMOVQ F24, 832(RSP)
+	VMOVI $0, V24.B16
 	FMOVQ F24, 848(RSP)
 	VMOVI $0, V24.B16
 	FMOVQ F24, 864(RSP)
@@ -2456,8 +2446,6 @@ row:
 	FMOVQ F24, 960(RSP)
 	VMOVI $0, V24.B16
 	FMOVQ F24, 976(RSP)
-	VMOVI $0, V24.B16
-	FMOVQ F24, 992(RSP)
 	MOVWU 8(R23), R26
 
 partners:
@@ -2509,20 +2497,20 @@ partners:
 	WORD $0x6e3edfd2 // fmul v18.4s, v30.4s, v30.4s
 	WORD $0x4e39cf32 // fmla v18.4s, v25.4s, v25.4s
 	WORD $0x4e3fcff2 // fmla v18.4s, v31.4s, v31.4s
-	FMOVQ 736(RSP), F27
-	FMOVQ 656(RSP), F21
+	FMOVQ 720(RSP), F27
+	FMOVQ 640(RSP), F21
 	WORD $0x4e35cfdb // fmla v27.4s, v30.4s, v21.4s
-	FMOVQ 688(RSP), F21
+	FMOVQ 672(RSP), F21
 	WORD $0x4e35cf3b // fmla v27.4s, v25.4s, v21.4s
-	FMOVQ 720(RSP), F21
+	FMOVQ 704(RSP), F21
 	WORD $0x4e35cffb // fmla v27.4s, v31.4s, v21.4s
 	WORD $0x4e32d77b // fadd v27.4s, v27.4s, v18.4s
-	FMOVQ 848(RSP), F21
-	FMOVQ 768(RSP), F16
+	FMOVQ 832(RSP), F21
+	FMOVQ 752(RSP), F16
 	WORD $0x4e30cfd5 // fmla v21.4s, v30.4s, v16.4s
-	FMOVQ 800(RSP), F16
+	FMOVQ 784(RSP), F16
 	WORD $0x4e30cf35 // fmla v21.4s, v25.4s, v16.4s
-	FMOVQ 832(RSP), F16
+	FMOVQ 816(RSP), F16
 	WORD $0x4e30cff5 // fmla v21.4s, v31.4s, v16.4s
 	WORD $0x4e32d6b5 // fadd v21.4s, v21.4s, v18.4s
 	WORD $0x4eb7d718 // fsub v24.4s, v24.4s, v23.4s
@@ -2531,20 +2519,20 @@ partners:
 	WORD $0x6e38df10 // fmul v16.4s, v24.4s, v24.4s
 	WORD $0x4e36ced0 // fmla v16.4s, v22.4s, v22.4s
 	WORD $0x4e34ce90 // fmla v16.4s, v20.4s, v20.4s
-	FMOVQ 736(RSP), F15
-	FMOVQ 656(RSP), F14
+	FMOVQ 720(RSP), F15
+	FMOVQ 640(RSP), F14
 	WORD $0x4e2ecf0f // fmla v15.4s, v24.4s, v14.4s
-	FMOVQ 688(RSP), F14
+	FMOVQ 672(RSP), F14
 	WORD $0x4e2ececf // fmla v15.4s, v22.4s, v14.4s
-	FMOVQ 720(RSP), F14
+	FMOVQ 704(RSP), F14
 	WORD $0x4e2ece8f // fmla v15.4s, v20.4s, v14.4s
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	FMOVQ 848(RSP), F14
-	FMOVQ 768(RSP), F13
+	FMOVQ 832(RSP), F14
+	FMOVQ 752(RSP), F13
 	WORD $0x4e2dcf0e // fmla v14.4s, v24.4s, v13.4s
-	FMOVQ 800(RSP), F13
+	FMOVQ 784(RSP), F13
 	WORD $0x4e2dcece // fmla v14.4s, v22.4s, v13.4s
-	FMOVQ 832(RSP), F13
+	FMOVQ 816(RSP), F13
 	WORD $0x4e2dce8e // fmla v14.4s, v20.4s, v13.4s
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD $0x4eb7d79c // fsub v28.4s, v28.4s, v23.4s
@@ -2553,20 +2541,20 @@ partners:
 	WORD $0x6e3cdf8d // fmul v13.4s, v28.4s, v28.4s
 	WORD $0x4e33ce6d // fmla v13.4s, v19.4s, v19.4s
 	WORD $0x4e31ce2d // fmla v13.4s, v17.4s, v17.4s
-	FMOVQ 736(RSP), F12
-	FMOVQ 656(RSP), F11
+	FMOVQ 720(RSP), F12
+	FMOVQ 640(RSP), F11
 	WORD $0x4e2bcf8c // fmla v12.4s, v28.4s, v11.4s
-	FMOVQ 688(RSP), F11
+	FMOVQ 672(RSP), F11
 	WORD $0x4e2bce6c // fmla v12.4s, v19.4s, v11.4s
-	FMOVQ 720(RSP), F11
+	FMOVQ 704(RSP), F11
 	WORD $0x4e2bce2c // fmla v12.4s, v17.4s, v11.4s
 	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
-	FMOVQ 848(RSP), F11
-	FMOVQ 768(RSP), F10
+	FMOVQ 832(RSP), F11
+	FMOVQ 752(RSP), F10
 	WORD $0x4e2acf8b // fmla v11.4s, v28.4s, v10.4s
-	FMOVQ 800(RSP), F10
+	FMOVQ 784(RSP), F10
 	WORD $0x4e2ace6b // fmla v11.4s, v19.4s, v10.4s
-	FMOVQ 832(RSP), F10
+	FMOVQ 816(RSP), F10
 	WORD $0x4e2ace2b // fmla v11.4s, v17.4s, v10.4s
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
 	FMOVQ 16(RSP), F10
@@ -2581,7 +2569,7 @@ partners:
 	WORD $0x4ea9ce47 // fmls v7.4s, v18.4s, v9.4s
 	FMOVQ 32(RSP), F18
 	WORD $0x4e27cd12 // fmla v18.4s, v8.4s, v7.4s
-	FMOVQ 192(RSP), F8
+	FMOVQ 176(RSP), F8
 	WORD $0x6e28de48 // fmul v8.4s, v18.4s, v8.4s
 	WORD $0x4e2a1d08 // and v8.16b, v8.16b, v10.16b
 	FMOVQ 112(RSP), F18
@@ -2600,7 +2588,7 @@ partners:
 	WORD $0x4ea9cf66 // fmls v6.4s, v27.4s, v9.4s
 	FMOVQ 32(RSP), F27
 	WORD $0x4e26ccfb // fmla v27.4s, v7.4s, v6.4s
-	FMOVQ 336(RSP), F7
+	FMOVQ 320(RSP), F7
 	WORD $0x6e27df67 // fmul v7.4s, v27.4s, v7.4s
 	WORD $0x4e2a1ce7 // and v7.16b, v7.16b, v10.16b
 	FMOVQ 112(RSP), F27
@@ -2608,9 +2596,9 @@ partners:
 	WORD $0x6e29df7b // fmul v27.4s, v27.4s, v9.4s
 	WORD $0x4e2a1f7b // and v27.16b, v27.16b, v10.16b
 	WORD $0x6e32de4a // fmul v10.4s, v18.4s, v18.4s
-	FMOVQ 224(RSP), F9
+	FMOVQ 208(RSP), F9
 	WORD $0x6e29de49 // fmul v9.4s, v18.4s, v9.4s
-	FMOVQ 208(RSP), F18
+	FMOVQ 192(RSP), F18
 	WORD $0x4e2acd32 // fmla v18.4s, v9.4s, v10.4s
 	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
 	WORD $0x4e2ace48 // fmla v8.4s, v18.4s, v10.4s
@@ -2626,7 +2614,7 @@ partners:
 	WORD $0x4eb2cea6 // fmls v6.4s, v21.4s, v18.4s
 	FMOVQ 32(RSP), F21
 	WORD $0x4e26cd35 // fmla v21.4s, v9.4s, v6.4s
-	FMOVQ 480(RSP), F9
+	FMOVQ 464(RSP), F9
 	WORD $0x6e29dea9 // fmul v9.4s, v21.4s, v9.4s
 	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
 	FMOVQ 112(RSP), F21
@@ -2634,9 +2622,9 @@ partners:
 	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
 	WORD $0x4e2a1eb5 // and v21.16b, v21.16b, v10.16b
 	WORD $0x6e3bdf6a // fmul v10.4s, v27.4s, v27.4s
-	FMOVQ 368(RSP), F18
+	FMOVQ 352(RSP), F18
 	WORD $0x6e32df72 // fmul v18.4s, v27.4s, v18.4s
-	FMOVQ 352(RSP), F27
+	FMOVQ 336(RSP), F27
 	WORD $0x4e2ace5b // fmla v27.4s, v18.4s, v10.4s
 	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
 	WORD $0x4e2acf67 // fmla v7.4s, v27.4s, v10.4s
@@ -2652,7 +2640,7 @@ partners:
 	WORD $0x4ebbce06 // fmls v6.4s, v16.4s, v27.4s
 	FMOVQ 32(RSP), F16
 	WORD $0x4e26ce50 // fmla v16.4s, v18.4s, v6.4s
-	FMOVQ 240(RSP), F18
+	FMOVQ 224(RSP), F18
 	WORD $0x6e32de12 // fmul v18.4s, v16.4s, v18.4s
 	WORD $0x4e2a1e52 // and v18.16b, v18.16b, v10.16b
 	FMOVQ 112(RSP), F16
@@ -2660,9 +2648,9 @@ partners:
 	WORD $0x6e3bde10 // fmul v16.4s, v16.4s, v27.4s
 	WORD $0x4e2a1e10 // and v16.16b, v16.16b, v10.16b
 	WORD $0x6e35deaa // fmul v10.4s, v21.4s, v21.4s
-	FMOVQ 512(RSP), F27
+	FMOVQ 496(RSP), F27
 	WORD $0x6e3bdebb // fmul v27.4s, v21.4s, v27.4s
-	FMOVQ 496(RSP), F21
+	FMOVQ 480(RSP), F21
 	WORD $0x4e2acf75 // fmla v21.4s, v27.4s, v10.4s
 	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
 	WORD $0x4e2acea9 // fmla v9.4s, v21.4s, v10.4s
@@ -2678,7 +2666,7 @@ partners:
 	WORD $0x4eb5cde6 // fmls v6.4s, v15.4s, v21.4s
 	FMOVQ 32(RSP), F15
 	WORD $0x4e26cf6f // fmla v15.4s, v27.4s, v6.4s
-	FMOVQ 384(RSP), F27
+	FMOVQ 368(RSP), F27
 	WORD $0x6e3bddfb // fmul v27.4s, v15.4s, v27.4s
 	WORD $0x4e2a1f7b // and v27.16b, v27.16b, v10.16b
 	FMOVQ 112(RSP), F15
@@ -2686,9 +2674,9 @@ partners:
 	WORD $0x6e35ddef // fmul v15.4s, v15.4s, v21.4s
 	WORD $0x4e2a1def // and v15.16b, v15.16b, v10.16b
 	WORD $0x6e30de0a // fmul v10.4s, v16.4s, v16.4s
-	FMOVQ 272(RSP), F21
+	FMOVQ 256(RSP), F21
 	WORD $0x6e35de15 // fmul v21.4s, v16.4s, v21.4s
-	FMOVQ 256(RSP), F16
+	FMOVQ 240(RSP), F16
 	WORD $0x4e2aceb0 // fmla v16.4s, v21.4s, v10.4s
 	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
 	WORD $0x4e2ace12 // fmla v18.4s, v16.4s, v10.4s
@@ -2704,7 +2692,7 @@ partners:
 	WORD $0x4eb0cdc6 // fmls v6.4s, v14.4s, v16.4s
 	FMOVQ 32(RSP), F14
 	WORD $0x4e26ceae // fmla v14.4s, v21.4s, v6.4s
-	FMOVQ 528(RSP), F21
+	FMOVQ 512(RSP), F21
 	WORD $0x6e35ddd5 // fmul v21.4s, v14.4s, v21.4s
 	WORD $0x4e2a1eb5 // and v21.16b, v21.16b, v10.16b
 	FMOVQ 112(RSP), F14
@@ -2712,9 +2700,9 @@ partners:
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD $0x4e2a1dce // and v14.16b, v14.16b, v10.16b
 	WORD $0x6e2fddea // fmul v10.4s, v15.4s, v15.4s
-	FMOVQ 416(RSP), F16
+	FMOVQ 400(RSP), F16
 	WORD $0x6e30ddf0 // fmul v16.4s, v15.4s, v16.4s
-	FMOVQ 400(RSP), F15
+	FMOVQ 384(RSP), F15
 	WORD $0x4e2ace0f // fmla v15.4s, v16.4s, v10.4s
 	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
 	WORD $0x4e2acdfb // fmla v27.4s, v15.4s, v10.4s
@@ -2730,7 +2718,7 @@ partners:
 	WORD $0x4eafcda6 // fmls v6.4s, v13.4s, v15.4s
 	FMOVQ 32(RSP), F13
 	WORD $0x4e26ce0d // fmla v13.4s, v16.4s, v6.4s
-	FMOVQ 288(RSP), F16
+	FMOVQ 272(RSP), F16
 	WORD $0x6e30ddb0 // fmul v16.4s, v13.4s, v16.4s
 	WORD $0x4e2a1e10 // and v16.16b, v16.16b, v10.16b
 	FMOVQ 112(RSP), F13
@@ -2738,9 +2726,9 @@ partners:
 	WORD $0x6e2fddad // fmul v13.4s, v13.4s, v15.4s
 	WORD $0x4e2a1dad // and v13.16b, v13.16b, v10.16b
 	WORD $0x6e2eddca // fmul v10.4s, v14.4s, v14.4s
-	FMOVQ 560(RSP), F15
+	FMOVQ 544(RSP), F15
 	WORD $0x6e2fddcf // fmul v15.4s, v14.4s, v15.4s
-	FMOVQ 544(RSP), F14
+	FMOVQ 528(RSP), F14
 	WORD $0x4e2acdee // fmla v14.4s, v15.4s, v10.4s
 	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
 	WORD $0x4e2acdd5 // fmla v21.4s, v14.4s, v10.4s
@@ -2756,7 +2744,7 @@ partners:
 	WORD $0x4eaecd86 // fmls v6.4s, v12.4s, v14.4s
 	FMOVQ 32(RSP), F12
 	WORD $0x4e26cdec // fmla v12.4s, v15.4s, v6.4s
-	FMOVQ 432(RSP), F15
+	FMOVQ 416(RSP), F15
 	WORD $0x6e2fdd8f // fmul v15.4s, v12.4s, v15.4s
 	WORD $0x4e2a1def // and v15.16b, v15.16b, v10.16b
 	FMOVQ 112(RSP), F12
@@ -2764,9 +2752,9 @@ partners:
 	WORD $0x6e2edd8c // fmul v12.4s, v12.4s, v14.4s
 	WORD $0x4e2a1d8c // and v12.16b, v12.16b, v10.16b
 	WORD $0x6e2dddaa // fmul v10.4s, v13.4s, v13.4s
-	FMOVQ 320(RSP), F14
+	FMOVQ 304(RSP), F14
 	WORD $0x6e2eddae // fmul v14.4s, v13.4s, v14.4s
-	FMOVQ 304(RSP), F13
+	FMOVQ 288(RSP), F13
 	WORD $0x4e2acdcd // fmla v13.4s, v14.4s, v10.4s
 	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
 	WORD $0x4e2acdb0 // fmla v16.4s, v13.4s, v10.4s
@@ -2782,7 +2770,7 @@ partners:
 	WORD $0x4eadcd66 // fmls v6.4s, v11.4s, v13.4s
 	FMOVQ 32(RSP), F11
 	WORD $0x4e26cdcb // fmla v11.4s, v14.4s, v6.4s
-	FMOVQ 576(RSP), F14
+	FMOVQ 560(RSP), F14
 	WORD $0x6e2edd6e // fmul v14.4s, v11.4s, v14.4s
 	WORD $0x4e2a1dce // and v14.16b, v14.16b, v10.16b
 	FMOVQ 112(RSP), F11
@@ -2790,127 +2778,127 @@ partners:
 	WORD $0x6e2ddd6b // fmul v11.4s, v11.4s, v13.4s
 	WORD $0x4e2a1d6b // and v11.16b, v11.16b, v10.16b
 	WORD $0x6e2cdd8a // fmul v10.4s, v12.4s, v12.4s
-	FMOVQ 464(RSP), F13
+	FMOVQ 448(RSP), F13
 	WORD $0x6e2ddd8d // fmul v13.4s, v12.4s, v13.4s
-	FMOVQ 448(RSP), F12
+	FMOVQ 432(RSP), F12
 	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
 	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
 	WORD $0x4e2acd8f // fmla v15.4s, v12.4s, v10.4s
 	WORD $0x6e2bdd6a // fmul v10.4s, v11.4s, v11.4s
-	FMOVQ 608(RSP), F12
+	FMOVQ 592(RSP), F12
 	WORD $0x6e2cdd6c // fmul v12.4s, v11.4s, v12.4s
-	FMOVQ 592(RSP), F11
+	FMOVQ 576(RSP), F11
 	WORD $0x4e2acd8b // fmla v11.4s, v12.4s, v10.4s
 	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
 	WORD $0x4e2acd6e // fmla v14.4s, v11.4s, v10.4s
 	WORD $0x6e3edd0a // fmul v10.4s, v8.4s, v30.4s
-	FMOVQ 864(RSP), F11
+	FMOVQ 848(RSP), F11
 	WORD $0x4e2bd54b // fadd v11.4s, v10.4s, v11.4s
-	FMOVQ 640(RSP), F12
+	FMOVQ 624(RSP), F12
 	WORD $0x4eacd7cc // fsub v12.4s, v30.4s, v12.4s
 	WORD $0x4e2cccea // fmla v10.4s, v7.4s, v12.4s
-	FMOVQ 912(RSP), F13
+	FMOVQ 896(RSP), F13
 	WORD $0x4e27cd8d // fmla v13.4s, v12.4s, v7.4s
-	FMOVQ 752(RSP), F12
+	FMOVQ 736(RSP), F12
 	WORD $0x4eacd7cc // fsub v12.4s, v30.4s, v12.4s
 	WORD $0x4e2ccd2a // fmla v10.4s, v9.4s, v12.4s
-	FMOVQ 960(RSP), F30
+	FMOVQ 944(RSP), F30
 	WORD $0x4e29cd9e // fmla v30.4s, v12.4s, v9.4s
 	WORD $0x6e38de4c // fmul v12.4s, v18.4s, v24.4s
 	WORD $0x4e2bd58b // fadd v11.4s, v12.4s, v11.4s
-	FMOVQ 640(RSP), F6
+	FMOVQ 624(RSP), F6
 	WORD $0x4ea6d706 // fsub v6.4s, v24.4s, v6.4s
 	WORD $0x4e26cf6c // fmla v12.4s, v27.4s, v6.4s
 	WORD $0x4e26cf6d // fmla v13.4s, v27.4s, v6.4s
-	FMOVQ 752(RSP), F6
+	FMOVQ 736(RSP), F6
 	WORD $0x4ea6d706 // fsub v6.4s, v24.4s, v6.4s
 	WORD $0x4e26ceac // fmla v12.4s, v21.4s, v6.4s
 	WORD $0x4e26cebe // fmla v30.4s, v21.4s, v6.4s
 	WORD $0x6e3cde06 // fmul v6.4s, v16.4s, v28.4s
 	WORD $0x4e2bd4cb // fadd v11.4s, v6.4s, v11.4s
-	FMOVQ 640(RSP), F24
+	FMOVQ 624(RSP), F24
 	WORD $0x4eb8d798 // fsub v24.4s, v28.4s, v24.4s
 	WORD $0x4e38cde6 // fmla v6.4s, v15.4s, v24.4s
 	WORD $0x4e38cded // fmla v13.4s, v15.4s, v24.4s
-	FMOVQ 752(RSP), F24
+	FMOVQ 736(RSP), F24
 	WORD $0x4eb8d798 // fsub v24.4s, v28.4s, v24.4s
 	WORD $0x4e38cdc6 // fmla v6.4s, v14.4s, v24.4s
 	WORD $0x4e38cdde // fmla v30.4s, v14.4s, v24.4s
-	FMOVQ F11, 864(RSP)
-	FMOVQ F13, 912(RSP)
-	FMOVQ F30, 960(RSP)
+	FMOVQ F11, 848(RSP)
+	FMOVQ F13, 896(RSP)
+	FMOVQ F30, 944(RSP)
 	WORD $0x6e39dd1e // fmul v30.4s, v8.4s, v25.4s
-	FMOVQ 880(RSP), F13
+	FMOVQ 864(RSP), F13
 	WORD $0x4e2dd7cd // fadd v13.4s, v30.4s, v13.4s
-	FMOVQ 672(RSP), F11
+	FMOVQ 656(RSP), F11
 	WORD $0x4eabd72b // fsub v11.4s, v25.4s, v11.4s
 	WORD $0x4e2bccfe // fmla v30.4s, v7.4s, v11.4s
-	FMOVQ 928(RSP), F24
+	FMOVQ 912(RSP), F24
 	WORD $0x4e27cd78 // fmla v24.4s, v11.4s, v7.4s
-	FMOVQ 784(RSP), F11
+	FMOVQ 768(RSP), F11
 	WORD $0x4eabd72b // fsub v11.4s, v25.4s, v11.4s
 	WORD $0x4e2bcd3e // fmla v30.4s, v9.4s, v11.4s
-	FMOVQ 976(RSP), F25
+	FMOVQ 960(RSP), F25
 	WORD $0x4e29cd79 // fmla v25.4s, v11.4s, v9.4s
 	WORD $0x6e36de4b // fmul v11.4s, v18.4s, v22.4s
 	WORD $0x4e2dd56d // fadd v13.4s, v11.4s, v13.4s
-	FMOVQ 672(RSP), F28
+	FMOVQ 656(RSP), F28
 	WORD $0x4ebcd6dc // fsub v28.4s, v22.4s, v28.4s
 	WORD $0x4e3ccf6b // fmla v11.4s, v27.4s, v28.4s
 	WORD $0x4e3ccf78 // fmla v24.4s, v27.4s, v28.4s
-	FMOVQ 784(RSP), F28
+	FMOVQ 768(RSP), F28
 	WORD $0x4ebcd6dc // fsub v28.4s, v22.4s, v28.4s
 	WORD $0x4e3cceab // fmla v11.4s, v21.4s, v28.4s
 	WORD $0x4e3cceb9 // fmla v25.4s, v21.4s, v28.4s
 	WORD $0x6e33de1c // fmul v28.4s, v16.4s, v19.4s
 	WORD $0x4e2dd78d // fadd v13.4s, v28.4s, v13.4s
-	FMOVQ 672(RSP), F22
+	FMOVQ 656(RSP), F22
 	WORD $0x4eb6d676 // fsub v22.4s, v19.4s, v22.4s
 	WORD $0x4e36cdfc // fmla v28.4s, v15.4s, v22.4s
 	WORD $0x4e36cdf8 // fmla v24.4s, v15.4s, v22.4s
-	FMOVQ 784(RSP), F22
+	FMOVQ 768(RSP), F22
 	WORD $0x4eb6d676 // fsub v22.4s, v19.4s, v22.4s
 	WORD $0x4e36cddc // fmla v28.4s, v14.4s, v22.4s
 	WORD $0x4e36cdd9 // fmla v25.4s, v14.4s, v22.4s
-	FMOVQ F13, 880(RSP)
-	FMOVQ F24, 928(RSP)
-	FMOVQ F25, 976(RSP)
+	FMOVQ F13, 864(RSP)
+	FMOVQ F24, 912(RSP)
+	FMOVQ F25, 960(RSP)
 	WORD $0x6e3fdd08 // fmul v8.4s, v8.4s, v31.4s
-	FMOVQ 896(RSP), F25
+	FMOVQ 880(RSP), F25
 	WORD $0x4e39d519 // fadd v25.4s, v8.4s, v25.4s
-	FMOVQ 704(RSP), F24
+	FMOVQ 688(RSP), F24
 	WORD $0x4eb8d7f8 // fsub v24.4s, v31.4s, v24.4s
 	WORD $0x4e38cce8 // fmla v8.4s, v7.4s, v24.4s
-	FMOVQ 944(RSP), F13
+	FMOVQ 928(RSP), F13
 	WORD $0x4e27cf0d // fmla v13.4s, v24.4s, v7.4s
-	FMOVQ 816(RSP), F24
+	FMOVQ 800(RSP), F24
 	WORD $0x4eb8d7f8 // fsub v24.4s, v31.4s, v24.4s
 	WORD $0x4e38cd28 // fmla v8.4s, v9.4s, v24.4s
-	FMOVQ 992(RSP), F31
+	FMOVQ 976(RSP), F31
 	WORD $0x4e29cf1f // fmla v31.4s, v24.4s, v9.4s
 	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
 	WORD $0x4e39d659 // fadd v25.4s, v18.4s, v25.4s
-	FMOVQ 704(RSP), F24
+	FMOVQ 688(RSP), F24
 	WORD $0x4eb8d698 // fsub v24.4s, v20.4s, v24.4s
 	WORD $0x4e38cf72 // fmla v18.4s, v27.4s, v24.4s
 	WORD $0x4e38cf6d // fmla v13.4s, v27.4s, v24.4s
-	FMOVQ 816(RSP), F24
+	FMOVQ 800(RSP), F24
 	WORD $0x4eb8d698 // fsub v24.4s, v20.4s, v24.4s
 	WORD $0x4e38ceb2 // fmla v18.4s, v21.4s, v24.4s
 	WORD $0x4e38cebf // fmla v31.4s, v21.4s, v24.4s
 	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
 	WORD $0x4e39d619 // fadd v25.4s, v16.4s, v25.4s
-	FMOVQ 704(RSP), F24
+	FMOVQ 688(RSP), F24
 	WORD $0x4eb8d638 // fsub v24.4s, v17.4s, v24.4s
 	WORD $0x4e38cdf0 // fmla v16.4s, v15.4s, v24.4s
 	WORD $0x4e38cded // fmla v13.4s, v15.4s, v24.4s
-	FMOVQ 816(RSP), F24
+	FMOVQ 800(RSP), F24
 	WORD $0x4eb8d638 // fsub v24.4s, v17.4s, v24.4s
 	WORD $0x4e38cdd0 // fmla v16.4s, v14.4s, v24.4s
 	WORD $0x4e38cddf // fmla v31.4s, v14.4s, v24.4s
-	FMOVQ F25, 896(RSP)
-	FMOVQ F13, 944(RSP)
-	FMOVQ F31, 992(RSP)
+	FMOVQ F25, 880(RSP)
+	FMOVQ F13, 928(RSP)
+	FMOVQ F31, 976(RSP)
 	MOVWU 0(R22), R17
 	MOVWU 4(R22), R19
 	MOVWU 8(R22), R20
@@ -2982,9 +2970,9 @@ partners:
 	MOVWU 0(R23), R26
 	ADD R26<<2, R24, R26
 	FMOVQ 0(R26), F29
-	FMOVQ 864(RSP), F26
-	FMOVQ 880(RSP), F23
-	FMOVQ 896(RSP), F28
+	FMOVQ 848(RSP), F26
+	FMOVQ 864(RSP), F23
+	FMOVQ 880(RSP), F28
 	WORD $0x4e972b46 // trn1 v6.4s, v26.4s, v23.4s
 	WORD $0x4e976b57 // trn2 v23.4s, v26.4s, v23.4s
 	WORD $0x4e9c6b9a // trn2 v26.4s, v28.4s, v28.4s
@@ -2998,9 +2986,9 @@ partners:
 	WORD $0x4ebad7bd // fsub v29.4s, v29.4s, v26.4s
 	FMOVQ F29, 0(R26)
 	FMOVQ 16(R26), F29
-	FMOVQ 912(RSP), F26
-	FMOVQ 928(RSP), F30
-	FMOVQ 944(RSP), F6
+	FMOVQ 896(RSP), F26
+	FMOVQ 912(RSP), F30
+	FMOVQ 928(RSP), F6
 	WORD $0x4e9e2b4b // trn1 v11.4s, v26.4s, v30.4s
 	WORD $0x4e9e6b5e // trn2 v30.4s, v26.4s, v30.4s
 	WORD $0x4e8668da // trn2 v26.4s, v6.4s, v6.4s
@@ -3014,9 +3002,9 @@ partners:
 	WORD $0x4ebad7bd // fsub v29.4s, v29.4s, v26.4s
 	FMOVQ F29, 16(R26)
 	FMOVQ 32(R26), F29
-	FMOVQ 960(RSP), F26
-	FMOVQ 976(RSP), F28
-	FMOVQ 992(RSP), F11
+	FMOVQ 944(RSP), F26
+	FMOVQ 960(RSP), F28
+	FMOVQ 976(RSP), F11
 	WORD $0x4e9c2b57 // trn1 v23.4s, v26.4s, v28.4s
 	WORD $0x4e9c6b5c // trn2 v28.4s, v26.4s, v28.4s
 	WORD $0x4e8b697a // trn2 v26.4s, v11.4s, v11.4s
@@ -3038,13 +3026,13 @@ partners:
 	PRFM 960(R22), PLDL1KEEP
 	PRFM 896(R22), PLDL1KEEP
 	ADD $12, R23
-	MOVD 624(RSP), R26
+	MOVD 608(RSP), R26
 	SUB $1, R26
-	MOVD R26, 624(RSP)
+	MOVD R26, 608(RSP)
 	CBNZ R26, row
 	RET
 
-TEXT ·rigidEnergiesNEON(SB), $1184-8
+TEXT ·rigidEnergiesNEON(SB), $1168-8
 	MOVD args+0(FP), R26
 	FMOVS (pairArgs_cutoff2+0)(R26), F31
 	VDUP V31.S[0], V31.S4
@@ -3067,22 +3055,1105 @@ TEXT ·rigidEnergiesNEON(SB), $1184-8
 	MOVD $0x3eaaaaab, R25
 	VDUP R25, V31.S4
 	FMOVQ F31, 112(RSP)
-	MOVD $0x3f800000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 128(RSP)
 	MOVD $0xc0000000, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 144(RSP)
+	FMOVQ F31, 128(RSP)
 	MOVD $0x3e2aaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 160(RSP)
+	FMOVQ F31, 144(RSP)
 	MOVD $0x3daaaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 176(RSP)
+	FMOVQ F31, 160(RSP)
 	MOVD (pairArgs_x+0)(R26), R25
 	MOVD (pairArgs_f+0)(R26), R24
 	MOVD (pairArgs_rows+0)(R26), R23
 	MOVD (pairArgs_entries+0)(R26), R22
+	FMOVS (pairArgs_charge+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS (pairArgs_charge+4)(R26), F30
+	VDUP V30.S[0], V30.S4
+	FMOVS (pairArgs_charge+8)(R26), F29
+	VDUP V29.S[0], V29.S4
+	FMOVS (pairArgs_c6+0)(R26), F28
+	VDUP V28.S[0], V28.S4
+	FMOVS (pairArgs_c6+4)(R26), F27
+	VDUP V27.S[0], V27.S4
+	FMOVS (pairArgs_c6+8)(R26), F26
+	VDUP V26.S[0], V26.S4
+	FMOVS (pairArgs_c12+0)(R26), F25
+	VDUP V25.S[0], V25.S4
+	FMOVS (pairArgs_c12+4)(R26), F24
+	VDUP V24.S[0], V24.S4
+	FMOVS (pairArgs_c12+8)(R26), F23
+	VDUP V23.S[0], V23.S4
+	FMOVQ F31, 176(RSP)
+	FMOVQ F28, 192(RSP)
+	FMOVQ F25, 208(RSP)
+	FMOVQ F30, 224(RSP)
+	FMOVQ F27, 240(RSP)
+	FMOVQ F24, 256(RSP)
+	FMOVQ F29, 272(RSP)
+	FMOVQ F26, 288(RSP)
+	FMOVQ F23, 304(RSP)
+	FMOVS (pairArgs_charge+12)(R26), F23
+	VDUP V23.S[0], V23.S4
+	FMOVS (pairArgs_charge+16)(R26), F26
+	VDUP V26.S[0], V26.S4
+	FMOVS (pairArgs_charge+20)(R26), F29
+	VDUP V29.S[0], V29.S4
+	FMOVS (pairArgs_c6+12)(R26), F24
+	VDUP V24.S[0], V24.S4
+	FMOVS (pairArgs_c6+16)(R26), F27
+	VDUP V27.S[0], V27.S4
+	FMOVS (pairArgs_c6+20)(R26), F30
+	VDUP V30.S[0], V30.S4
+	FMOVS (pairArgs_c12+12)(R26), F25
+	VDUP V25.S[0], V25.S4
+	FMOVS (pairArgs_c12+16)(R26), F28
+	VDUP V28.S[0], V28.S4
+	FMOVS (pairArgs_c12+20)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F23, 320(RSP)
+	FMOVQ F24, 336(RSP)
+	FMOVQ F25, 352(RSP)
+	FMOVQ F26, 368(RSP)
+	FMOVQ F27, 384(RSP)
+	FMOVQ F28, 400(RSP)
+	FMOVQ F29, 416(RSP)
+	FMOVQ F30, 432(RSP)
+	FMOVQ F31, 448(RSP)
+	FMOVS (pairArgs_charge+24)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS (pairArgs_charge+28)(R26), F30
+	VDUP V30.S[0], V30.S4
+	FMOVS (pairArgs_charge+32)(R26), F29
+	VDUP V29.S[0], V29.S4
+	FMOVS (pairArgs_c6+24)(R26), F28
+	VDUP V28.S[0], V28.S4
+	FMOVS (pairArgs_c6+28)(R26), F27
+	VDUP V27.S[0], V27.S4
+	FMOVS (pairArgs_c6+32)(R26), F26
+	VDUP V26.S[0], V26.S4
+	FMOVS (pairArgs_c12+24)(R26), F25
+	VDUP V25.S[0], V25.S4
+	FMOVS (pairArgs_c12+28)(R26), F24
+	VDUP V24.S[0], V24.S4
+	FMOVS (pairArgs_c12+32)(R26), F23
+	VDUP V23.S[0], V23.S4
+	FMOVQ F31, 464(RSP)
+	FMOVQ F28, 480(RSP)
+	FMOVQ F25, 496(RSP)
+	FMOVQ F30, 512(RSP)
+	FMOVQ F27, 528(RSP)
+	FMOVQ F24, 544(RSP)
+	FMOVQ F29, 560(RSP)
+	FMOVQ F26, 576(RSP)
+	FMOVQ F23, 592(RSP)
+	MOVD (pairArgs_rows+8)(R26), R21
+	MOVD R21, 608(RSP)
+
+row:
+	MOVWU 0(R23), R21
+	ADD R21<<2, R25, R21
+	FMOVS 0(R21), F23
+	VDUP V23.S[0], V23.S4
+	FMOVS 4(R21), F26
+	VDUP V26.S[0], V26.S4
+	FMOVS 8(R21), F29
+	VDUP V29.S[0], V29.S4
+	FMOVS 16(R21), F24
+	VDUP V24.S[0], V24.S4
+	WORD $0x4eb7d718 // fsub v24.4s, v24.4s, v23.4s
+	FMOVQ F24, 624(RSP)
+	FMOVQ 128(RSP), F27
+	WORD $0x6e3bdf1b // fmul v27.4s, v24.4s, v27.4s
+	FMOVQ F27, 640(RSP)
+	FMOVS 20(R21), F27
+	VDUP V27.S[0], V27.S4
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	FMOVQ F27, 656(RSP)
+	FMOVQ 128(RSP), F30
+	WORD $0x6e3edf7e // fmul v30.4s, v27.4s, v30.4s
+	FMOVQ F30, 672(RSP)
+	FMOVS 24(R21), F30
+	VDUP V30.S[0], V30.S4
+	WORD $0x4ebdd7de // fsub v30.4s, v30.4s, v29.4s
+	FMOVQ F30, 688(RSP)
+	FMOVQ 128(RSP), F25
+	WORD $0x6e39dfd9 // fmul v25.4s, v30.4s, v25.4s
+	FMOVQ F25, 704(RSP)
+	WORD $0x6e38df18 // fmul v24.4s, v24.4s, v24.4s
+	WORD $0x4e3bcf78 // fmla v24.4s, v27.4s, v27.4s
+	WORD $0x4e3ecfd8 // fmla v24.4s, v30.4s, v30.4s
+	FMOVQ F24, 720(RSP)
+	FMOVS 32(R21), F24
+	VDUP V24.S[0], V24.S4
+	WORD $0x4eb7d718 // fsub v24.4s, v24.4s, v23.4s
+	FMOVQ F24, 736(RSP)
+	FMOVQ 128(RSP), F30
+	WORD $0x6e3edf1e // fmul v30.4s, v24.4s, v30.4s
+	FMOVQ F30, 752(RSP)
+	FMOVS 36(R21), F30
+	VDUP V30.S[0], V30.S4
+	WORD $0x4ebad7de // fsub v30.4s, v30.4s, v26.4s
+	FMOVQ F30, 768(RSP)
+	FMOVQ 128(RSP), F27
+	WORD $0x6e3bdfdb // fmul v27.4s, v30.4s, v27.4s
+	FMOVQ F27, 784(RSP)
+	FMOVS 40(R21), F27
+	VDUP V27.S[0], V27.S4
+	WORD $0x4ebdd77b // fsub v27.4s, v27.4s, v29.4s
+	FMOVQ F27, 800(RSP)
+	FMOVQ 128(RSP), F25
+	WORD $0x6e39df79 // fmul v25.4s, v27.4s, v25.4s
+	FMOVQ F25, 816(RSP)
+	WORD $0x6e38df18 // fmul v24.4s, v24.4s, v24.4s
+	WORD $0x4e3ecfd8 // fmla v24.4s, v30.4s, v30.4s
+	WORD $0x4e3bcf78 // fmla v24.4s, v27.4s, v27.4s
+	FMOVQ F24, 832(RSP)
+	VMOVI $0, V24.B16
+	FMOVQ F24, 848(RSP)
+	VMOVI $0, V24.B16
+	FMOVQ F24, 864(RSP)
+	VMOVI $0, V24.B16
+	FMOVQ F24, 880(RSP)
+	VMOVI $0, V24.B16
+	FMOVQ F24, 896(RSP)
+	VMOVI $0, V24.B16
+	FMOVQ F24, 912(RSP)
+	VMOVI $0, V24.B16
+	FMOVQ F24, 928(RSP)
+	VMOVI $0, V24.B16
+	FMOVQ F24, 944(RSP)
+	VMOVI $0, V24.B16
+	FMOVQ F24, 960(RSP)
+	VMOVI $0, V24.B16
+	FMOVQ F24, 976(RSP)
+	VMOVI $0, V24.B16
+	FMOVQ F24, 992(RSP)
+	VMOVI $0, V24.B16
+	FMOVQ F24, 1008(RSP)
+	MOVWU 8(R23), R21
+
+partners:
+	PRFM 1024(R22), PLDL1KEEP
+	MOVWU 0(R22), R20
+	MOVWU 4(R22), R19
+	MOVWU 8(R22), R17
+	MOVWU 12(R22), R16
+	ADD R20<<2, R25, R20
+	FMOVQ 0(R20), F24
+	ADD R19<<2, R25, R19
+	FMOVQ 0(R19), F27
+	ADD R17<<2, R25, R17
+	FMOVQ 0(R17), F30
+	ADD R16<<2, R25, R16
+	FMOVQ 0(R16), F25
+	WORD $0x4e9b2b1c // trn1 v28.4s, v24.4s, v27.4s
+	WORD $0x4e992bdf // trn1 v31.4s, v30.4s, v25.4s
+	WORD $0x4e9b6b1b // trn2 v27.4s, v24.4s, v27.4s
+	WORD $0x4e996bd9 // trn2 v25.4s, v30.4s, v25.4s
+	WORD $0x4edf3b9e // zip1 v30.2d, v28.2d, v31.2d
+	WORD $0x4ed93b79 // zip1 v25.2d, v27.2d, v25.2d
+	WORD $0x4edf7b9f // zip2 v31.2d, v28.2d, v31.2d
+	FMOVQ 16(R20), F28
+	FMOVQ 16(R19), F27
+	FMOVQ 16(R17), F24
+	FMOVQ 16(R16), F22
+	WORD $0x4e9b2b95 // trn1 v21.4s, v28.4s, v27.4s
+	WORD $0x4e962b14 // trn1 v20.4s, v24.4s, v22.4s
+	WORD $0x4e9b6b9b // trn2 v27.4s, v28.4s, v27.4s
+	WORD $0x4e966b16 // trn2 v22.4s, v24.4s, v22.4s
+	WORD $0x4ed43ab8 // zip1 v24.2d, v21.2d, v20.2d
+	WORD $0x4ed63b76 // zip1 v22.2d, v27.2d, v22.2d
+	WORD $0x4ed47ab4 // zip2 v20.2d, v21.2d, v20.2d
+	FMOVQ 32(R20), F21
+	FMOVQ 32(R19), F27
+	FMOVQ 32(R17), F28
+	FMOVQ 32(R16), F19
+	WORD $0x4e9b2ab2 // trn1 v18.4s, v21.4s, v27.4s
+	WORD $0x4e932b91 // trn1 v17.4s, v28.4s, v19.4s
+	WORD $0x4e9b6abb // trn2 v27.4s, v21.4s, v27.4s
+	WORD $0x4e936b93 // trn2 v19.4s, v28.4s, v19.4s
+	WORD $0x4ed13a5c // zip1 v28.2d, v18.2d, v17.2d
+	WORD $0x4ed33b73 // zip1 v19.2d, v27.2d, v19.2d
+	WORD $0x4ed17a51 // zip2 v17.2d, v18.2d, v17.2d
+	WORD $0x4eb7d7de // fsub v30.4s, v30.4s, v23.4s
+	WORD $0x4ebad739 // fsub v25.4s, v25.4s, v26.4s
+	WORD $0x4ebdd7ff // fsub v31.4s, v31.4s, v29.4s
+	WORD $0x6e3edfd2 // fmul v18.4s, v30.4s, v30.4s
+	WORD $0x4e39cf32 // fmla v18.4s, v25.4s, v25.4s
+	WORD $0x4e3fcff2 // fmla v18.4s, v31.4s, v31.4s
+	FMOVQ 720(RSP), F27
+	FMOVQ 640(RSP), F21
+	WORD $0x4e35cfdb // fmla v27.4s, v30.4s, v21.4s
+	FMOVQ 672(RSP), F21
+	WORD $0x4e35cf3b // fmla v27.4s, v25.4s, v21.4s
+	FMOVQ 704(RSP), F21
+	WORD $0x4e35cffb // fmla v27.4s, v31.4s, v21.4s
+	WORD $0x4e32d77b // fadd v27.4s, v27.4s, v18.4s
+	FMOVQ 832(RSP), F21
+	FMOVQ 752(RSP), F16
+	WORD $0x4e30cfd5 // fmla v21.4s, v30.4s, v16.4s
+	FMOVQ 784(RSP), F16
+	WORD $0x4e30cf35 // fmla v21.4s, v25.4s, v16.4s
+	FMOVQ 816(RSP), F16
+	WORD $0x4e30cff5 // fmla v21.4s, v31.4s, v16.4s
+	WORD $0x4e32d6b5 // fadd v21.4s, v21.4s, v18.4s
+	WORD $0x4eb7d718 // fsub v24.4s, v24.4s, v23.4s
+	WORD $0x4ebad6d6 // fsub v22.4s, v22.4s, v26.4s
+	WORD $0x4ebdd694 // fsub v20.4s, v20.4s, v29.4s
+	WORD $0x6e38df10 // fmul v16.4s, v24.4s, v24.4s
+	WORD $0x4e36ced0 // fmla v16.4s, v22.4s, v22.4s
+	WORD $0x4e34ce90 // fmla v16.4s, v20.4s, v20.4s
+	FMOVQ 720(RSP), F15
+	FMOVQ 640(RSP), F14
+	WORD $0x4e2ecf0f // fmla v15.4s, v24.4s, v14.4s
+	FMOVQ 672(RSP), F14
+	WORD $0x4e2ececf // fmla v15.4s, v22.4s, v14.4s
+	FMOVQ 704(RSP), F14
+	WORD $0x4e2ece8f // fmla v15.4s, v20.4s, v14.4s
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	FMOVQ 832(RSP), F14
+	FMOVQ 752(RSP), F13
+	WORD $0x4e2dcf0e // fmla v14.4s, v24.4s, v13.4s
+	FMOVQ 784(RSP), F13
+	WORD $0x4e2dcece // fmla v14.4s, v22.4s, v13.4s
+	FMOVQ 816(RSP), F13
+	WORD $0x4e2dce8e // fmla v14.4s, v20.4s, v13.4s
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4eb7d79c // fsub v28.4s, v28.4s, v23.4s
+	WORD $0x4ebad673 // fsub v19.4s, v19.4s, v26.4s
+	WORD $0x4ebdd631 // fsub v17.4s, v17.4s, v29.4s
+	WORD $0x6e3cdf8d // fmul v13.4s, v28.4s, v28.4s
+	WORD $0x4e33ce6d // fmla v13.4s, v19.4s, v19.4s
+	WORD $0x4e31ce2d // fmla v13.4s, v17.4s, v17.4s
+	FMOVQ 720(RSP), F12
+	FMOVQ 640(RSP), F11
+	WORD $0x4e2bcf8c // fmla v12.4s, v28.4s, v11.4s
+	FMOVQ 672(RSP), F11
+	WORD $0x4e2bce6c // fmla v12.4s, v19.4s, v11.4s
+	FMOVQ 704(RSP), F11
+	WORD $0x4e2bce2c // fmla v12.4s, v17.4s, v11.4s
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
+	FMOVQ 832(RSP), F11
+	FMOVQ 752(RSP), F10
+	WORD $0x4e2acf8b // fmla v11.4s, v28.4s, v10.4s
+	FMOVQ 784(RSP), F10
+	WORD $0x4e2ace6b // fmla v11.4s, v19.4s, v10.4s
+	FMOVQ 816(RSP), F10
+	WORD $0x4e2ace2b // fmla v11.4s, v17.4s, v10.4s
+	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
+	FMOVQ 16(RSP), F10
+	WORD $0x6eb2e54a // fcmgt v10.4s, v10.4s, v18.4s
+	WORD $0x6ea1da49 // frsqrte v9.4s, v18.4s
+	WORD $0x6e29dd28 // fmul v8.4s, v9.4s, v9.4s
+	WORD $0x4eb2fd08 // frsqrts v8.4s, v8.4s, v18.4s
+	WORD $0x6e28dd28 // fmul v8.4s, v9.4s, v8.4s
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	FMOVQ F18, 1024(RSP)
+	FMOVQ 96(RSP), F7
+	WORD $0x4ea9ce47 // fmls v7.4s, v18.4s, v9.4s
+	FMOVQ 32(RSP), F18
+	WORD $0x4e27cd12 // fmla v18.4s, v8.4s, v7.4s
+	FMOVQ 48(RSP), F8
+	WORD $0x4e28d648 // fadd v8.4s, v18.4s, v8.4s
+	FMOVQ 1024(RSP), F6
+	WORD $0x6e26dd06 // fmul v6.4s, v8.4s, v6.4s
+	FMOVQ 64(RSP), F8
+	WORD $0x4ea8d4c8 // fsub v8.4s, v6.4s, v8.4s
+	FMOVQ 176(RSP), F6
+	WORD $0x6e26dd06 // fmul v6.4s, v8.4s, v6.4s
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
+	FMOVQ 1008(RSP), F8
+	WORD $0x4e28d4c8 // fadd v8.4s, v6.4s, v8.4s
+	FMOVQ F8, 1008(RSP)
+	FMOVQ 176(RSP), F8
+	WORD $0x6e28de48 // fmul v8.4s, v18.4s, v8.4s
+	WORD $0x4e2a1d08 // and v8.16b, v8.16b, v10.16b
+	FMOVQ 112(RSP), F18
+	WORD $0x4e32d4f2 // fadd v18.4s, v7.4s, v18.4s
+	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
+	WORD $0x4e2a1e52 // and v18.16b, v18.16b, v10.16b
+	WORD $0x6e32de49 // fmul v9.4s, v18.4s, v18.4s
+	WORD $0x6e32dd29 // fmul v9.4s, v9.4s, v18.4s
+	FMOVQ 80(RSP), F7
+	WORD $0x4e27d527 // fadd v7.4s, v9.4s, v7.4s
+	FMOVQ 208(RSP), F6
+	WORD $0x6e26dce6 // fmul v6.4s, v7.4s, v6.4s
+	FMOVQ 160(RSP), F7
+	WORD $0x6e27dcc7 // fmul v7.4s, v6.4s, v7.4s
+	FMOVQ 192(RSP), F6
+	FMOVQ 144(RSP), F5
+	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
+	FMOVQ 80(RSP), F5
+	WORD $0x4ea5d525 // fsub v5.4s, v9.4s, v5.4s
+	WORD $0x6e27dca5 // fmul v5.4s, v5.4s, v7.4s
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
+	FMOVQ 992(RSP), F10
+	WORD $0x4e2ad4aa // fadd v10.4s, v5.4s, v10.4s
+	FMOVQ F10, 992(RSP)
+	WORD $0x6e32de4a // fmul v10.4s, v18.4s, v18.4s
+	FMOVQ 208(RSP), F5
+	WORD $0x6e25de45 // fmul v5.4s, v18.4s, v5.4s
+	FMOVQ 192(RSP), F18
+	WORD $0x4e2accb2 // fmla v18.4s, v5.4s, v10.4s
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	WORD $0x4e2ace48 // fmla v8.4s, v18.4s, v10.4s
+	FMOVQ 16(RSP), F10
+	WORD $0x6ebbe54a // fcmgt v10.4s, v10.4s, v27.4s
+	WORD $0x6ea1db72 // frsqrte v18.4s, v27.4s
+	WORD $0x6e32de45 // fmul v5.4s, v18.4s, v18.4s
+	WORD $0x4ebbfca5 // frsqrts v5.4s, v5.4s, v27.4s
+	WORD $0x6e25de45 // fmul v5.4s, v18.4s, v5.4s
+	WORD $0x6e25dcb2 // fmul v18.4s, v5.4s, v5.4s
+	WORD $0x6e32dca5 // fmul v5.4s, v5.4s, v18.4s
+	FMOVQ F27, 1040(RSP)
+	FMOVQ 96(RSP), F7
+	WORD $0x4eb2cf67 // fmls v7.4s, v27.4s, v18.4s
+	FMOVQ 32(RSP), F27
+	WORD $0x4e27ccbb // fmla v27.4s, v5.4s, v7.4s
+	FMOVQ 48(RSP), F5
+	WORD $0x4e25d765 // fadd v5.4s, v27.4s, v5.4s
+	FMOVQ 1040(RSP), F9
+	WORD $0x6e29dca9 // fmul v9.4s, v5.4s, v9.4s
+	FMOVQ 64(RSP), F5
+	WORD $0x4ea5d525 // fsub v5.4s, v9.4s, v5.4s
+	FMOVQ 320(RSP), F9
+	WORD $0x6e29dca9 // fmul v9.4s, v5.4s, v9.4s
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
+	FMOVQ 1008(RSP), F5
+	WORD $0x4e25d525 // fadd v5.4s, v9.4s, v5.4s
+	FMOVQ F5, 1008(RSP)
+	FMOVQ 320(RSP), F5
+	WORD $0x6e25df65 // fmul v5.4s, v27.4s, v5.4s
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
+	FMOVQ 112(RSP), F27
+	WORD $0x4e3bd4fb // fadd v27.4s, v7.4s, v27.4s
+	WORD $0x6e32df7b // fmul v27.4s, v27.4s, v18.4s
+	WORD $0x4e2a1f7b // and v27.16b, v27.16b, v10.16b
+	WORD $0x6e3bdf72 // fmul v18.4s, v27.4s, v27.4s
+	WORD $0x6e3bde52 // fmul v18.4s, v18.4s, v27.4s
+	FMOVQ 80(RSP), F7
+	WORD $0x4e27d647 // fadd v7.4s, v18.4s, v7.4s
+	FMOVQ 352(RSP), F9
+	WORD $0x6e29dce9 // fmul v9.4s, v7.4s, v9.4s
+	FMOVQ 160(RSP), F7
+	WORD $0x6e27dd27 // fmul v7.4s, v9.4s, v7.4s
+	FMOVQ 336(RSP), F9
+	FMOVQ 144(RSP), F6
+	WORD $0x4e26cd27 // fmla v7.4s, v9.4s, v6.4s
+	FMOVQ 80(RSP), F6
+	WORD $0x4ea6d646 // fsub v6.4s, v18.4s, v6.4s
+	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
+	FMOVQ 992(RSP), F10
+	WORD $0x4e2ad4ca // fadd v10.4s, v6.4s, v10.4s
+	FMOVQ F10, 992(RSP)
+	WORD $0x6e3bdf6a // fmul v10.4s, v27.4s, v27.4s
+	FMOVQ 352(RSP), F6
+	WORD $0x6e26df66 // fmul v6.4s, v27.4s, v6.4s
+	FMOVQ 336(RSP), F27
+	WORD $0x4e2accdb // fmla v27.4s, v6.4s, v10.4s
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	WORD $0x4e2acf65 // fmla v5.4s, v27.4s, v10.4s
+	FMOVQ 16(RSP), F10
+	WORD $0x6eb5e54a // fcmgt v10.4s, v10.4s, v21.4s
+	WORD $0x6ea1dabb // frsqrte v27.4s, v21.4s
+	WORD $0x6e3bdf66 // fmul v6.4s, v27.4s, v27.4s
+	WORD $0x4eb5fcc6 // frsqrts v6.4s, v6.4s, v21.4s
+	WORD $0x6e26df66 // fmul v6.4s, v27.4s, v6.4s
+	WORD $0x6e26dcdb // fmul v27.4s, v6.4s, v6.4s
+	WORD $0x6e3bdcc6 // fmul v6.4s, v6.4s, v27.4s
+	FMOVQ F21, 1056(RSP)
+	FMOVQ 96(RSP), F7
+	WORD $0x4ebbcea7 // fmls v7.4s, v21.4s, v27.4s
+	FMOVQ 32(RSP), F21
+	WORD $0x4e27ccd5 // fmla v21.4s, v6.4s, v7.4s
+	FMOVQ 48(RSP), F6
+	WORD $0x4e26d6a6 // fadd v6.4s, v21.4s, v6.4s
+	FMOVQ 1056(RSP), F18
+	WORD $0x6e32dcd2 // fmul v18.4s, v6.4s, v18.4s
+	FMOVQ 64(RSP), F6
+	WORD $0x4ea6d646 // fsub v6.4s, v18.4s, v6.4s
+	FMOVQ 464(RSP), F18
+	WORD $0x6e32dcd2 // fmul v18.4s, v6.4s, v18.4s
+	WORD $0x4e2a1e52 // and v18.16b, v18.16b, v10.16b
+	FMOVQ 1008(RSP), F6
+	WORD $0x4e26d646 // fadd v6.4s, v18.4s, v6.4s
+	FMOVQ F6, 1008(RSP)
+	FMOVQ 464(RSP), F6
+	WORD $0x6e26dea6 // fmul v6.4s, v21.4s, v6.4s
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
+	FMOVQ 112(RSP), F21
+	WORD $0x4e35d4f5 // fadd v21.4s, v7.4s, v21.4s
+	WORD $0x6e3bdeb5 // fmul v21.4s, v21.4s, v27.4s
+	WORD $0x4e2a1eb5 // and v21.16b, v21.16b, v10.16b
+	WORD $0x6e35debb // fmul v27.4s, v21.4s, v21.4s
+	WORD $0x6e35df7b // fmul v27.4s, v27.4s, v21.4s
+	FMOVQ 80(RSP), F7
+	WORD $0x4e27d767 // fadd v7.4s, v27.4s, v7.4s
+	FMOVQ 496(RSP), F18
+	WORD $0x6e32dcf2 // fmul v18.4s, v7.4s, v18.4s
+	FMOVQ 160(RSP), F7
+	WORD $0x6e27de47 // fmul v7.4s, v18.4s, v7.4s
+	FMOVQ 480(RSP), F18
+	FMOVQ 144(RSP), F9
+	WORD $0x4e29ce47 // fmla v7.4s, v18.4s, v9.4s
+	FMOVQ 80(RSP), F9
+	WORD $0x4ea9d769 // fsub v9.4s, v27.4s, v9.4s
+	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
+	FMOVQ 992(RSP), F10
+	WORD $0x4e2ad52a // fadd v10.4s, v9.4s, v10.4s
+	FMOVQ F10, 992(RSP)
+	WORD $0x6e35deaa // fmul v10.4s, v21.4s, v21.4s
+	FMOVQ 496(RSP), F9
+	WORD $0x6e29dea9 // fmul v9.4s, v21.4s, v9.4s
+	FMOVQ 480(RSP), F21
+	WORD $0x4e2acd35 // fmla v21.4s, v9.4s, v10.4s
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	WORD $0x4e2acea6 // fmla v6.4s, v21.4s, v10.4s
+	FMOVQ 16(RSP), F10
+	WORD $0x6eb0e54a // fcmgt v10.4s, v10.4s, v16.4s
+	WORD $0x6ea1da15 // frsqrte v21.4s, v16.4s
+	WORD $0x6e35dea9 // fmul v9.4s, v21.4s, v21.4s
+	WORD $0x4eb0fd29 // frsqrts v9.4s, v9.4s, v16.4s
+	WORD $0x6e29dea9 // fmul v9.4s, v21.4s, v9.4s
+	WORD $0x6e29dd35 // fmul v21.4s, v9.4s, v9.4s
+	WORD $0x6e35dd29 // fmul v9.4s, v9.4s, v21.4s
+	FMOVQ F16, 1072(RSP)
+	FMOVQ 96(RSP), F7
+	WORD $0x4eb5ce07 // fmls v7.4s, v16.4s, v21.4s
+	FMOVQ 32(RSP), F16
+	WORD $0x4e27cd30 // fmla v16.4s, v9.4s, v7.4s
+	FMOVQ 48(RSP), F9
+	WORD $0x4e29d609 // fadd v9.4s, v16.4s, v9.4s
+	FMOVQ 1072(RSP), F27
+	WORD $0x6e3bdd3b // fmul v27.4s, v9.4s, v27.4s
+	FMOVQ 64(RSP), F9
+	WORD $0x4ea9d769 // fsub v9.4s, v27.4s, v9.4s
+	FMOVQ 224(RSP), F27
+	WORD $0x6e3bdd3b // fmul v27.4s, v9.4s, v27.4s
+	WORD $0x4e2a1f7b // and v27.16b, v27.16b, v10.16b
+	FMOVQ 1008(RSP), F9
+	WORD $0x4e29d769 // fadd v9.4s, v27.4s, v9.4s
+	FMOVQ F9, 1008(RSP)
+	FMOVQ 224(RSP), F9
+	WORD $0x6e29de09 // fmul v9.4s, v16.4s, v9.4s
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
+	FMOVQ 112(RSP), F16
+	WORD $0x4e30d4f0 // fadd v16.4s, v7.4s, v16.4s
+	WORD $0x6e35de10 // fmul v16.4s, v16.4s, v21.4s
+	WORD $0x4e2a1e10 // and v16.16b, v16.16b, v10.16b
+	WORD $0x6e30de15 // fmul v21.4s, v16.4s, v16.4s
+	WORD $0x6e30deb5 // fmul v21.4s, v21.4s, v16.4s
+	FMOVQ 80(RSP), F7
+	WORD $0x4e27d6a7 // fadd v7.4s, v21.4s, v7.4s
+	FMOVQ 256(RSP), F27
+	WORD $0x6e3bdcfb // fmul v27.4s, v7.4s, v27.4s
+	FMOVQ 160(RSP), F7
+	WORD $0x6e27df67 // fmul v7.4s, v27.4s, v7.4s
+	FMOVQ 240(RSP), F27
+	FMOVQ 144(RSP), F18
+	WORD $0x4e32cf67 // fmla v7.4s, v27.4s, v18.4s
+	FMOVQ 80(RSP), F18
+	WORD $0x4eb2d6b2 // fsub v18.4s, v21.4s, v18.4s
+	WORD $0x6e27de52 // fmul v18.4s, v18.4s, v7.4s
+	WORD $0x4e2a1e52 // and v18.16b, v18.16b, v10.16b
+	FMOVQ 992(RSP), F10
+	WORD $0x4e2ad64a // fadd v10.4s, v18.4s, v10.4s
+	FMOVQ F10, 992(RSP)
+	WORD $0x6e30de0a // fmul v10.4s, v16.4s, v16.4s
+	FMOVQ 256(RSP), F18
+	WORD $0x6e32de12 // fmul v18.4s, v16.4s, v18.4s
+	FMOVQ 240(RSP), F16
+	WORD $0x4e2ace50 // fmla v16.4s, v18.4s, v10.4s
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	WORD $0x4e2ace09 // fmla v9.4s, v16.4s, v10.4s
+	FMOVQ 16(RSP), F10
+	WORD $0x6eafe54a // fcmgt v10.4s, v10.4s, v15.4s
+	WORD $0x6ea1d9f0 // frsqrte v16.4s, v15.4s
+	WORD $0x6e30de12 // fmul v18.4s, v16.4s, v16.4s
+	WORD $0x4eaffe52 // frsqrts v18.4s, v18.4s, v15.4s
+	WORD $0x6e32de12 // fmul v18.4s, v16.4s, v18.4s
+	WORD $0x6e32de50 // fmul v16.4s, v18.4s, v18.4s
+	WORD $0x6e30de52 // fmul v18.4s, v18.4s, v16.4s
+	FMOVQ F15, 1088(RSP)
+	FMOVQ 96(RSP), F7
+	WORD $0x4eb0cde7 // fmls v7.4s, v15.4s, v16.4s
+	FMOVQ 32(RSP), F15
+	WORD $0x4e27ce4f // fmla v15.4s, v18.4s, v7.4s
+	FMOVQ 48(RSP), F18
+	WORD $0x4e32d5f2 // fadd v18.4s, v15.4s, v18.4s
+	FMOVQ 1088(RSP), F21
+	WORD $0x6e35de55 // fmul v21.4s, v18.4s, v21.4s
+	FMOVQ 64(RSP), F18
+	WORD $0x4eb2d6b2 // fsub v18.4s, v21.4s, v18.4s
+	FMOVQ 368(RSP), F21
+	WORD $0x6e35de55 // fmul v21.4s, v18.4s, v21.4s
+	WORD $0x4e2a1eb5 // and v21.16b, v21.16b, v10.16b
+	FMOVQ 1008(RSP), F18
+	WORD $0x4e32d6b2 // fadd v18.4s, v21.4s, v18.4s
+	FMOVQ F18, 1008(RSP)
+	FMOVQ 368(RSP), F18
+	WORD $0x6e32ddf2 // fmul v18.4s, v15.4s, v18.4s
+	WORD $0x4e2a1e52 // and v18.16b, v18.16b, v10.16b
+	FMOVQ 112(RSP), F15
+	WORD $0x4e2fd4ef // fadd v15.4s, v7.4s, v15.4s
+	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+	WORD $0x4e2a1def // and v15.16b, v15.16b, v10.16b
+	WORD $0x6e2fddf0 // fmul v16.4s, v15.4s, v15.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	FMOVQ 80(RSP), F7
+	WORD $0x4e27d607 // fadd v7.4s, v16.4s, v7.4s
+	FMOVQ 400(RSP), F21
+	WORD $0x6e35dcf5 // fmul v21.4s, v7.4s, v21.4s
+	FMOVQ 160(RSP), F7
+	WORD $0x6e27dea7 // fmul v7.4s, v21.4s, v7.4s
+	FMOVQ 384(RSP), F21
+	FMOVQ 144(RSP), F27
+	WORD $0x4e3bcea7 // fmla v7.4s, v21.4s, v27.4s
+	FMOVQ 80(RSP), F27
+	WORD $0x4ebbd61b // fsub v27.4s, v16.4s, v27.4s
+	WORD $0x6e27df7b // fmul v27.4s, v27.4s, v7.4s
+	WORD $0x4e2a1f7b // and v27.16b, v27.16b, v10.16b
+	FMOVQ 992(RSP), F10
+	WORD $0x4e2ad76a // fadd v10.4s, v27.4s, v10.4s
+	FMOVQ F10, 992(RSP)
+	WORD $0x6e2fddea // fmul v10.4s, v15.4s, v15.4s
+	FMOVQ 400(RSP), F27
+	WORD $0x6e3bddfb // fmul v27.4s, v15.4s, v27.4s
+	FMOVQ 384(RSP), F15
+	WORD $0x4e2acf6f // fmla v15.4s, v27.4s, v10.4s
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	WORD $0x4e2acdf2 // fmla v18.4s, v15.4s, v10.4s
+	FMOVQ 16(RSP), F10
+	WORD $0x6eaee54a // fcmgt v10.4s, v10.4s, v14.4s
+	WORD $0x6ea1d9cf // frsqrte v15.4s, v14.4s
+	WORD $0x6e2fddfb // fmul v27.4s, v15.4s, v15.4s
+	WORD $0x4eaeff7b // frsqrts v27.4s, v27.4s, v14.4s
+	WORD $0x6e3bddfb // fmul v27.4s, v15.4s, v27.4s
+	WORD $0x6e3bdf6f // fmul v15.4s, v27.4s, v27.4s
+	WORD $0x6e2fdf7b // fmul v27.4s, v27.4s, v15.4s
+	FMOVQ F14, 1104(RSP)
+	FMOVQ 96(RSP), F7
+	WORD $0x4eafcdc7 // fmls v7.4s, v14.4s, v15.4s
+	FMOVQ 32(RSP), F14
+	WORD $0x4e27cf6e // fmla v14.4s, v27.4s, v7.4s
+	FMOVQ 48(RSP), F27
+	WORD $0x4e3bd5db // fadd v27.4s, v14.4s, v27.4s
+	FMOVQ 1104(RSP), F16
+	WORD $0x6e30df70 // fmul v16.4s, v27.4s, v16.4s
+	FMOVQ 64(RSP), F27
+	WORD $0x4ebbd61b // fsub v27.4s, v16.4s, v27.4s
+	FMOVQ 512(RSP), F16
+	WORD $0x6e30df70 // fmul v16.4s, v27.4s, v16.4s
+	WORD $0x4e2a1e10 // and v16.16b, v16.16b, v10.16b
+	FMOVQ 1008(RSP), F27
+	WORD $0x4e3bd61b // fadd v27.4s, v16.4s, v27.4s
+	FMOVQ F27, 1008(RSP)
+	FMOVQ 512(RSP), F27
+	WORD $0x6e3bdddb // fmul v27.4s, v14.4s, v27.4s
+	WORD $0x4e2a1f7b // and v27.16b, v27.16b, v10.16b
+	FMOVQ 112(RSP), F14
+	WORD $0x4e2ed4ee // fadd v14.4s, v7.4s, v14.4s
+	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
+	WORD $0x4e2a1dce // and v14.16b, v14.16b, v10.16b
+	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	FMOVQ 80(RSP), F7
+	WORD $0x4e27d5e7 // fadd v7.4s, v15.4s, v7.4s
+	FMOVQ 544(RSP), F16
+	WORD $0x6e30dcf0 // fmul v16.4s, v7.4s, v16.4s
+	FMOVQ 160(RSP), F7
+	WORD $0x6e27de07 // fmul v7.4s, v16.4s, v7.4s
+	FMOVQ 528(RSP), F16
+	FMOVQ 144(RSP), F21
+	WORD $0x4e35ce07 // fmla v7.4s, v16.4s, v21.4s
+	FMOVQ 80(RSP), F21
+	WORD $0x4eb5d5f5 // fsub v21.4s, v15.4s, v21.4s
+	WORD $0x6e27deb5 // fmul v21.4s, v21.4s, v7.4s
+	WORD $0x4e2a1eb5 // and v21.16b, v21.16b, v10.16b
+	FMOVQ 992(RSP), F10
+	WORD $0x4e2ad6aa // fadd v10.4s, v21.4s, v10.4s
+	FMOVQ F10, 992(RSP)
+	WORD $0x6e2eddca // fmul v10.4s, v14.4s, v14.4s
+	FMOVQ 544(RSP), F21
+	WORD $0x6e35ddd5 // fmul v21.4s, v14.4s, v21.4s
+	FMOVQ 528(RSP), F14
+	WORD $0x4e2aceae // fmla v14.4s, v21.4s, v10.4s
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	WORD $0x4e2acddb // fmla v27.4s, v14.4s, v10.4s
+	FMOVQ 16(RSP), F10
+	WORD $0x6eade54a // fcmgt v10.4s, v10.4s, v13.4s
+	WORD $0x6ea1d9ae // frsqrte v14.4s, v13.4s
+	WORD $0x6e2eddd5 // fmul v21.4s, v14.4s, v14.4s
+	WORD $0x4eadfeb5 // frsqrts v21.4s, v21.4s, v13.4s
+	WORD $0x6e35ddd5 // fmul v21.4s, v14.4s, v21.4s
+	WORD $0x6e35deae // fmul v14.4s, v21.4s, v21.4s
+	WORD $0x6e2edeb5 // fmul v21.4s, v21.4s, v14.4s
+	FMOVQ F13, 1120(RSP)
+	FMOVQ 96(RSP), F7
+	WORD $0x4eaecda7 // fmls v7.4s, v13.4s, v14.4s
+	FMOVQ 32(RSP), F13
+	WORD $0x4e27cead // fmla v13.4s, v21.4s, v7.4s
+	FMOVQ 48(RSP), F21
+	WORD $0x4e35d5b5 // fadd v21.4s, v13.4s, v21.4s
+	FMOVQ 1120(RSP), F15
+	WORD $0x6e2fdeaf // fmul v15.4s, v21.4s, v15.4s
+	FMOVQ 64(RSP), F21
+	WORD $0x4eb5d5f5 // fsub v21.4s, v15.4s, v21.4s
+	FMOVQ 272(RSP), F15
+	WORD $0x6e2fdeaf // fmul v15.4s, v21.4s, v15.4s
+	WORD $0x4e2a1def // and v15.16b, v15.16b, v10.16b
+	FMOVQ 1008(RSP), F21
+	WORD $0x4e35d5f5 // fadd v21.4s, v15.4s, v21.4s
+	FMOVQ F21, 1008(RSP)
+	FMOVQ 272(RSP), F21
+	WORD $0x6e35ddb5 // fmul v21.4s, v13.4s, v21.4s
+	WORD $0x4e2a1eb5 // and v21.16b, v21.16b, v10.16b
+	FMOVQ 112(RSP), F13
+	WORD $0x4e2dd4ed // fadd v13.4s, v7.4s, v13.4s
+	WORD $0x6e2eddad // fmul v13.4s, v13.4s, v14.4s
+	WORD $0x4e2a1dad // and v13.16b, v13.16b, v10.16b
+	WORD $0x6e2dddae // fmul v14.4s, v13.4s, v13.4s
+	WORD $0x6e2dddce // fmul v14.4s, v14.4s, v13.4s
+	FMOVQ 80(RSP), F7
+	WORD $0x4e27d5c7 // fadd v7.4s, v14.4s, v7.4s
+	FMOVQ 304(RSP), F15
+	WORD $0x6e2fdcef // fmul v15.4s, v7.4s, v15.4s
+	FMOVQ 160(RSP), F7
+	WORD $0x6e27dde7 // fmul v7.4s, v15.4s, v7.4s
+	FMOVQ 288(RSP), F15
+	FMOVQ 144(RSP), F16
+	WORD $0x4e30cde7 // fmla v7.4s, v15.4s, v16.4s
+	FMOVQ 80(RSP), F16
+	WORD $0x4eb0d5d0 // fsub v16.4s, v14.4s, v16.4s
+	WORD $0x6e27de10 // fmul v16.4s, v16.4s, v7.4s
+	WORD $0x4e2a1e10 // and v16.16b, v16.16b, v10.16b
+	FMOVQ 992(RSP), F10
+	WORD $0x4e2ad60a // fadd v10.4s, v16.4s, v10.4s
+	FMOVQ F10, 992(RSP)
+	WORD $0x6e2dddaa // fmul v10.4s, v13.4s, v13.4s
+	FMOVQ 304(RSP), F16
+	WORD $0x6e30ddb0 // fmul v16.4s, v13.4s, v16.4s
+	FMOVQ 288(RSP), F13
+	WORD $0x4e2ace0d // fmla v13.4s, v16.4s, v10.4s
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	WORD $0x4e2acdb5 // fmla v21.4s, v13.4s, v10.4s
+	FMOVQ 16(RSP), F10
+	WORD $0x6eace54a // fcmgt v10.4s, v10.4s, v12.4s
+	WORD $0x6ea1d98d // frsqrte v13.4s, v12.4s
+	WORD $0x6e2dddb0 // fmul v16.4s, v13.4s, v13.4s
+	WORD $0x4eacfe10 // frsqrts v16.4s, v16.4s, v12.4s
+	WORD $0x6e30ddb0 // fmul v16.4s, v13.4s, v16.4s
+	WORD $0x6e30de0d // fmul v13.4s, v16.4s, v16.4s
+	WORD $0x6e2dde10 // fmul v16.4s, v16.4s, v13.4s
+	FMOVQ F12, 1136(RSP)
+	FMOVQ 96(RSP), F7
+	WORD $0x4eadcd87 // fmls v7.4s, v12.4s, v13.4s
+	FMOVQ 32(RSP), F12
+	WORD $0x4e27ce0c // fmla v12.4s, v16.4s, v7.4s
+	FMOVQ 48(RSP), F16
+	WORD $0x4e30d590 // fadd v16.4s, v12.4s, v16.4s
+	FMOVQ 1136(RSP), F14
+	WORD $0x6e2ede0e // fmul v14.4s, v16.4s, v14.4s
+	FMOVQ 64(RSP), F16
+	WORD $0x4eb0d5d0 // fsub v16.4s, v14.4s, v16.4s
+	FMOVQ 416(RSP), F14
+	WORD $0x6e2ede0e // fmul v14.4s, v16.4s, v14.4s
+	WORD $0x4e2a1dce // and v14.16b, v14.16b, v10.16b
+	FMOVQ 1008(RSP), F16
+	WORD $0x4e30d5d0 // fadd v16.4s, v14.4s, v16.4s
+	FMOVQ F16, 1008(RSP)
+	FMOVQ 416(RSP), F16
+	WORD $0x6e30dd90 // fmul v16.4s, v12.4s, v16.4s
+	WORD $0x4e2a1e10 // and v16.16b, v16.16b, v10.16b
+	FMOVQ 112(RSP), F12
+	WORD $0x4e2cd4ec // fadd v12.4s, v7.4s, v12.4s
+	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
+	WORD $0x4e2a1d8c // and v12.16b, v12.16b, v10.16b
+	WORD $0x6e2cdd8d // fmul v13.4s, v12.4s, v12.4s
+	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
+	FMOVQ 80(RSP), F7
+	WORD $0x4e27d5a7 // fadd v7.4s, v13.4s, v7.4s
+	FMOVQ 448(RSP), F14
+	WORD $0x6e2edcee // fmul v14.4s, v7.4s, v14.4s
+	FMOVQ 160(RSP), F7
+	WORD $0x6e27ddc7 // fmul v7.4s, v14.4s, v7.4s
+	FMOVQ 432(RSP), F14
+	FMOVQ 144(RSP), F15
+	WORD $0x4e2fcdc7 // fmla v7.4s, v14.4s, v15.4s
+	FMOVQ 80(RSP), F15
+	WORD $0x4eafd5af // fsub v15.4s, v13.4s, v15.4s
+	WORD $0x6e27ddef // fmul v15.4s, v15.4s, v7.4s
+	WORD $0x4e2a1def // and v15.16b, v15.16b, v10.16b
+	FMOVQ 992(RSP), F10
+	WORD $0x4e2ad5ea // fadd v10.4s, v15.4s, v10.4s
+	FMOVQ F10, 992(RSP)
+	WORD $0x6e2cdd8a // fmul v10.4s, v12.4s, v12.4s
+	FMOVQ 448(RSP), F15
+	WORD $0x6e2fdd8f // fmul v15.4s, v12.4s, v15.4s
+	FMOVQ 432(RSP), F12
+	WORD $0x4e2acdec // fmla v12.4s, v15.4s, v10.4s
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	WORD $0x4e2acd90 // fmla v16.4s, v12.4s, v10.4s
+	FMOVQ 16(RSP), F10
+	WORD $0x6eabe54a // fcmgt v10.4s, v10.4s, v11.4s
+	WORD $0x6ea1d96c // frsqrte v12.4s, v11.4s
+	WORD $0x6e2cdd8f // fmul v15.4s, v12.4s, v12.4s
+	WORD $0x4eabfdef // frsqrts v15.4s, v15.4s, v11.4s
+	WORD $0x6e2fdd8f // fmul v15.4s, v12.4s, v15.4s
+	WORD $0x6e2fddec // fmul v12.4s, v15.4s, v15.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	FMOVQ F11, 1152(RSP)
+	FMOVQ 96(RSP), F7
+	WORD $0x4eaccd67 // fmls v7.4s, v11.4s, v12.4s
+	FMOVQ 32(RSP), F11
+	WORD $0x4e27cdeb // fmla v11.4s, v15.4s, v7.4s
+	FMOVQ 48(RSP), F15
+	WORD $0x4e2fd56f // fadd v15.4s, v11.4s, v15.4s
+	FMOVQ 1152(RSP), F13
+	WORD $0x6e2ddded // fmul v13.4s, v15.4s, v13.4s
+	FMOVQ 64(RSP), F15
+	WORD $0x4eafd5af // fsub v15.4s, v13.4s, v15.4s
+	FMOVQ 560(RSP), F13
+	WORD $0x6e2ddded // fmul v13.4s, v15.4s, v13.4s
+	WORD $0x4e2a1dad // and v13.16b, v13.16b, v10.16b
+	FMOVQ 1008(RSP), F15
+	WORD $0x4e2fd5af // fadd v15.4s, v13.4s, v15.4s
+	FMOVQ F15, 1008(RSP)
+	FMOVQ 560(RSP), F15
+	WORD $0x6e2fdd6f // fmul v15.4s, v11.4s, v15.4s
+	WORD $0x4e2a1def // and v15.16b, v15.16b, v10.16b
+	FMOVQ 112(RSP), F11
+	WORD $0x4e2bd4eb // fadd v11.4s, v7.4s, v11.4s
+	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
+	WORD $0x4e2a1d6b // and v11.16b, v11.16b, v10.16b
+	WORD $0x6e2bdd6c // fmul v12.4s, v11.4s, v11.4s
+	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
+	FMOVQ 80(RSP), F7
+	WORD $0x4e27d587 // fadd v7.4s, v12.4s, v7.4s
+	FMOVQ 592(RSP), F13
+	WORD $0x6e2ddced // fmul v13.4s, v7.4s, v13.4s
+	FMOVQ 160(RSP), F7
+	WORD $0x6e27dda7 // fmul v7.4s, v13.4s, v7.4s
+	FMOVQ 576(RSP), F13
+	FMOVQ 144(RSP), F14
+	WORD $0x4e2ecda7 // fmla v7.4s, v13.4s, v14.4s
+	FMOVQ 80(RSP), F14
+	WORD $0x4eaed58e // fsub v14.4s, v12.4s, v14.4s
+	WORD $0x6e27ddce // fmul v14.4s, v14.4s, v7.4s
+	WORD $0x4e2a1dce // and v14.16b, v14.16b, v10.16b
+	FMOVQ 992(RSP), F10
+	WORD $0x4e2ad5ca // fadd v10.4s, v14.4s, v10.4s
+	FMOVQ F10, 992(RSP)
+	WORD $0x6e2bdd6a // fmul v10.4s, v11.4s, v11.4s
+	FMOVQ 592(RSP), F14
+	WORD $0x6e2edd6e // fmul v14.4s, v11.4s, v14.4s
+	FMOVQ 576(RSP), F11
+	WORD $0x4e2acdcb // fmla v11.4s, v14.4s, v10.4s
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	WORD $0x4e2acd6f // fmla v15.4s, v11.4s, v10.4s
+	WORD $0x6e3edd0a // fmul v10.4s, v8.4s, v30.4s
+	FMOVQ 848(RSP), F11
+	WORD $0x4e2bd54b // fadd v11.4s, v10.4s, v11.4s
+	FMOVQ 624(RSP), F14
+	WORD $0x4eaed7ce // fsub v14.4s, v30.4s, v14.4s
+	WORD $0x4e2eccaa // fmla v10.4s, v5.4s, v14.4s
+	FMOVQ 896(RSP), F7
+	WORD $0x4e25cdc7 // fmla v7.4s, v14.4s, v5.4s
+	FMOVQ 736(RSP), F14
+	WORD $0x4eaed7ce // fsub v14.4s, v30.4s, v14.4s
+	WORD $0x4e2eccca // fmla v10.4s, v6.4s, v14.4s
+	FMOVQ 944(RSP), F30
+	WORD $0x4e26cdde // fmla v30.4s, v14.4s, v6.4s
+	WORD $0x6e38dd2e // fmul v14.4s, v9.4s, v24.4s
+	WORD $0x4e2bd5cb // fadd v11.4s, v14.4s, v11.4s
+	FMOVQ 624(RSP), F12
+	WORD $0x4eacd70c // fsub v12.4s, v24.4s, v12.4s
+	WORD $0x4e2cce4e // fmla v14.4s, v18.4s, v12.4s
+	WORD $0x4e2cce47 // fmla v7.4s, v18.4s, v12.4s
+	FMOVQ 736(RSP), F12
+	WORD $0x4eacd70c // fsub v12.4s, v24.4s, v12.4s
+	WORD $0x4e2ccf6e // fmla v14.4s, v27.4s, v12.4s
+	WORD $0x4e2ccf7e // fmla v30.4s, v27.4s, v12.4s
+	WORD $0x6e3cdeac // fmul v12.4s, v21.4s, v28.4s
+	WORD $0x4e2bd58b // fadd v11.4s, v12.4s, v11.4s
+	FMOVQ 624(RSP), F24
+	WORD $0x4eb8d798 // fsub v24.4s, v28.4s, v24.4s
+	WORD $0x4e38ce0c // fmla v12.4s, v16.4s, v24.4s
+	WORD $0x4e38ce07 // fmla v7.4s, v16.4s, v24.4s
+	FMOVQ 736(RSP), F24
+	WORD $0x4eb8d798 // fsub v24.4s, v28.4s, v24.4s
+	WORD $0x4e38cdec // fmla v12.4s, v15.4s, v24.4s
+	WORD $0x4e38cdfe // fmla v30.4s, v15.4s, v24.4s
+	FMOVQ F11, 848(RSP)
+	FMOVQ F7, 896(RSP)
+	FMOVQ F30, 944(RSP)
+	WORD $0x6e39dd1e // fmul v30.4s, v8.4s, v25.4s
+	FMOVQ 864(RSP), F7
+	WORD $0x4e27d7c7 // fadd v7.4s, v30.4s, v7.4s
+	FMOVQ 656(RSP), F11
+	WORD $0x4eabd72b // fsub v11.4s, v25.4s, v11.4s
+	WORD $0x4e2bccbe // fmla v30.4s, v5.4s, v11.4s
+	FMOVQ 912(RSP), F24
+	WORD $0x4e25cd78 // fmla v24.4s, v11.4s, v5.4s
+	FMOVQ 768(RSP), F11
+	WORD $0x4eabd72b // fsub v11.4s, v25.4s, v11.4s
+	WORD $0x4e2bccde // fmla v30.4s, v6.4s, v11.4s
+	FMOVQ 960(RSP), F25
+	WORD $0x4e26cd79 // fmla v25.4s, v11.4s, v6.4s
+	WORD $0x6e36dd2b // fmul v11.4s, v9.4s, v22.4s
+	WORD $0x4e27d567 // fadd v7.4s, v11.4s, v7.4s
+	FMOVQ 656(RSP), F28
+	WORD $0x4ebcd6dc // fsub v28.4s, v22.4s, v28.4s
+	WORD $0x4e3cce4b // fmla v11.4s, v18.4s, v28.4s
+	WORD $0x4e3cce58 // fmla v24.4s, v18.4s, v28.4s
+	FMOVQ 768(RSP), F28
+	WORD $0x4ebcd6dc // fsub v28.4s, v22.4s, v28.4s
+	WORD $0x4e3ccf6b // fmla v11.4s, v27.4s, v28.4s
+	WORD $0x4e3ccf79 // fmla v25.4s, v27.4s, v28.4s
+	WORD $0x6e33debc // fmul v28.4s, v21.4s, v19.4s
+	WORD $0x4e27d787 // fadd v7.4s, v28.4s, v7.4s
+	FMOVQ 656(RSP), F22
+	WORD $0x4eb6d676 // fsub v22.4s, v19.4s, v22.4s
+	WORD $0x4e36ce1c // fmla v28.4s, v16.4s, v22.4s
+	WORD $0x4e36ce18 // fmla v24.4s, v16.4s, v22.4s
+	FMOVQ 768(RSP), F22
+	WORD $0x4eb6d676 // fsub v22.4s, v19.4s, v22.4s
+	WORD $0x4e36cdfc // fmla v28.4s, v15.4s, v22.4s
+	WORD $0x4e36cdf9 // fmla v25.4s, v15.4s, v22.4s
+	FMOVQ F7, 864(RSP)
+	FMOVQ F24, 912(RSP)
+	FMOVQ F25, 960(RSP)
+	WORD $0x6e3fdd08 // fmul v8.4s, v8.4s, v31.4s
+	FMOVQ 880(RSP), F25
+	WORD $0x4e39d519 // fadd v25.4s, v8.4s, v25.4s
+	FMOVQ 688(RSP), F24
+	WORD $0x4eb8d7f8 // fsub v24.4s, v31.4s, v24.4s
+	WORD $0x4e38cca8 // fmla v8.4s, v5.4s, v24.4s
+	FMOVQ 928(RSP), F7
+	WORD $0x4e25cf07 // fmla v7.4s, v24.4s, v5.4s
+	FMOVQ 800(RSP), F24
+	WORD $0x4eb8d7f8 // fsub v24.4s, v31.4s, v24.4s
+	WORD $0x4e38ccc8 // fmla v8.4s, v6.4s, v24.4s
+	FMOVQ 976(RSP), F31
+	WORD $0x4e26cf1f // fmla v31.4s, v24.4s, v6.4s
+	WORD $0x6e34dd29 // fmul v9.4s, v9.4s, v20.4s
+	WORD $0x4e39d539 // fadd v25.4s, v9.4s, v25.4s
+	FMOVQ 688(RSP), F24
+	WORD $0x4eb8d698 // fsub v24.4s, v20.4s, v24.4s
+	WORD $0x4e38ce49 // fmla v9.4s, v18.4s, v24.4s
+	WORD $0x4e38ce47 // fmla v7.4s, v18.4s, v24.4s
+	FMOVQ 800(RSP), F24
+	WORD $0x4eb8d698 // fsub v24.4s, v20.4s, v24.4s
+	WORD $0x4e38cf69 // fmla v9.4s, v27.4s, v24.4s
+	WORD $0x4e38cf7f // fmla v31.4s, v27.4s, v24.4s
+	WORD $0x6e31deb5 // fmul v21.4s, v21.4s, v17.4s
+	WORD $0x4e39d6b9 // fadd v25.4s, v21.4s, v25.4s
+	FMOVQ 688(RSP), F24
+	WORD $0x4eb8d638 // fsub v24.4s, v17.4s, v24.4s
+	WORD $0x4e38ce15 // fmla v21.4s, v16.4s, v24.4s
+	WORD $0x4e38ce07 // fmla v7.4s, v16.4s, v24.4s
+	FMOVQ 800(RSP), F24
+	WORD $0x4eb8d638 // fsub v24.4s, v17.4s, v24.4s
+	WORD $0x4e38cdf5 // fmla v21.4s, v15.4s, v24.4s
+	WORD $0x4e38cdff // fmla v31.4s, v15.4s, v24.4s
+	FMOVQ F25, 880(RSP)
+	FMOVQ F7, 928(RSP)
+	FMOVQ F31, 976(RSP)
+	MOVWU 0(R22), R16
+	MOVWU 4(R22), R17
+	MOVWU 8(R22), R19
+	MOVWU 12(R22), R20
+	WORD $0x4e9e295f // trn1 v31.4s, v10.4s, v30.4s
+	WORD $0x4e9e695e // trn2 v30.4s, v10.4s, v30.4s
+	WORD $0x4e88690a // trn2 v10.4s, v8.4s, v8.4s
+	WORD $0x4ec83be7 // zip1 v7.2d, v31.2d, v8.2d
+	WORD $0x4eca3bd9 // zip1 v25.2d, v30.2d, v10.2d
+	WORD $0x4ec87bff // zip2 v31.2d, v31.2d, v8.2d
+	WORD $0x4eca7bca // zip2 v10.2d, v30.2d, v10.2d
+	ADD R16<<2, R24, R16
+	FMOVQ 0(R16), F30
+	WORD $0x4e3ed4fe // fadd v30.4s, v7.4s, v30.4s
+	FMOVQ F30, 0(R16)
+	ADD R17<<2, R24, R17
+	FMOVQ 0(R17), F30
+	WORD $0x4e3ed73e // fadd v30.4s, v25.4s, v30.4s
+	FMOVQ F30, 0(R17)
+	ADD R19<<2, R24, R19
+	FMOVQ 0(R19), F30
+	WORD $0x4e3ed7fe // fadd v30.4s, v31.4s, v30.4s
+	FMOVQ F30, 0(R19)
+	ADD R20<<2, R24, R20
+	FMOVQ 0(R20), F30
+	WORD $0x4e3ed55e // fadd v30.4s, v10.4s, v30.4s
+	FMOVQ F30, 0(R20)
+	WORD $0x4e8b29de // trn1 v30.4s, v14.4s, v11.4s
+	WORD $0x4e8b69cb // trn2 v11.4s, v14.4s, v11.4s
+	WORD $0x4e89692e // trn2 v14.4s, v9.4s, v9.4s
+	WORD $0x4ec93bca // zip1 v10.2d, v30.2d, v9.2d
+	WORD $0x4ece397f // zip1 v31.2d, v11.2d, v14.2d
+	WORD $0x4ec97bde // zip2 v30.2d, v30.2d, v9.2d
+	WORD $0x4ece796e // zip2 v14.2d, v11.2d, v14.2d
+	FMOVQ 16(R16), F11
+	WORD $0x4e2bd54b // fadd v11.4s, v10.4s, v11.4s
+	FMOVQ F11, 16(R16)
+	FMOVQ 16(R17), F11
+	WORD $0x4e2bd7eb // fadd v11.4s, v31.4s, v11.4s
+	FMOVQ F11, 16(R17)
+	FMOVQ 16(R19), F11
+	WORD $0x4e2bd7cb // fadd v11.4s, v30.4s, v11.4s
+	FMOVQ F11, 16(R19)
+	FMOVQ 16(R20), F11
+	WORD $0x4e2bd5cb // fadd v11.4s, v14.4s, v11.4s
+	FMOVQ F11, 16(R20)
+	WORD $0x4e9c298b // trn1 v11.4s, v12.4s, v28.4s
+	WORD $0x4e9c699c // trn2 v28.4s, v12.4s, v28.4s
+	WORD $0x4e956aac // trn2 v12.4s, v21.4s, v21.4s
+	WORD $0x4ed5396e // zip1 v14.2d, v11.2d, v21.2d
+	WORD $0x4ecc3b9e // zip1 v30.2d, v28.2d, v12.2d
+	WORD $0x4ed5796b // zip2 v11.2d, v11.2d, v21.2d
+	WORD $0x4ecc7b8c // zip2 v12.2d, v28.2d, v12.2d
+	FMOVQ 32(R16), F28
+	WORD $0x4e3cd5dc // fadd v28.4s, v14.4s, v28.4s
+	FMOVQ F28, 32(R16)
+	FMOVQ 32(R17), F28
+	WORD $0x4e3cd7dc // fadd v28.4s, v30.4s, v28.4s
+	FMOVQ F28, 32(R17)
+	FMOVQ 32(R19), F28
+	WORD $0x4e3cd57c // fadd v28.4s, v11.4s, v28.4s
+	FMOVQ F28, 32(R19)
+	FMOVQ 32(R20), F28
+	WORD $0x4e3cd59c // fadd v28.4s, v12.4s, v28.4s
+	FMOVQ F28, 32(R20)
+	ADD $16, R22
+	SUB $1, R21
+	CBNZ R21, partners
+	MOVWU 0(R23), R21
+	ADD R21<<2, R24, R21
+	FMOVQ 0(R21), F29
+	FMOVQ 848(RSP), F26
+	FMOVQ 864(RSP), F23
+	FMOVQ 880(RSP), F28
+	WORD $0x4e972b4c // trn1 v12.4s, v26.4s, v23.4s
+	WORD $0x4e976b57 // trn2 v23.4s, v26.4s, v23.4s
+	WORD $0x4e9c6b9a // trn2 v26.4s, v28.4s, v28.4s
+	WORD $0x4edc398b // zip1 v11.2d, v12.2d, v28.2d
+	WORD $0x4eda3afe // zip1 v30.2d, v23.2d, v26.2d
+	WORD $0x4edc798c // zip2 v12.2d, v12.2d, v28.2d
+	WORD $0x4eda7afa // zip2 v26.2d, v23.2d, v26.2d
+	WORD $0x4e3ed57e // fadd v30.4s, v11.4s, v30.4s
+	WORD $0x4e3ad59a // fadd v26.4s, v12.4s, v26.4s
+	WORD $0x4e3ad7da // fadd v26.4s, v30.4s, v26.4s
+	WORD $0x4ebad7bd // fsub v29.4s, v29.4s, v26.4s
+	FMOVQ F29, 0(R21)
+	FMOVQ 16(R21), F29
+	FMOVQ 896(RSP), F26
+	FMOVQ 912(RSP), F30
+	FMOVQ 928(RSP), F12
+	WORD $0x4e9e2b4b // trn1 v11.4s, v26.4s, v30.4s
+	WORD $0x4e9e6b5e // trn2 v30.4s, v26.4s, v30.4s
+	WORD $0x4e8c699a // trn2 v26.4s, v12.4s, v12.4s
+	WORD $0x4ecc3977 // zip1 v23.2d, v11.2d, v12.2d
+	WORD $0x4eda3bdc // zip1 v28.2d, v30.2d, v26.2d
+	WORD $0x4ecc796b // zip2 v11.2d, v11.2d, v12.2d
+	WORD $0x4eda7bda // zip2 v26.2d, v30.2d, v26.2d
+	WORD $0x4e3cd6fc // fadd v28.4s, v23.4s, v28.4s
+	WORD $0x4e3ad57a // fadd v26.4s, v11.4s, v26.4s
+	WORD $0x4e3ad79a // fadd v26.4s, v28.4s, v26.4s
+	WORD $0x4ebad7bd // fsub v29.4s, v29.4s, v26.4s
+	FMOVQ F29, 16(R21)
+	FMOVQ 32(R21), F29
+	FMOVQ 944(RSP), F26
+	FMOVQ 960(RSP), F28
+	FMOVQ 976(RSP), F11
+	WORD $0x4e9c2b57 // trn1 v23.4s, v26.4s, v28.4s
+	WORD $0x4e9c6b5c // trn2 v28.4s, v26.4s, v28.4s
+	WORD $0x4e8b697a // trn2 v26.4s, v11.4s, v11.4s
+	WORD $0x4ecb3afe // zip1 v30.2d, v23.2d, v11.2d
+	WORD $0x4eda3b8c // zip1 v12.2d, v28.2d, v26.2d
+	WORD $0x4ecb7af7 // zip2 v23.2d, v23.2d, v11.2d
+	WORD $0x4eda7b9a // zip2 v26.2d, v28.2d, v26.2d
+	WORD $0x4e2cd7cc // fadd v12.4s, v30.4s, v12.4s
+	WORD $0x4e3ad6fa // fadd v26.4s, v23.4s, v26.4s
+	WORD $0x4e3ad59a // fadd v26.4s, v12.4s, v26.4s
+	WORD $0x4ebad7bd // fsub v29.4s, v29.4s, v26.4s
+	FMOVQ F29, 32(R21)
+	MOVWU 4(R23), R21
+	MOVWU 8(R23), R20
+	SUB R20, R21
+	MOVD $0x10, R20
+	MUL R20, R21
+	ADD R21, R22
+	PRFM 960(R22), PLDL1KEEP
+	PRFM 896(R22), PLDL1KEEP
+	FMOVQ 992(RSP), F29
+	FMOVQ 1008(RSP), F26
+	FMOVQ 1008(RSP), F12
+	WORD $0x4e9a2bb7 // trn1 v23.4s, v29.4s, v26.4s
+	WORD $0x4e9a6bba // trn2 v26.4s, v29.4s, v26.4s
+	WORD $0x4e8c699d // trn2 v29.4s, v12.4s, v12.4s
+	WORD $0x4ecc3afe // zip1 v30.2d, v23.2d, v12.2d
+	WORD $0x4edd3b5c // zip1 v28.2d, v26.2d, v29.2d
+	WORD $0x4ecc7af7 // zip2 v23.2d, v23.2d, v12.2d
+	WORD $0x4edd7b5d // zip2 v29.2d, v26.2d, v29.2d
+	WORD $0x4e3cd7dc // fadd v28.4s, v30.4s, v28.4s
+	WORD $0x4e3dd6fd // fadd v29.4s, v23.4s, v29.4s
+	WORD $0x4e3dd79d // fadd v29.4s, v28.4s, v29.4s
+	WORD $0x0e617bbd // fcvtl v29.2d, v29.2s
+	FMOVQ (pairArgs_energies+0)(R26), F28
+	WORD $0x4e7cd7bc // fadd v28.2d, v29.2d, v28.2d
+	FMOVQ F28, (pairArgs_energies+0)(R26)
+	ADD $12, R23
+	MOVD 608(RSP), R21
+	SUB $1, R21
+	MOVD R21, 608(RSP)
+	CBNZ R21, row
+	RET
+
+TEXT ·rigidPruningNEON(SB), $1024-8
+	MOVD args+0(FP), R26
+	FMOVS (pairArgs_cutoff2+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 16(RSP)
+	FMOVS (pairArgs_field+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 32(RSP)
+	FMOVS (pairArgs_fieldEnergy+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 48(RSP)
+	FMOVS (pairArgs_fieldShift+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 64(RSP)
+	FMOVS (pairArgs_ljShift+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 80(RSP)
+	MOVD $0x3fd55555, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 96(RSP)
+	MOVD $0x3eaaaaab, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 112(RSP)
+	MOVD $0xc0000000, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 128(RSP)
+	MOVD $0x3e2aaaab, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 144(RSP)
+	MOVD $0x3daaaaab, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 160(RSP)
+	MOVD (pairArgs_x+0)(R26), R25
+	MOVD (pairArgs_f+0)(R26), R24
+	MOVD (pairArgs_rows+0)(R26), R23
+	MOVD (pairArgs_entries+0)(R26), R22
+	FMOVS (pairArgs_near2+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 176(RSP)
 	FMOVS (pairArgs_charge+0)(R26), F31
 	VDUP V31.S[0], V31.S4
 	FMOVS (pairArgs_charge+4)(R26), F30
@@ -3168,58 +4239,60 @@ TEXT ·rigidEnergiesNEON(SB), $1184-8
 	MOVD R21, 624(RSP)
 
 row:
-	MOVWU 0(R23), R21
-	ADD R21<<2, R25, R21
-	FMOVS 0(R21), F23
+	MOVD R22, R21
+	MOVD (pairArgs_far+0)(R26), R20
+	MOVWU 0(R23), R19
+	ADD R19<<2, R25, R19
+	FMOVS 0(R19), F23
 	VDUP V23.S[0], V23.S4
-	FMOVS 4(R21), F26
+	FMOVS 4(R19), F26
 	VDUP V26.S[0], V26.S4
-	FMOVS 8(R21), F29
+	FMOVS 8(R19), F29
 	VDUP V29.S[0], V29.S4
-	FMOVS 16(R21), F24
+	FMOVS 16(R19), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4eb7d718 // fsub v24.4s, v24.4s, v23.4s
 	FMOVQ F24, 640(RSP)
-	FMOVQ 144(RSP), F27
+	FMOVQ 128(RSP), F27
 	WORD $0x6e3bdf1b // fmul v27.4s, v24.4s, v27.4s
 	FMOVQ F27, 656(RSP)
-	FMOVS 20(R21), F27
+	FMOVS 20(R19), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
 	FMOVQ F27, 672(RSP)
-	FMOVQ 144(RSP), F30
+	FMOVQ 128(RSP), F30
 	WORD $0x6e3edf7e // fmul v30.4s, v27.4s, v30.4s
 	FMOVQ F30, 688(RSP)
-	FMOVS 24(R21), F30
+	FMOVS 24(R19), F30
 	VDUP V30.S[0], V30.S4
 	WORD $0x4ebdd7de // fsub v30.4s, v30.4s, v29.4s
 	FMOVQ F30, 704(RSP)
-	FMOVQ 144(RSP), F25
+	FMOVQ 128(RSP), F25
 	WORD $0x6e39dfd9 // fmul v25.4s, v30.4s, v25.4s
 	FMOVQ F25, 720(RSP)
 	WORD $0x6e38df18 // fmul v24.4s, v24.4s, v24.4s
 	WORD $0x4e3bcf78 // fmla v24.4s, v27.4s, v27.4s
 	WORD $0x4e3ecfd8 // fmla v24.4s, v30.4s, v30.4s
 	FMOVQ F24, 736(RSP)
-	FMOVS 32(R21), F24
+	FMOVS 32(R19), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4eb7d718 // fsub v24.4s, v24.4s, v23.4s
 	FMOVQ F24, 752(RSP)
-	FMOVQ 144(RSP), F30
+	FMOVQ 128(RSP), F30
 	WORD $0x6e3edf1e // fmul v30.4s, v24.4s, v30.4s
 	FMOVQ F30, 768(RSP)
-	FMOVS 36(R21), F30
+	FMOVS 36(R19), F30
 	VDUP V30.S[0], V30.S4
 	WORD $0x4ebad7de // fsub v30.4s, v30.4s, v26.4s
 	FMOVQ F30, 784(RSP)
-	FMOVQ 144(RSP), F27
+	FMOVQ 128(RSP), F27
 	WORD $0x6e3bdfdb // fmul v27.4s, v30.4s, v27.4s
 	FMOVQ F27, 800(RSP)
-	FMOVS 40(R21), F27
+	FMOVS 40(R19), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4ebdd77b // fsub v27.4s, v27.4s, v29.4s
 	FMOVQ F27, 816(RSP)
-	FMOVQ 144(RSP), F25
+	FMOVQ 128(RSP), F25
 	WORD $0x6e39df79 // fmul v25.4s, v27.4s, v25.4s
 	FMOVQ F25, 832(RSP)
 	WORD $0x6e38df18 // fmul v24.4s, v24.4s, v24.4s
@@ -3244,26 +4317,22 @@ row:
 	FMOVQ F24, 976(RSP)
 	VMOVI $0, V24.B16
 	FMOVQ F24, 992(RSP)
-	VMOVI $0, V24.B16
-	FMOVQ F24, 1008(RSP)
-	VMOVI $0, V24.B16
-	FMOVQ F24, 1024(RSP)
-	MOVWU 8(R23), R21
+	MOVWU 8(R23), R19
 
 partners:
 	PRFM 1024(R22), PLDL1KEEP
-	MOVWU 0(R22), R20
-	MOVWU 4(R22), R19
-	MOVWU 8(R22), R17
-	MOVWU 12(R22), R16
-	ADD R20<<2, R25, R20
-	FMOVQ 0(R20), F24
-	ADD R19<<2, R25, R19
-	FMOVQ 0(R19), F27
+	MOVWU 0(R22), R17
+	MOVWU 4(R22), R16
+	MOVWU 8(R22), R15
+	MOVWU 12(R22), R14
 	ADD R17<<2, R25, R17
-	FMOVQ 0(R17), F30
+	FMOVQ 0(R17), F24
 	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F25
+	FMOVQ 0(R16), F27
+	ADD R15<<2, R25, R15
+	FMOVQ 0(R15), F30
+	ADD R14<<2, R25, R14
+	FMOVQ 0(R14), F25
 	WORD $0x4e9b2b1c // trn1 v28.4s, v24.4s, v27.4s
 	WORD $0x4e992bdf // trn1 v31.4s, v30.4s, v25.4s
 	WORD $0x4e9b6b1b // trn2 v27.4s, v24.4s, v27.4s
@@ -3271,10 +4340,10 @@ partners:
 	WORD $0x4edf3b9e // zip1 v30.2d, v28.2d, v31.2d
 	WORD $0x4ed93b79 // zip1 v25.2d, v27.2d, v25.2d
 	WORD $0x4edf7b9f // zip2 v31.2d, v28.2d, v31.2d
-	FMOVQ 16(R20), F28
-	FMOVQ 16(R19), F27
-	FMOVQ 16(R17), F24
-	FMOVQ 16(R16), F22
+	FMOVQ 16(R17), F28
+	FMOVQ 16(R16), F27
+	FMOVQ 16(R15), F24
+	FMOVQ 16(R14), F22
 	WORD $0x4e9b2b95 // trn1 v21.4s, v28.4s, v27.4s
 	WORD $0x4e962b14 // trn1 v20.4s, v24.4s, v22.4s
 	WORD $0x4e9b6b9b // trn2 v27.4s, v28.4s, v27.4s
@@ -3282,10 +4351,10 @@ partners:
 	WORD $0x4ed43ab8 // zip1 v24.2d, v21.2d, v20.2d
 	WORD $0x4ed63b76 // zip1 v22.2d, v27.2d, v22.2d
 	WORD $0x4ed47ab4 // zip2 v20.2d, v21.2d, v20.2d
-	FMOVQ 32(R20), F21
-	FMOVQ 32(R19), F27
-	FMOVQ 32(R17), F28
-	FMOVQ 32(R16), F19
+	FMOVQ 32(R17), F21
+	FMOVQ 32(R16), F27
+	FMOVQ 32(R15), F28
+	FMOVQ 32(R14), F19
 	WORD $0x4e9b2ab2 // trn1 v18.4s, v21.4s, v27.4s
 	WORD $0x4e932b91 // trn1 v17.4s, v28.4s, v19.4s
 	WORD $0x4e9b6abb // trn2 v27.4s, v21.4s, v27.4s
@@ -3359,1093 +4428,6 @@ partners:
 	FMOVQ 832(RSP), F10
 	WORD $0x4e2ace2b // fmla v11.4s, v17.4s, v10.4s
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
-	FMOVQ 16(RSP), F10
-	WORD $0x6eb2e54a // fcmgt v10.4s, v10.4s, v18.4s
-	WORD $0x6ea1da49 // frsqrte v9.4s, v18.4s
-	WORD $0x6e29dd28 // fmul v8.4s, v9.4s, v9.4s
-	WORD $0x4eb2fd08 // frsqrts v8.4s, v8.4s, v18.4s
-	WORD $0x6e28dd28 // fmul v8.4s, v9.4s, v8.4s
-	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
-	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
-	FMOVQ F18, 1040(RSP)
-	FMOVQ 96(RSP), F7
-	WORD $0x4ea9ce47 // fmls v7.4s, v18.4s, v9.4s
-	FMOVQ 32(RSP), F18
-	WORD $0x4e27cd12 // fmla v18.4s, v8.4s, v7.4s
-	FMOVQ 48(RSP), F8
-	WORD $0x4e28d648 // fadd v8.4s, v18.4s, v8.4s
-	FMOVQ 1040(RSP), F6
-	WORD $0x6e26dd06 // fmul v6.4s, v8.4s, v6.4s
-	FMOVQ 64(RSP), F8
-	WORD $0x4ea8d4c8 // fsub v8.4s, v6.4s, v8.4s
-	FMOVQ 192(RSP), F6
-	WORD $0x6e26dd06 // fmul v6.4s, v8.4s, v6.4s
-	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
-	FMOVQ 1024(RSP), F8
-	WORD $0x4e28d4c8 // fadd v8.4s, v6.4s, v8.4s
-	FMOVQ F8, 1024(RSP)
-	FMOVQ 192(RSP), F8
-	WORD $0x6e28de48 // fmul v8.4s, v18.4s, v8.4s
-	WORD $0x4e2a1d08 // and v8.16b, v8.16b, v10.16b
-	FMOVQ 112(RSP), F18
-	WORD $0x4e32d4f2 // fadd v18.4s, v7.4s, v18.4s
-	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
-	WORD $0x4e2a1e52 // and v18.16b, v18.16b, v10.16b
-	WORD $0x6e32de49 // fmul v9.4s, v18.4s, v18.4s
-	WORD $0x6e32dd29 // fmul v9.4s, v9.4s, v18.4s
-	FMOVQ 80(RSP), F7
-	WORD $0x4e27d527 // fadd v7.4s, v9.4s, v7.4s
-	FMOVQ 224(RSP), F6
-	WORD $0x6e26dce6 // fmul v6.4s, v7.4s, v6.4s
-	FMOVQ 176(RSP), F7
-	WORD $0x6e27dcc7 // fmul v7.4s, v6.4s, v7.4s
-	FMOVQ 208(RSP), F6
-	FMOVQ 160(RSP), F5
-	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
-	FMOVQ 80(RSP), F5
-	WORD $0x4ea5d525 // fsub v5.4s, v9.4s, v5.4s
-	WORD $0x6e27dca5 // fmul v5.4s, v5.4s, v7.4s
-	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
-	FMOVQ 1008(RSP), F10
-	WORD $0x4e2ad4aa // fadd v10.4s, v5.4s, v10.4s
-	FMOVQ F10, 1008(RSP)
-	WORD $0x6e32de4a // fmul v10.4s, v18.4s, v18.4s
-	FMOVQ 224(RSP), F5
-	WORD $0x6e25de45 // fmul v5.4s, v18.4s, v5.4s
-	FMOVQ 208(RSP), F18
-	WORD $0x4e2accb2 // fmla v18.4s, v5.4s, v10.4s
-	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
-	WORD $0x4e2ace48 // fmla v8.4s, v18.4s, v10.4s
-	FMOVQ 16(RSP), F10
-	WORD $0x6ebbe54a // fcmgt v10.4s, v10.4s, v27.4s
-	WORD $0x6ea1db72 // frsqrte v18.4s, v27.4s
-	WORD $0x6e32de45 // fmul v5.4s, v18.4s, v18.4s
-	WORD $0x4ebbfca5 // frsqrts v5.4s, v5.4s, v27.4s
-	WORD $0x6e25de45 // fmul v5.4s, v18.4s, v5.4s
-	WORD $0x6e25dcb2 // fmul v18.4s, v5.4s, v5.4s
-	WORD $0x6e32dca5 // fmul v5.4s, v5.4s, v18.4s
-	FMOVQ F27, 1056(RSP)
-	FMOVQ 96(RSP), F7
-	WORD $0x4eb2cf67 // fmls v7.4s, v27.4s, v18.4s
-	FMOVQ 32(RSP), F27
-	WORD $0x4e27ccbb // fmla v27.4s, v5.4s, v7.4s
-	FMOVQ 48(RSP), F5
-	WORD $0x4e25d765 // fadd v5.4s, v27.4s, v5.4s
-	FMOVQ 1056(RSP), F9
-	WORD $0x6e29dca9 // fmul v9.4s, v5.4s, v9.4s
-	FMOVQ 64(RSP), F5
-	WORD $0x4ea5d525 // fsub v5.4s, v9.4s, v5.4s
-	FMOVQ 336(RSP), F9
-	WORD $0x6e29dca9 // fmul v9.4s, v5.4s, v9.4s
-	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
-	FMOVQ 1024(RSP), F5
-	WORD $0x4e25d525 // fadd v5.4s, v9.4s, v5.4s
-	FMOVQ F5, 1024(RSP)
-	FMOVQ 336(RSP), F5
-	WORD $0x6e25df65 // fmul v5.4s, v27.4s, v5.4s
-	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
-	FMOVQ 112(RSP), F27
-	WORD $0x4e3bd4fb // fadd v27.4s, v7.4s, v27.4s
-	WORD $0x6e32df7b // fmul v27.4s, v27.4s, v18.4s
-	WORD $0x4e2a1f7b // and v27.16b, v27.16b, v10.16b
-	WORD $0x6e3bdf72 // fmul v18.4s, v27.4s, v27.4s
-	WORD $0x6e3bde52 // fmul v18.4s, v18.4s, v27.4s
-	FMOVQ 80(RSP), F7
-	WORD $0x4e27d647 // fadd v7.4s, v18.4s, v7.4s
-	FMOVQ 368(RSP), F9
-	WORD $0x6e29dce9 // fmul v9.4s, v7.4s, v9.4s
-	FMOVQ 176(RSP), F7
-	WORD $0x6e27dd27 // fmul v7.4s, v9.4s, v7.4s
-	FMOVQ 352(RSP), F9
-	FMOVQ 160(RSP), F6
-	WORD $0x4e26cd27 // fmla v7.4s, v9.4s, v6.4s
-	FMOVQ 80(RSP), F6
-	WORD $0x4ea6d646 // fsub v6.4s, v18.4s, v6.4s
-	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
-	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
-	FMOVQ 1008(RSP), F10
-	WORD $0x4e2ad4ca // fadd v10.4s, v6.4s, v10.4s
-	FMOVQ F10, 1008(RSP)
-	WORD $0x6e3bdf6a // fmul v10.4s, v27.4s, v27.4s
-	FMOVQ 368(RSP), F6
-	WORD $0x6e26df66 // fmul v6.4s, v27.4s, v6.4s
-	FMOVQ 352(RSP), F27
-	WORD $0x4e2accdb // fmla v27.4s, v6.4s, v10.4s
-	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
-	WORD $0x4e2acf65 // fmla v5.4s, v27.4s, v10.4s
-	FMOVQ 16(RSP), F10
-	WORD $0x6eb5e54a // fcmgt v10.4s, v10.4s, v21.4s
-	WORD $0x6ea1dabb // frsqrte v27.4s, v21.4s
-	WORD $0x6e3bdf66 // fmul v6.4s, v27.4s, v27.4s
-	WORD $0x4eb5fcc6 // frsqrts v6.4s, v6.4s, v21.4s
-	WORD $0x6e26df66 // fmul v6.4s, v27.4s, v6.4s
-	WORD $0x6e26dcdb // fmul v27.4s, v6.4s, v6.4s
-	WORD $0x6e3bdcc6 // fmul v6.4s, v6.4s, v27.4s
-	FMOVQ F21, 1072(RSP)
-	FMOVQ 96(RSP), F7
-	WORD $0x4ebbcea7 // fmls v7.4s, v21.4s, v27.4s
-	FMOVQ 32(RSP), F21
-	WORD $0x4e27ccd5 // fmla v21.4s, v6.4s, v7.4s
-	FMOVQ 48(RSP), F6
-	WORD $0x4e26d6a6 // fadd v6.4s, v21.4s, v6.4s
-	FMOVQ 1072(RSP), F18
-	WORD $0x6e32dcd2 // fmul v18.4s, v6.4s, v18.4s
-	FMOVQ 64(RSP), F6
-	WORD $0x4ea6d646 // fsub v6.4s, v18.4s, v6.4s
-	FMOVQ 480(RSP), F18
-	WORD $0x6e32dcd2 // fmul v18.4s, v6.4s, v18.4s
-	WORD $0x4e2a1e52 // and v18.16b, v18.16b, v10.16b
-	FMOVQ 1024(RSP), F6
-	WORD $0x4e26d646 // fadd v6.4s, v18.4s, v6.4s
-	FMOVQ F6, 1024(RSP)
-	FMOVQ 480(RSP), F6
-	WORD $0x6e26dea6 // fmul v6.4s, v21.4s, v6.4s
-	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
-	FMOVQ 112(RSP), F21
-	WORD $0x4e35d4f5 // fadd v21.4s, v7.4s, v21.4s
-	WORD $0x6e3bdeb5 // fmul v21.4s, v21.4s, v27.4s
-	WORD $0x4e2a1eb5 // and v21.16b, v21.16b, v10.16b
-	WORD $0x6e35debb // fmul v27.4s, v21.4s, v21.4s
-	WORD $0x6e35df7b // fmul v27.4s, v27.4s, v21.4s
-	FMOVQ 80(RSP), F7
-	WORD $0x4e27d767 // fadd v7.4s, v27.4s, v7.4s
-	FMOVQ 512(RSP), F18
-	WORD $0x6e32dcf2 // fmul v18.4s, v7.4s, v18.4s
-	FMOVQ 176(RSP), F7
-	WORD $0x6e27de47 // fmul v7.4s, v18.4s, v7.4s
-	FMOVQ 496(RSP), F18
-	FMOVQ 160(RSP), F9
-	WORD $0x4e29ce47 // fmla v7.4s, v18.4s, v9.4s
-	FMOVQ 80(RSP), F9
-	WORD $0x4ea9d769 // fsub v9.4s, v27.4s, v9.4s
-	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
-	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
-	FMOVQ 1008(RSP), F10
-	WORD $0x4e2ad52a // fadd v10.4s, v9.4s, v10.4s
-	FMOVQ F10, 1008(RSP)
-	WORD $0x6e35deaa // fmul v10.4s, v21.4s, v21.4s
-	FMOVQ 512(RSP), F9
-	WORD $0x6e29dea9 // fmul v9.4s, v21.4s, v9.4s
-	FMOVQ 496(RSP), F21
-	WORD $0x4e2acd35 // fmla v21.4s, v9.4s, v10.4s
-	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
-	WORD $0x4e2acea6 // fmla v6.4s, v21.4s, v10.4s
-	FMOVQ 16(RSP), F10
-	WORD $0x6eb0e54a // fcmgt v10.4s, v10.4s, v16.4s
-	WORD $0x6ea1da15 // frsqrte v21.4s, v16.4s
-	WORD $0x6e35dea9 // fmul v9.4s, v21.4s, v21.4s
-	WORD $0x4eb0fd29 // frsqrts v9.4s, v9.4s, v16.4s
-	WORD $0x6e29dea9 // fmul v9.4s, v21.4s, v9.4s
-	WORD $0x6e29dd35 // fmul v21.4s, v9.4s, v9.4s
-	WORD $0x6e35dd29 // fmul v9.4s, v9.4s, v21.4s
-	FMOVQ F16, 1088(RSP)
-	FMOVQ 96(RSP), F7
-	WORD $0x4eb5ce07 // fmls v7.4s, v16.4s, v21.4s
-	FMOVQ 32(RSP), F16
-	WORD $0x4e27cd30 // fmla v16.4s, v9.4s, v7.4s
-	FMOVQ 48(RSP), F9
-	WORD $0x4e29d609 // fadd v9.4s, v16.4s, v9.4s
-	FMOVQ 1088(RSP), F27
-	WORD $0x6e3bdd3b // fmul v27.4s, v9.4s, v27.4s
-	FMOVQ 64(RSP), F9
-	WORD $0x4ea9d769 // fsub v9.4s, v27.4s, v9.4s
-	FMOVQ 240(RSP), F27
-	WORD $0x6e3bdd3b // fmul v27.4s, v9.4s, v27.4s
-	WORD $0x4e2a1f7b // and v27.16b, v27.16b, v10.16b
-	FMOVQ 1024(RSP), F9
-	WORD $0x4e29d769 // fadd v9.4s, v27.4s, v9.4s
-	FMOVQ F9, 1024(RSP)
-	FMOVQ 240(RSP), F9
-	WORD $0x6e29de09 // fmul v9.4s, v16.4s, v9.4s
-	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
-	FMOVQ 112(RSP), F16
-	WORD $0x4e30d4f0 // fadd v16.4s, v7.4s, v16.4s
-	WORD $0x6e35de10 // fmul v16.4s, v16.4s, v21.4s
-	WORD $0x4e2a1e10 // and v16.16b, v16.16b, v10.16b
-	WORD $0x6e30de15 // fmul v21.4s, v16.4s, v16.4s
-	WORD $0x6e30deb5 // fmul v21.4s, v21.4s, v16.4s
-	FMOVQ 80(RSP), F7
-	WORD $0x4e27d6a7 // fadd v7.4s, v21.4s, v7.4s
-	FMOVQ 272(RSP), F27
-	WORD $0x6e3bdcfb // fmul v27.4s, v7.4s, v27.4s
-	FMOVQ 176(RSP), F7
-	WORD $0x6e27df67 // fmul v7.4s, v27.4s, v7.4s
-	FMOVQ 256(RSP), F27
-	FMOVQ 160(RSP), F18
-	WORD $0x4e32cf67 // fmla v7.4s, v27.4s, v18.4s
-	FMOVQ 80(RSP), F18
-	WORD $0x4eb2d6b2 // fsub v18.4s, v21.4s, v18.4s
-	WORD $0x6e27de52 // fmul v18.4s, v18.4s, v7.4s
-	WORD $0x4e2a1e52 // and v18.16b, v18.16b, v10.16b
-	FMOVQ 1008(RSP), F10
-	WORD $0x4e2ad64a // fadd v10.4s, v18.4s, v10.4s
-	FMOVQ F10, 1008(RSP)
-	WORD $0x6e30de0a // fmul v10.4s, v16.4s, v16.4s
-	FMOVQ 272(RSP), F18
-	WORD $0x6e32de12 // fmul v18.4s, v16.4s, v18.4s
-	FMOVQ 256(RSP), F16
-	WORD $0x4e2ace50 // fmla v16.4s, v18.4s, v10.4s
-	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
-	WORD $0x4e2ace09 // fmla v9.4s, v16.4s, v10.4s
-	FMOVQ 16(RSP), F10
-	WORD $0x6eafe54a // fcmgt v10.4s, v10.4s, v15.4s
-	WORD $0x6ea1d9f0 // frsqrte v16.4s, v15.4s
-	WORD $0x6e30de12 // fmul v18.4s, v16.4s, v16.4s
-	WORD $0x4eaffe52 // frsqrts v18.4s, v18.4s, v15.4s
-	WORD $0x6e32de12 // fmul v18.4s, v16.4s, v18.4s
-	WORD $0x6e32de50 // fmul v16.4s, v18.4s, v18.4s
-	WORD $0x6e30de52 // fmul v18.4s, v18.4s, v16.4s
-	FMOVQ F15, 1104(RSP)
-	FMOVQ 96(RSP), F7
-	WORD $0x4eb0cde7 // fmls v7.4s, v15.4s, v16.4s
-	FMOVQ 32(RSP), F15
-	WORD $0x4e27ce4f // fmla v15.4s, v18.4s, v7.4s
-	FMOVQ 48(RSP), F18
-	WORD $0x4e32d5f2 // fadd v18.4s, v15.4s, v18.4s
-	FMOVQ 1104(RSP), F21
-	WORD $0x6e35de55 // fmul v21.4s, v18.4s, v21.4s
-	FMOVQ 64(RSP), F18
-	WORD $0x4eb2d6b2 // fsub v18.4s, v21.4s, v18.4s
-	FMOVQ 384(RSP), F21
-	WORD $0x6e35de55 // fmul v21.4s, v18.4s, v21.4s
-	WORD $0x4e2a1eb5 // and v21.16b, v21.16b, v10.16b
-	FMOVQ 1024(RSP), F18
-	WORD $0x4e32d6b2 // fadd v18.4s, v21.4s, v18.4s
-	FMOVQ F18, 1024(RSP)
-	FMOVQ 384(RSP), F18
-	WORD $0x6e32ddf2 // fmul v18.4s, v15.4s, v18.4s
-	WORD $0x4e2a1e52 // and v18.16b, v18.16b, v10.16b
-	FMOVQ 112(RSP), F15
-	WORD $0x4e2fd4ef // fadd v15.4s, v7.4s, v15.4s
-	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-	WORD $0x4e2a1def // and v15.16b, v15.16b, v10.16b
-	WORD $0x6e2fddf0 // fmul v16.4s, v15.4s, v15.4s
-	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
-	FMOVQ 80(RSP), F7
-	WORD $0x4e27d607 // fadd v7.4s, v16.4s, v7.4s
-	FMOVQ 416(RSP), F21
-	WORD $0x6e35dcf5 // fmul v21.4s, v7.4s, v21.4s
-	FMOVQ 176(RSP), F7
-	WORD $0x6e27dea7 // fmul v7.4s, v21.4s, v7.4s
-	FMOVQ 400(RSP), F21
-	FMOVQ 160(RSP), F27
-	WORD $0x4e3bcea7 // fmla v7.4s, v21.4s, v27.4s
-	FMOVQ 80(RSP), F27
-	WORD $0x4ebbd61b // fsub v27.4s, v16.4s, v27.4s
-	WORD $0x6e27df7b // fmul v27.4s, v27.4s, v7.4s
-	WORD $0x4e2a1f7b // and v27.16b, v27.16b, v10.16b
-	FMOVQ 1008(RSP), F10
-	WORD $0x4e2ad76a // fadd v10.4s, v27.4s, v10.4s
-	FMOVQ F10, 1008(RSP)
-	WORD $0x6e2fddea // fmul v10.4s, v15.4s, v15.4s
-	FMOVQ 416(RSP), F27
-	WORD $0x6e3bddfb // fmul v27.4s, v15.4s, v27.4s
-	FMOVQ 400(RSP), F15
-	WORD $0x4e2acf6f // fmla v15.4s, v27.4s, v10.4s
-	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
-	WORD $0x4e2acdf2 // fmla v18.4s, v15.4s, v10.4s
-	FMOVQ 16(RSP), F10
-	WORD $0x6eaee54a // fcmgt v10.4s, v10.4s, v14.4s
-	WORD $0x6ea1d9cf // frsqrte v15.4s, v14.4s
-	WORD $0x6e2fddfb // fmul v27.4s, v15.4s, v15.4s
-	WORD $0x4eaeff7b // frsqrts v27.4s, v27.4s, v14.4s
-	WORD $0x6e3bddfb // fmul v27.4s, v15.4s, v27.4s
-	WORD $0x6e3bdf6f // fmul v15.4s, v27.4s, v27.4s
-	WORD $0x6e2fdf7b // fmul v27.4s, v27.4s, v15.4s
-	FMOVQ F14, 1120(RSP)
-	FMOVQ 96(RSP), F7
-	WORD $0x4eafcdc7 // fmls v7.4s, v14.4s, v15.4s
-	FMOVQ 32(RSP), F14
-	WORD $0x4e27cf6e // fmla v14.4s, v27.4s, v7.4s
-	FMOVQ 48(RSP), F27
-	WORD $0x4e3bd5db // fadd v27.4s, v14.4s, v27.4s
-	FMOVQ 1120(RSP), F16
-	WORD $0x6e30df70 // fmul v16.4s, v27.4s, v16.4s
-	FMOVQ 64(RSP), F27
-	WORD $0x4ebbd61b // fsub v27.4s, v16.4s, v27.4s
-	FMOVQ 528(RSP), F16
-	WORD $0x6e30df70 // fmul v16.4s, v27.4s, v16.4s
-	WORD $0x4e2a1e10 // and v16.16b, v16.16b, v10.16b
-	FMOVQ 1024(RSP), F27
-	WORD $0x4e3bd61b // fadd v27.4s, v16.4s, v27.4s
-	FMOVQ F27, 1024(RSP)
-	FMOVQ 528(RSP), F27
-	WORD $0x6e3bdddb // fmul v27.4s, v14.4s, v27.4s
-	WORD $0x4e2a1f7b // and v27.16b, v27.16b, v10.16b
-	FMOVQ 112(RSP), F14
-	WORD $0x4e2ed4ee // fadd v14.4s, v7.4s, v14.4s
-	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
-	WORD $0x4e2a1dce // and v14.16b, v14.16b, v10.16b
-	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
-	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
-	FMOVQ 80(RSP), F7
-	WORD $0x4e27d5e7 // fadd v7.4s, v15.4s, v7.4s
-	FMOVQ 560(RSP), F16
-	WORD $0x6e30dcf0 // fmul v16.4s, v7.4s, v16.4s
-	FMOVQ 176(RSP), F7
-	WORD $0x6e27de07 // fmul v7.4s, v16.4s, v7.4s
-	FMOVQ 544(RSP), F16
-	FMOVQ 160(RSP), F21
-	WORD $0x4e35ce07 // fmla v7.4s, v16.4s, v21.4s
-	FMOVQ 80(RSP), F21
-	WORD $0x4eb5d5f5 // fsub v21.4s, v15.4s, v21.4s
-	WORD $0x6e27deb5 // fmul v21.4s, v21.4s, v7.4s
-	WORD $0x4e2a1eb5 // and v21.16b, v21.16b, v10.16b
-	FMOVQ 1008(RSP), F10
-	WORD $0x4e2ad6aa // fadd v10.4s, v21.4s, v10.4s
-	FMOVQ F10, 1008(RSP)
-	WORD $0x6e2eddca // fmul v10.4s, v14.4s, v14.4s
-	FMOVQ 560(RSP), F21
-	WORD $0x6e35ddd5 // fmul v21.4s, v14.4s, v21.4s
-	FMOVQ 544(RSP), F14
-	WORD $0x4e2aceae // fmla v14.4s, v21.4s, v10.4s
-	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
-	WORD $0x4e2acddb // fmla v27.4s, v14.4s, v10.4s
-	FMOVQ 16(RSP), F10
-	WORD $0x6eade54a // fcmgt v10.4s, v10.4s, v13.4s
-	WORD $0x6ea1d9ae // frsqrte v14.4s, v13.4s
-	WORD $0x6e2eddd5 // fmul v21.4s, v14.4s, v14.4s
-	WORD $0x4eadfeb5 // frsqrts v21.4s, v21.4s, v13.4s
-	WORD $0x6e35ddd5 // fmul v21.4s, v14.4s, v21.4s
-	WORD $0x6e35deae // fmul v14.4s, v21.4s, v21.4s
-	WORD $0x6e2edeb5 // fmul v21.4s, v21.4s, v14.4s
-	FMOVQ F13, 1136(RSP)
-	FMOVQ 96(RSP), F7
-	WORD $0x4eaecda7 // fmls v7.4s, v13.4s, v14.4s
-	FMOVQ 32(RSP), F13
-	WORD $0x4e27cead // fmla v13.4s, v21.4s, v7.4s
-	FMOVQ 48(RSP), F21
-	WORD $0x4e35d5b5 // fadd v21.4s, v13.4s, v21.4s
-	FMOVQ 1136(RSP), F15
-	WORD $0x6e2fdeaf // fmul v15.4s, v21.4s, v15.4s
-	FMOVQ 64(RSP), F21
-	WORD $0x4eb5d5f5 // fsub v21.4s, v15.4s, v21.4s
-	FMOVQ 288(RSP), F15
-	WORD $0x6e2fdeaf // fmul v15.4s, v21.4s, v15.4s
-	WORD $0x4e2a1def // and v15.16b, v15.16b, v10.16b
-	FMOVQ 1024(RSP), F21
-	WORD $0x4e35d5f5 // fadd v21.4s, v15.4s, v21.4s
-	FMOVQ F21, 1024(RSP)
-	FMOVQ 288(RSP), F21
-	WORD $0x6e35ddb5 // fmul v21.4s, v13.4s, v21.4s
-	WORD $0x4e2a1eb5 // and v21.16b, v21.16b, v10.16b
-	FMOVQ 112(RSP), F13
-	WORD $0x4e2dd4ed // fadd v13.4s, v7.4s, v13.4s
-	WORD $0x6e2eddad // fmul v13.4s, v13.4s, v14.4s
-	WORD $0x4e2a1dad // and v13.16b, v13.16b, v10.16b
-	WORD $0x6e2dddae // fmul v14.4s, v13.4s, v13.4s
-	WORD $0x6e2dddce // fmul v14.4s, v14.4s, v13.4s
-	FMOVQ 80(RSP), F7
-	WORD $0x4e27d5c7 // fadd v7.4s, v14.4s, v7.4s
-	FMOVQ 320(RSP), F15
-	WORD $0x6e2fdcef // fmul v15.4s, v7.4s, v15.4s
-	FMOVQ 176(RSP), F7
-	WORD $0x6e27dde7 // fmul v7.4s, v15.4s, v7.4s
-	FMOVQ 304(RSP), F15
-	FMOVQ 160(RSP), F16
-	WORD $0x4e30cde7 // fmla v7.4s, v15.4s, v16.4s
-	FMOVQ 80(RSP), F16
-	WORD $0x4eb0d5d0 // fsub v16.4s, v14.4s, v16.4s
-	WORD $0x6e27de10 // fmul v16.4s, v16.4s, v7.4s
-	WORD $0x4e2a1e10 // and v16.16b, v16.16b, v10.16b
-	FMOVQ 1008(RSP), F10
-	WORD $0x4e2ad60a // fadd v10.4s, v16.4s, v10.4s
-	FMOVQ F10, 1008(RSP)
-	WORD $0x6e2dddaa // fmul v10.4s, v13.4s, v13.4s
-	FMOVQ 320(RSP), F16
-	WORD $0x6e30ddb0 // fmul v16.4s, v13.4s, v16.4s
-	FMOVQ 304(RSP), F13
-	WORD $0x4e2ace0d // fmla v13.4s, v16.4s, v10.4s
-	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
-	WORD $0x4e2acdb5 // fmla v21.4s, v13.4s, v10.4s
-	FMOVQ 16(RSP), F10
-	WORD $0x6eace54a // fcmgt v10.4s, v10.4s, v12.4s
-	WORD $0x6ea1d98d // frsqrte v13.4s, v12.4s
-	WORD $0x6e2dddb0 // fmul v16.4s, v13.4s, v13.4s
-	WORD $0x4eacfe10 // frsqrts v16.4s, v16.4s, v12.4s
-	WORD $0x6e30ddb0 // fmul v16.4s, v13.4s, v16.4s
-	WORD $0x6e30de0d // fmul v13.4s, v16.4s, v16.4s
-	WORD $0x6e2dde10 // fmul v16.4s, v16.4s, v13.4s
-	FMOVQ F12, 1152(RSP)
-	FMOVQ 96(RSP), F7
-	WORD $0x4eadcd87 // fmls v7.4s, v12.4s, v13.4s
-	FMOVQ 32(RSP), F12
-	WORD $0x4e27ce0c // fmla v12.4s, v16.4s, v7.4s
-	FMOVQ 48(RSP), F16
-	WORD $0x4e30d590 // fadd v16.4s, v12.4s, v16.4s
-	FMOVQ 1152(RSP), F14
-	WORD $0x6e2ede0e // fmul v14.4s, v16.4s, v14.4s
-	FMOVQ 64(RSP), F16
-	WORD $0x4eb0d5d0 // fsub v16.4s, v14.4s, v16.4s
-	FMOVQ 432(RSP), F14
-	WORD $0x6e2ede0e // fmul v14.4s, v16.4s, v14.4s
-	WORD $0x4e2a1dce // and v14.16b, v14.16b, v10.16b
-	FMOVQ 1024(RSP), F16
-	WORD $0x4e30d5d0 // fadd v16.4s, v14.4s, v16.4s
-	FMOVQ F16, 1024(RSP)
-	FMOVQ 432(RSP), F16
-	WORD $0x6e30dd90 // fmul v16.4s, v12.4s, v16.4s
-	WORD $0x4e2a1e10 // and v16.16b, v16.16b, v10.16b
-	FMOVQ 112(RSP), F12
-	WORD $0x4e2cd4ec // fadd v12.4s, v7.4s, v12.4s
-	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
-	WORD $0x4e2a1d8c // and v12.16b, v12.16b, v10.16b
-	WORD $0x6e2cdd8d // fmul v13.4s, v12.4s, v12.4s
-	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
-	FMOVQ 80(RSP), F7
-	WORD $0x4e27d5a7 // fadd v7.4s, v13.4s, v7.4s
-	FMOVQ 464(RSP), F14
-	WORD $0x6e2edcee // fmul v14.4s, v7.4s, v14.4s
-	FMOVQ 176(RSP), F7
-	WORD $0x6e27ddc7 // fmul v7.4s, v14.4s, v7.4s
-	FMOVQ 448(RSP), F14
-	FMOVQ 160(RSP), F15
-	WORD $0x4e2fcdc7 // fmla v7.4s, v14.4s, v15.4s
-	FMOVQ 80(RSP), F15
-	WORD $0x4eafd5af // fsub v15.4s, v13.4s, v15.4s
-	WORD $0x6e27ddef // fmul v15.4s, v15.4s, v7.4s
-	WORD $0x4e2a1def // and v15.16b, v15.16b, v10.16b
-	FMOVQ 1008(RSP), F10
-	WORD $0x4e2ad5ea // fadd v10.4s, v15.4s, v10.4s
-	FMOVQ F10, 1008(RSP)
-	WORD $0x6e2cdd8a // fmul v10.4s, v12.4s, v12.4s
-	FMOVQ 464(RSP), F15
-	WORD $0x6e2fdd8f // fmul v15.4s, v12.4s, v15.4s
-	FMOVQ 448(RSP), F12
-	WORD $0x4e2acdec // fmla v12.4s, v15.4s, v10.4s
-	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
-	WORD $0x4e2acd90 // fmla v16.4s, v12.4s, v10.4s
-	FMOVQ 16(RSP), F10
-	WORD $0x6eabe54a // fcmgt v10.4s, v10.4s, v11.4s
-	WORD $0x6ea1d96c // frsqrte v12.4s, v11.4s
-	WORD $0x6e2cdd8f // fmul v15.4s, v12.4s, v12.4s
-	WORD $0x4eabfdef // frsqrts v15.4s, v15.4s, v11.4s
-	WORD $0x6e2fdd8f // fmul v15.4s, v12.4s, v15.4s
-	WORD $0x6e2fddec // fmul v12.4s, v15.4s, v15.4s
-	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
-	FMOVQ F11, 1168(RSP)
-	FMOVQ 96(RSP), F7
-	WORD $0x4eaccd67 // fmls v7.4s, v11.4s, v12.4s
-	FMOVQ 32(RSP), F11
-	WORD $0x4e27cdeb // fmla v11.4s, v15.4s, v7.4s
-	FMOVQ 48(RSP), F15
-	WORD $0x4e2fd56f // fadd v15.4s, v11.4s, v15.4s
-	FMOVQ 1168(RSP), F13
-	WORD $0x6e2ddded // fmul v13.4s, v15.4s, v13.4s
-	FMOVQ 64(RSP), F15
-	WORD $0x4eafd5af // fsub v15.4s, v13.4s, v15.4s
-	FMOVQ 576(RSP), F13
-	WORD $0x6e2ddded // fmul v13.4s, v15.4s, v13.4s
-	WORD $0x4e2a1dad // and v13.16b, v13.16b, v10.16b
-	FMOVQ 1024(RSP), F15
-	WORD $0x4e2fd5af // fadd v15.4s, v13.4s, v15.4s
-	FMOVQ F15, 1024(RSP)
-	FMOVQ 576(RSP), F15
-	WORD $0x6e2fdd6f // fmul v15.4s, v11.4s, v15.4s
-	WORD $0x4e2a1def // and v15.16b, v15.16b, v10.16b
-	FMOVQ 112(RSP), F11
-	WORD $0x4e2bd4eb // fadd v11.4s, v7.4s, v11.4s
-	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-	WORD $0x4e2a1d6b // and v11.16b, v11.16b, v10.16b
-	WORD $0x6e2bdd6c // fmul v12.4s, v11.4s, v11.4s
-	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
-	FMOVQ 80(RSP), F7
-	WORD $0x4e27d587 // fadd v7.4s, v12.4s, v7.4s
-	FMOVQ 608(RSP), F13
-	WORD $0x6e2ddced // fmul v13.4s, v7.4s, v13.4s
-	FMOVQ 176(RSP), F7
-	WORD $0x6e27dda7 // fmul v7.4s, v13.4s, v7.4s
-	FMOVQ 592(RSP), F13
-	FMOVQ 160(RSP), F14
-	WORD $0x4e2ecda7 // fmla v7.4s, v13.4s, v14.4s
-	FMOVQ 80(RSP), F14
-	WORD $0x4eaed58e // fsub v14.4s, v12.4s, v14.4s
-	WORD $0x6e27ddce // fmul v14.4s, v14.4s, v7.4s
-	WORD $0x4e2a1dce // and v14.16b, v14.16b, v10.16b
-	FMOVQ 1008(RSP), F10
-	WORD $0x4e2ad5ca // fadd v10.4s, v14.4s, v10.4s
-	FMOVQ F10, 1008(RSP)
-	WORD $0x6e2bdd6a // fmul v10.4s, v11.4s, v11.4s
-	FMOVQ 608(RSP), F14
-	WORD $0x6e2edd6e // fmul v14.4s, v11.4s, v14.4s
-	FMOVQ 592(RSP), F11
-	WORD $0x4e2acdcb // fmla v11.4s, v14.4s, v10.4s
-	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
-	WORD $0x4e2acd6f // fmla v15.4s, v11.4s, v10.4s
-	WORD $0x6e3edd0a // fmul v10.4s, v8.4s, v30.4s
-	FMOVQ 864(RSP), F11
-	WORD $0x4e2bd54b // fadd v11.4s, v10.4s, v11.4s
-	FMOVQ 640(RSP), F14
-	WORD $0x4eaed7ce // fsub v14.4s, v30.4s, v14.4s
-	WORD $0x4e2eccaa // fmla v10.4s, v5.4s, v14.4s
-	FMOVQ 912(RSP), F7
-	WORD $0x4e25cdc7 // fmla v7.4s, v14.4s, v5.4s
-	FMOVQ 752(RSP), F14
-	WORD $0x4eaed7ce // fsub v14.4s, v30.4s, v14.4s
-	WORD $0x4e2eccca // fmla v10.4s, v6.4s, v14.4s
-	FMOVQ 960(RSP), F30
-	WORD $0x4e26cdde // fmla v30.4s, v14.4s, v6.4s
-	WORD $0x6e38dd2e // fmul v14.4s, v9.4s, v24.4s
-	WORD $0x4e2bd5cb // fadd v11.4s, v14.4s, v11.4s
-	FMOVQ 640(RSP), F12
-	WORD $0x4eacd70c // fsub v12.4s, v24.4s, v12.4s
-	WORD $0x4e2cce4e // fmla v14.4s, v18.4s, v12.4s
-	WORD $0x4e2cce47 // fmla v7.4s, v18.4s, v12.4s
-	FMOVQ 752(RSP), F12
-	WORD $0x4eacd70c // fsub v12.4s, v24.4s, v12.4s
-	WORD $0x4e2ccf6e // fmla v14.4s, v27.4s, v12.4s
-	WORD $0x4e2ccf7e // fmla v30.4s, v27.4s, v12.4s
-	WORD $0x6e3cdeac // fmul v12.4s, v21.4s, v28.4s
-	WORD $0x4e2bd58b // fadd v11.4s, v12.4s, v11.4s
-	FMOVQ 640(RSP), F24
-	WORD $0x4eb8d798 // fsub v24.4s, v28.4s, v24.4s
-	WORD $0x4e38ce0c // fmla v12.4s, v16.4s, v24.4s
-	WORD $0x4e38ce07 // fmla v7.4s, v16.4s, v24.4s
-	FMOVQ 752(RSP), F24
-	WORD $0x4eb8d798 // fsub v24.4s, v28.4s, v24.4s
-	WORD $0x4e38cdec // fmla v12.4s, v15.4s, v24.4s
-	WORD $0x4e38cdfe // fmla v30.4s, v15.4s, v24.4s
-	FMOVQ F11, 864(RSP)
-	FMOVQ F7, 912(RSP)
-	FMOVQ F30, 960(RSP)
-	WORD $0x6e39dd1e // fmul v30.4s, v8.4s, v25.4s
-	FMOVQ 880(RSP), F7
-	WORD $0x4e27d7c7 // fadd v7.4s, v30.4s, v7.4s
-	FMOVQ 672(RSP), F11
-	WORD $0x4eabd72b // fsub v11.4s, v25.4s, v11.4s
-	WORD $0x4e2bccbe // fmla v30.4s, v5.4s, v11.4s
-	FMOVQ 928(RSP), F24
-	WORD $0x4e25cd78 // fmla v24.4s, v11.4s, v5.4s
-	FMOVQ 784(RSP), F11
-	WORD $0x4eabd72b // fsub v11.4s, v25.4s, v11.4s
-	WORD $0x4e2bccde // fmla v30.4s, v6.4s, v11.4s
-	FMOVQ 976(RSP), F25
-	WORD $0x4e26cd79 // fmla v25.4s, v11.4s, v6.4s
-	WORD $0x6e36dd2b // fmul v11.4s, v9.4s, v22.4s
-	WORD $0x4e27d567 // fadd v7.4s, v11.4s, v7.4s
-	FMOVQ 672(RSP), F28
-	WORD $0x4ebcd6dc // fsub v28.4s, v22.4s, v28.4s
-	WORD $0x4e3cce4b // fmla v11.4s, v18.4s, v28.4s
-	WORD $0x4e3cce58 // fmla v24.4s, v18.4s, v28.4s
-	FMOVQ 784(RSP), F28
-	WORD $0x4ebcd6dc // fsub v28.4s, v22.4s, v28.4s
-	WORD $0x4e3ccf6b // fmla v11.4s, v27.4s, v28.4s
-	WORD $0x4e3ccf79 // fmla v25.4s, v27.4s, v28.4s
-	WORD $0x6e33debc // fmul v28.4s, v21.4s, v19.4s
-	WORD $0x4e27d787 // fadd v7.4s, v28.4s, v7.4s
-	FMOVQ 672(RSP), F22
-	WORD $0x4eb6d676 // fsub v22.4s, v19.4s, v22.4s
-	WORD $0x4e36ce1c // fmla v28.4s, v16.4s, v22.4s
-	WORD $0x4e36ce18 // fmla v24.4s, v16.4s, v22.4s
-	FMOVQ 784(RSP), F22
-	WORD $0x4eb6d676 // fsub v22.4s, v19.4s, v22.4s
-	WORD $0x4e36cdfc // fmla v28.4s, v15.4s, v22.4s
-	WORD $0x4e36cdf9 // fmla v25.4s, v15.4s, v22.4s
-	FMOVQ F7, 880(RSP)
-	FMOVQ F24, 928(RSP)
-	FMOVQ F25, 976(RSP)
-	WORD $0x6e3fdd08 // fmul v8.4s, v8.4s, v31.4s
-	FMOVQ 896(RSP), F25
-	WORD $0x4e39d519 // fadd v25.4s, v8.4s, v25.4s
-	FMOVQ 704(RSP), F24
-	WORD $0x4eb8d7f8 // fsub v24.4s, v31.4s, v24.4s
-	WORD $0x4e38cca8 // fmla v8.4s, v5.4s, v24.4s
-	FMOVQ 944(RSP), F7
-	WORD $0x4e25cf07 // fmla v7.4s, v24.4s, v5.4s
-	FMOVQ 816(RSP), F24
-	WORD $0x4eb8d7f8 // fsub v24.4s, v31.4s, v24.4s
-	WORD $0x4e38ccc8 // fmla v8.4s, v6.4s, v24.4s
-	FMOVQ 992(RSP), F31
-	WORD $0x4e26cf1f // fmla v31.4s, v24.4s, v6.4s
-	WORD $0x6e34dd29 // fmul v9.4s, v9.4s, v20.4s
-	WORD $0x4e39d539 // fadd v25.4s, v9.4s, v25.4s
-	FMOVQ 704(RSP), F24
-	WORD $0x4eb8d698 // fsub v24.4s, v20.4s, v24.4s
-	WORD $0x4e38ce49 // fmla v9.4s, v18.4s, v24.4s
-	WORD $0x4e38ce47 // fmla v7.4s, v18.4s, v24.4s
-	FMOVQ 816(RSP), F24
-	WORD $0x4eb8d698 // fsub v24.4s, v20.4s, v24.4s
-	WORD $0x4e38cf69 // fmla v9.4s, v27.4s, v24.4s
-	WORD $0x4e38cf7f // fmla v31.4s, v27.4s, v24.4s
-	WORD $0x6e31deb5 // fmul v21.4s, v21.4s, v17.4s
-	WORD $0x4e39d6b9 // fadd v25.4s, v21.4s, v25.4s
-	FMOVQ 704(RSP), F24
-	WORD $0x4eb8d638 // fsub v24.4s, v17.4s, v24.4s
-	WORD $0x4e38ce15 // fmla v21.4s, v16.4s, v24.4s
-	WORD $0x4e38ce07 // fmla v7.4s, v16.4s, v24.4s
-	FMOVQ 816(RSP), F24
-	WORD $0x4eb8d638 // fsub v24.4s, v17.4s, v24.4s
-	WORD $0x4e38cdf5 // fmla v21.4s, v15.4s, v24.4s
-	WORD $0x4e38cdff // fmla v31.4s, v15.4s, v24.4s
-	FMOVQ F25, 896(RSP)
-	FMOVQ F7, 944(RSP)
-	FMOVQ F31, 992(RSP)
-	MOVWU 0(R22), R16
-	MOVWU 4(R22), R17
-	MOVWU 8(R22), R19
-	MOVWU 12(R22), R20
-	WORD $0x4e9e295f // trn1 v31.4s, v10.4s, v30.4s
-	WORD $0x4e9e695e // trn2 v30.4s, v10.4s, v30.4s
-	WORD $0x4e88690a // trn2 v10.4s, v8.4s, v8.4s
-	WORD $0x4ec83be7 // zip1 v7.2d, v31.2d, v8.2d
-	WORD $0x4eca3bd9 // zip1 v25.2d, v30.2d, v10.2d
-	WORD $0x4ec87bff // zip2 v31.2d, v31.2d, v8.2d
-	WORD $0x4eca7bca // zip2 v10.2d, v30.2d, v10.2d
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F30
-	WORD $0x4e3ed4fe // fadd v30.4s, v7.4s, v30.4s
-	FMOVQ F30, 0(R16)
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F30
-	WORD $0x4e3ed73e // fadd v30.4s, v25.4s, v30.4s
-	FMOVQ F30, 0(R17)
-	ADD R19<<2, R24, R19
-	FMOVQ 0(R19), F30
-	WORD $0x4e3ed7fe // fadd v30.4s, v31.4s, v30.4s
-	FMOVQ F30, 0(R19)
-	ADD R20<<2, R24, R20
-	FMOVQ 0(R20), F30
-	WORD $0x4e3ed55e // fadd v30.4s, v10.4s, v30.4s
-	FMOVQ F30, 0(R20)
-	WORD $0x4e8b29de // trn1 v30.4s, v14.4s, v11.4s
-	WORD $0x4e8b69cb // trn2 v11.4s, v14.4s, v11.4s
-	WORD $0x4e89692e // trn2 v14.4s, v9.4s, v9.4s
-	WORD $0x4ec93bca // zip1 v10.2d, v30.2d, v9.2d
-	WORD $0x4ece397f // zip1 v31.2d, v11.2d, v14.2d
-	WORD $0x4ec97bde // zip2 v30.2d, v30.2d, v9.2d
-	WORD $0x4ece796e // zip2 v14.2d, v11.2d, v14.2d
-	FMOVQ 16(R16), F11
-	WORD $0x4e2bd54b // fadd v11.4s, v10.4s, v11.4s
-	FMOVQ F11, 16(R16)
-	FMOVQ 16(R17), F11
-	WORD $0x4e2bd7eb // fadd v11.4s, v31.4s, v11.4s
-	FMOVQ F11, 16(R17)
-	FMOVQ 16(R19), F11
-	WORD $0x4e2bd7cb // fadd v11.4s, v30.4s, v11.4s
-	FMOVQ F11, 16(R19)
-	FMOVQ 16(R20), F11
-	WORD $0x4e2bd5cb // fadd v11.4s, v14.4s, v11.4s
-	FMOVQ F11, 16(R20)
-	WORD $0x4e9c298b // trn1 v11.4s, v12.4s, v28.4s
-	WORD $0x4e9c699c // trn2 v28.4s, v12.4s, v28.4s
-	WORD $0x4e956aac // trn2 v12.4s, v21.4s, v21.4s
-	WORD $0x4ed5396e // zip1 v14.2d, v11.2d, v21.2d
-	WORD $0x4ecc3b9e // zip1 v30.2d, v28.2d, v12.2d
-	WORD $0x4ed5796b // zip2 v11.2d, v11.2d, v21.2d
-	WORD $0x4ecc7b8c // zip2 v12.2d, v28.2d, v12.2d
-	FMOVQ 32(R16), F28
-	WORD $0x4e3cd5dc // fadd v28.4s, v14.4s, v28.4s
-	FMOVQ F28, 32(R16)
-	FMOVQ 32(R17), F28
-	WORD $0x4e3cd7dc // fadd v28.4s, v30.4s, v28.4s
-	FMOVQ F28, 32(R17)
-	FMOVQ 32(R19), F28
-	WORD $0x4e3cd57c // fadd v28.4s, v11.4s, v28.4s
-	FMOVQ F28, 32(R19)
-	FMOVQ 32(R20), F28
-	WORD $0x4e3cd59c // fadd v28.4s, v12.4s, v28.4s
-	FMOVQ F28, 32(R20)
-	ADD $16, R22
-	SUB $1, R21
-	CBNZ R21, partners
-	MOVWU 0(R23), R21
-	ADD R21<<2, R24, R21
-	FMOVQ 0(R21), F29
-	FMOVQ 864(RSP), F26
-	FMOVQ 880(RSP), F23
-	FMOVQ 896(RSP), F28
-	WORD $0x4e972b4c // trn1 v12.4s, v26.4s, v23.4s
-	WORD $0x4e976b57 // trn2 v23.4s, v26.4s, v23.4s
-	WORD $0x4e9c6b9a // trn2 v26.4s, v28.4s, v28.4s
-	WORD $0x4edc398b // zip1 v11.2d, v12.2d, v28.2d
-	WORD $0x4eda3afe // zip1 v30.2d, v23.2d, v26.2d
-	WORD $0x4edc798c // zip2 v12.2d, v12.2d, v28.2d
-	WORD $0x4eda7afa // zip2 v26.2d, v23.2d, v26.2d
-	WORD $0x4e3ed57e // fadd v30.4s, v11.4s, v30.4s
-	WORD $0x4e3ad59a // fadd v26.4s, v12.4s, v26.4s
-	WORD $0x4e3ad7da // fadd v26.4s, v30.4s, v26.4s
-	WORD $0x4ebad7bd // fsub v29.4s, v29.4s, v26.4s
-	FMOVQ F29, 0(R21)
-	FMOVQ 16(R21), F29
-	FMOVQ 912(RSP), F26
-	FMOVQ 928(RSP), F30
-	FMOVQ 944(RSP), F12
-	WORD $0x4e9e2b4b // trn1 v11.4s, v26.4s, v30.4s
-	WORD $0x4e9e6b5e // trn2 v30.4s, v26.4s, v30.4s
-	WORD $0x4e8c699a // trn2 v26.4s, v12.4s, v12.4s
-	WORD $0x4ecc3977 // zip1 v23.2d, v11.2d, v12.2d
-	WORD $0x4eda3bdc // zip1 v28.2d, v30.2d, v26.2d
-	WORD $0x4ecc796b // zip2 v11.2d, v11.2d, v12.2d
-	WORD $0x4eda7bda // zip2 v26.2d, v30.2d, v26.2d
-	WORD $0x4e3cd6fc // fadd v28.4s, v23.4s, v28.4s
-	WORD $0x4e3ad57a // fadd v26.4s, v11.4s, v26.4s
-	WORD $0x4e3ad79a // fadd v26.4s, v28.4s, v26.4s
-	WORD $0x4ebad7bd // fsub v29.4s, v29.4s, v26.4s
-	FMOVQ F29, 16(R21)
-	FMOVQ 32(R21), F29
-	FMOVQ 960(RSP), F26
-	FMOVQ 976(RSP), F28
-	FMOVQ 992(RSP), F11
-	WORD $0x4e9c2b57 // trn1 v23.4s, v26.4s, v28.4s
-	WORD $0x4e9c6b5c // trn2 v28.4s, v26.4s, v28.4s
-	WORD $0x4e8b697a // trn2 v26.4s, v11.4s, v11.4s
-	WORD $0x4ecb3afe // zip1 v30.2d, v23.2d, v11.2d
-	WORD $0x4eda3b8c // zip1 v12.2d, v28.2d, v26.2d
-	WORD $0x4ecb7af7 // zip2 v23.2d, v23.2d, v11.2d
-	WORD $0x4eda7b9a // zip2 v26.2d, v28.2d, v26.2d
-	WORD $0x4e2cd7cc // fadd v12.4s, v30.4s, v12.4s
-	WORD $0x4e3ad6fa // fadd v26.4s, v23.4s, v26.4s
-	WORD $0x4e3ad59a // fadd v26.4s, v12.4s, v26.4s
-	WORD $0x4ebad7bd // fsub v29.4s, v29.4s, v26.4s
-	FMOVQ F29, 32(R21)
-	MOVWU 4(R23), R21
-	MOVWU 8(R23), R20
-	SUB R20, R21
-	MOVD $0x10, R20
-	MUL R20, R21
-	ADD R21, R22
-	PRFM 960(R22), PLDL1KEEP
-	PRFM 896(R22), PLDL1KEEP
-	FMOVQ 1008(RSP), F29
-	FMOVQ 1024(RSP), F26
-	FMOVQ 1024(RSP), F12
-	WORD $0x4e9a2bb7 // trn1 v23.4s, v29.4s, v26.4s
-	WORD $0x4e9a6bba // trn2 v26.4s, v29.4s, v26.4s
-	WORD $0x4e8c699d // trn2 v29.4s, v12.4s, v12.4s
-	WORD $0x4ecc3afe // zip1 v30.2d, v23.2d, v12.2d
-	WORD $0x4edd3b5c // zip1 v28.2d, v26.2d, v29.2d
-	WORD $0x4ecc7af7 // zip2 v23.2d, v23.2d, v12.2d
-	WORD $0x4edd7b5d // zip2 v29.2d, v26.2d, v29.2d
-	WORD $0x4e3cd7dc // fadd v28.4s, v30.4s, v28.4s
-	WORD $0x4e3dd6fd // fadd v29.4s, v23.4s, v29.4s
-	WORD $0x4e3dd79d // fadd v29.4s, v28.4s, v29.4s
-	WORD $0x0e617bbd // fcvtl v29.2d, v29.2s
-	FMOVQ (pairArgs_energies+0)(R26), F28
-	WORD $0x4e7cd7bc // fadd v28.2d, v29.2d, v28.2d
-	FMOVQ F28, (pairArgs_energies+0)(R26)
-	ADD $12, R23
-	MOVD 624(RSP), R21
-	SUB $1, R21
-	MOVD R21, 624(RSP)
-	CBNZ R21, row
-	RET
-
-TEXT ·rigidPruningNEON(SB), $1040-8
-	MOVD args+0(FP), R26
-	FMOVS (pairArgs_cutoff2+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 16(RSP)
-	FMOVS (pairArgs_field+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 32(RSP)
-	FMOVS (pairArgs_fieldEnergy+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 48(RSP)
-	FMOVS (pairArgs_fieldShift+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 64(RSP)
-	FMOVS (pairArgs_ljShift+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 80(RSP)
-	MOVD $0x3fd55555, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 96(RSP)
-	MOVD $0x3eaaaaab, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 112(RSP)
-	MOVD $0x3f800000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 128(RSP)
-	MOVD $0xc0000000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 144(RSP)
-	MOVD $0x3e2aaaab, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 160(RSP)
-	MOVD $0x3daaaaab, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 176(RSP)
-	MOVD (pairArgs_x+0)(R26), R25
-	MOVD (pairArgs_f+0)(R26), R24
-	MOVD (pairArgs_rows+0)(R26), R23
-	MOVD (pairArgs_entries+0)(R26), R22
-	FMOVS (pairArgs_near2+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 192(RSP)
-	FMOVS (pairArgs_charge+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVS (pairArgs_charge+4)(R26), F30
-	VDUP V30.S[0], V30.S4
-	FMOVS (pairArgs_charge+8)(R26), F29
-	VDUP V29.S[0], V29.S4
-	FMOVS (pairArgs_c6+0)(R26), F28
-	VDUP V28.S[0], V28.S4
-	FMOVS (pairArgs_c6+4)(R26), F27
-	VDUP V27.S[0], V27.S4
-	FMOVS (pairArgs_c6+8)(R26), F26
-	VDUP V26.S[0], V26.S4
-	FMOVS (pairArgs_c12+0)(R26), F25
-	VDUP V25.S[0], V25.S4
-	FMOVS (pairArgs_c12+4)(R26), F24
-	VDUP V24.S[0], V24.S4
-	FMOVS (pairArgs_c12+8)(R26), F23
-	VDUP V23.S[0], V23.S4
-	FMOVQ F31, 208(RSP)
-	FMOVQ F28, 224(RSP)
-	FMOVQ F25, 240(RSP)
-	FMOVQ F30, 256(RSP)
-	FMOVQ F27, 272(RSP)
-	FMOVQ F24, 288(RSP)
-	FMOVQ F29, 304(RSP)
-	FMOVQ F26, 320(RSP)
-	FMOVQ F23, 336(RSP)
-	FMOVS (pairArgs_charge+12)(R26), F23
-	VDUP V23.S[0], V23.S4
-	FMOVS (pairArgs_charge+16)(R26), F26
-	VDUP V26.S[0], V26.S4
-	FMOVS (pairArgs_charge+20)(R26), F29
-	VDUP V29.S[0], V29.S4
-	FMOVS (pairArgs_c6+12)(R26), F24
-	VDUP V24.S[0], V24.S4
-	FMOVS (pairArgs_c6+16)(R26), F27
-	VDUP V27.S[0], V27.S4
-	FMOVS (pairArgs_c6+20)(R26), F30
-	VDUP V30.S[0], V30.S4
-	FMOVS (pairArgs_c12+12)(R26), F25
-	VDUP V25.S[0], V25.S4
-	FMOVS (pairArgs_c12+16)(R26), F28
-	VDUP V28.S[0], V28.S4
-	FMOVS (pairArgs_c12+20)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F23, 352(RSP)
-	FMOVQ F24, 368(RSP)
-	FMOVQ F25, 384(RSP)
-	FMOVQ F26, 400(RSP)
-	FMOVQ F27, 416(RSP)
-	FMOVQ F28, 432(RSP)
-	FMOVQ F29, 448(RSP)
-	FMOVQ F30, 464(RSP)
-	FMOVQ F31, 480(RSP)
-	FMOVS (pairArgs_charge+24)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVS (pairArgs_charge+28)(R26), F30
-	VDUP V30.S[0], V30.S4
-	FMOVS (pairArgs_charge+32)(R26), F29
-	VDUP V29.S[0], V29.S4
-	FMOVS (pairArgs_c6+24)(R26), F28
-	VDUP V28.S[0], V28.S4
-	FMOVS (pairArgs_c6+28)(R26), F27
-	VDUP V27.S[0], V27.S4
-	FMOVS (pairArgs_c6+32)(R26), F26
-	VDUP V26.S[0], V26.S4
-	FMOVS (pairArgs_c12+24)(R26), F25
-	VDUP V25.S[0], V25.S4
-	FMOVS (pairArgs_c12+28)(R26), F24
-	VDUP V24.S[0], V24.S4
-	FMOVS (pairArgs_c12+32)(R26), F23
-	VDUP V23.S[0], V23.S4
-	FMOVQ F31, 496(RSP)
-	FMOVQ F28, 512(RSP)
-	FMOVQ F25, 528(RSP)
-	FMOVQ F30, 544(RSP)
-	FMOVQ F27, 560(RSP)
-	FMOVQ F24, 576(RSP)
-	FMOVQ F29, 592(RSP)
-	FMOVQ F26, 608(RSP)
-	FMOVQ F23, 624(RSP)
-	MOVD (pairArgs_rows+8)(R26), R21
-	MOVD R21, 640(RSP)
-
-row:
-	MOVD R22, R21
-	MOVD (pairArgs_far+0)(R26), R20
-	MOVWU 0(R23), R19
-	ADD R19<<2, R25, R19
-	FMOVS 0(R19), F23
-	VDUP V23.S[0], V23.S4
-	FMOVS 4(R19), F26
-	VDUP V26.S[0], V26.S4
-	FMOVS 8(R19), F29
-	VDUP V29.S[0], V29.S4
-	FMOVS 16(R19), F24
-	VDUP V24.S[0], V24.S4
-	WORD $0x4eb7d718 // fsub v24.4s, v24.4s, v23.4s
-	FMOVQ F24, 656(RSP)
-	FMOVQ 144(RSP), F27
-	WORD $0x6e3bdf1b // fmul v27.4s, v24.4s, v27.4s
-	FMOVQ F27, 672(RSP)
-	FMOVS 20(R19), F27
-	VDUP V27.S[0], V27.S4
-	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
-	FMOVQ F27, 688(RSP)
-	FMOVQ 144(RSP), F30
-	WORD $0x6e3edf7e // fmul v30.4s, v27.4s, v30.4s
-	FMOVQ F30, 704(RSP)
-	FMOVS 24(R19), F30
-	VDUP V30.S[0], V30.S4
-	WORD $0x4ebdd7de // fsub v30.4s, v30.4s, v29.4s
-	FMOVQ F30, 720(RSP)
-	FMOVQ 144(RSP), F25
-	WORD $0x6e39dfd9 // fmul v25.4s, v30.4s, v25.4s
-	FMOVQ F25, 736(RSP)
-	WORD $0x6e38df18 // fmul v24.4s, v24.4s, v24.4s
-	WORD $0x4e3bcf78 // fmla v24.4s, v27.4s, v27.4s
-	WORD $0x4e3ecfd8 // fmla v24.4s, v30.4s, v30.4s
-	FMOVQ F24, 752(RSP)
-	FMOVS 32(R19), F24
-	VDUP V24.S[0], V24.S4
-	WORD $0x4eb7d718 // fsub v24.4s, v24.4s, v23.4s
-	FMOVQ F24, 768(RSP)
-	FMOVQ 144(RSP), F30
-	WORD $0x6e3edf1e // fmul v30.4s, v24.4s, v30.4s
-	FMOVQ F30, 784(RSP)
-	FMOVS 36(R19), F30
-	VDUP V30.S[0], V30.S4
-	WORD $0x4ebad7de // fsub v30.4s, v30.4s, v26.4s
-	FMOVQ F30, 800(RSP)
-	FMOVQ 144(RSP), F27
-	WORD $0x6e3bdfdb // fmul v27.4s, v30.4s, v27.4s
-	FMOVQ F27, 816(RSP)
-	FMOVS 40(R19), F27
-	VDUP V27.S[0], V27.S4
-	WORD $0x4ebdd77b // fsub v27.4s, v27.4s, v29.4s
-	FMOVQ F27, 832(RSP)
-	FMOVQ 144(RSP), F25
-	WORD $0x6e39df79 // fmul v25.4s, v27.4s, v25.4s
-	FMOVQ F25, 848(RSP)
-	WORD $0x6e38df18 // fmul v24.4s, v24.4s, v24.4s
-	WORD $0x4e3ecfd8 // fmla v24.4s, v30.4s, v30.4s
-	WORD $0x4e3bcf78 // fmla v24.4s, v27.4s, v27.4s
-	FMOVQ F24, 864(RSP)
-	VMOVI $0, V24.B16
-	FMOVQ F24, 880(RSP)
-	VMOVI $0, V24.B16
-	FMOVQ F24, 896(RSP)
-	VMOVI $0, V24.B16
-	FMOVQ F24, 912(RSP)
-	VMOVI $0, V24.B16
-	FMOVQ F24, 928(RSP)
-	VMOVI $0, V24.B16
-	FMOVQ F24, 944(RSP)
-	VMOVI $0, V24.B16
-	FMOVQ F24, 960(RSP)
-	VMOVI $0, V24.B16
-	FMOVQ F24, 976(RSP)
-	VMOVI $0, V24.B16
-	FMOVQ F24, 992(RSP)
-	VMOVI $0, V24.B16
-	FMOVQ F24, 1008(RSP)
-	MOVWU 8(R23), R19
-
-partners:
-	PRFM 1024(R22), PLDL1KEEP
-	MOVWU 0(R22), R17
-	MOVWU 4(R22), R16
-	MOVWU 8(R22), R15
-	MOVWU 12(R22), R14
-	ADD R17<<2, R25, R17
-	FMOVQ 0(R17), F24
-	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F27
-	ADD R15<<2, R25, R15
-	FMOVQ 0(R15), F30
-	ADD R14<<2, R25, R14
-	FMOVQ 0(R14), F25
-	WORD $0x4e9b2b1c // trn1 v28.4s, v24.4s, v27.4s
-	WORD $0x4e992bdf // trn1 v31.4s, v30.4s, v25.4s
-	WORD $0x4e9b6b1b // trn2 v27.4s, v24.4s, v27.4s
-	WORD $0x4e996bd9 // trn2 v25.4s, v30.4s, v25.4s
-	WORD $0x4edf3b9e // zip1 v30.2d, v28.2d, v31.2d
-	WORD $0x4ed93b79 // zip1 v25.2d, v27.2d, v25.2d
-	WORD $0x4edf7b9f // zip2 v31.2d, v28.2d, v31.2d
-	FMOVQ 16(R17), F28
-	FMOVQ 16(R16), F27
-	FMOVQ 16(R15), F24
-	FMOVQ 16(R14), F22
-	WORD $0x4e9b2b95 // trn1 v21.4s, v28.4s, v27.4s
-	WORD $0x4e962b14 // trn1 v20.4s, v24.4s, v22.4s
-	WORD $0x4e9b6b9b // trn2 v27.4s, v28.4s, v27.4s
-	WORD $0x4e966b16 // trn2 v22.4s, v24.4s, v22.4s
-	WORD $0x4ed43ab8 // zip1 v24.2d, v21.2d, v20.2d
-	WORD $0x4ed63b76 // zip1 v22.2d, v27.2d, v22.2d
-	WORD $0x4ed47ab4 // zip2 v20.2d, v21.2d, v20.2d
-	FMOVQ 32(R17), F21
-	FMOVQ 32(R16), F27
-	FMOVQ 32(R15), F28
-	FMOVQ 32(R14), F19
-	WORD $0x4e9b2ab2 // trn1 v18.4s, v21.4s, v27.4s
-	WORD $0x4e932b91 // trn1 v17.4s, v28.4s, v19.4s
-	WORD $0x4e9b6abb // trn2 v27.4s, v21.4s, v27.4s
-	WORD $0x4e936b93 // trn2 v19.4s, v28.4s, v19.4s
-	WORD $0x4ed13a5c // zip1 v28.2d, v18.2d, v17.2d
-	WORD $0x4ed33b73 // zip1 v19.2d, v27.2d, v19.2d
-	WORD $0x4ed17a51 // zip2 v17.2d, v18.2d, v17.2d
-	WORD $0x4eb7d7de // fsub v30.4s, v30.4s, v23.4s
-	WORD $0x4ebad739 // fsub v25.4s, v25.4s, v26.4s
-	WORD $0x4ebdd7ff // fsub v31.4s, v31.4s, v29.4s
-	WORD $0x6e3edfd2 // fmul v18.4s, v30.4s, v30.4s
-	WORD $0x4e39cf32 // fmla v18.4s, v25.4s, v25.4s
-	WORD $0x4e3fcff2 // fmla v18.4s, v31.4s, v31.4s
-	FMOVQ 752(RSP), F27
-	FMOVQ 672(RSP), F21
-	WORD $0x4e35cfdb // fmla v27.4s, v30.4s, v21.4s
-	FMOVQ 704(RSP), F21
-	WORD $0x4e35cf3b // fmla v27.4s, v25.4s, v21.4s
-	FMOVQ 736(RSP), F21
-	WORD $0x4e35cffb // fmla v27.4s, v31.4s, v21.4s
-	WORD $0x4e32d77b // fadd v27.4s, v27.4s, v18.4s
-	FMOVQ 864(RSP), F21
-	FMOVQ 784(RSP), F16
-	WORD $0x4e30cfd5 // fmla v21.4s, v30.4s, v16.4s
-	FMOVQ 816(RSP), F16
-	WORD $0x4e30cf35 // fmla v21.4s, v25.4s, v16.4s
-	FMOVQ 848(RSP), F16
-	WORD $0x4e30cff5 // fmla v21.4s, v31.4s, v16.4s
-	WORD $0x4e32d6b5 // fadd v21.4s, v21.4s, v18.4s
-	WORD $0x4eb7d718 // fsub v24.4s, v24.4s, v23.4s
-	WORD $0x4ebad6d6 // fsub v22.4s, v22.4s, v26.4s
-	WORD $0x4ebdd694 // fsub v20.4s, v20.4s, v29.4s
-	WORD $0x6e38df10 // fmul v16.4s, v24.4s, v24.4s
-	WORD $0x4e36ced0 // fmla v16.4s, v22.4s, v22.4s
-	WORD $0x4e34ce90 // fmla v16.4s, v20.4s, v20.4s
-	FMOVQ 752(RSP), F15
-	FMOVQ 672(RSP), F14
-	WORD $0x4e2ecf0f // fmla v15.4s, v24.4s, v14.4s
-	FMOVQ 704(RSP), F14
-	WORD $0x4e2ececf // fmla v15.4s, v22.4s, v14.4s
-	FMOVQ 736(RSP), F14
-	WORD $0x4e2ece8f // fmla v15.4s, v20.4s, v14.4s
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	FMOVQ 864(RSP), F14
-	FMOVQ 784(RSP), F13
-	WORD $0x4e2dcf0e // fmla v14.4s, v24.4s, v13.4s
-	FMOVQ 816(RSP), F13
-	WORD $0x4e2dcece // fmla v14.4s, v22.4s, v13.4s
-	FMOVQ 848(RSP), F13
-	WORD $0x4e2dce8e // fmla v14.4s, v20.4s, v13.4s
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	WORD $0x4eb7d79c // fsub v28.4s, v28.4s, v23.4s
-	WORD $0x4ebad673 // fsub v19.4s, v19.4s, v26.4s
-	WORD $0x4ebdd631 // fsub v17.4s, v17.4s, v29.4s
-	WORD $0x6e3cdf8d // fmul v13.4s, v28.4s, v28.4s
-	WORD $0x4e33ce6d // fmla v13.4s, v19.4s, v19.4s
-	WORD $0x4e31ce2d // fmla v13.4s, v17.4s, v17.4s
-	FMOVQ 752(RSP), F12
-	FMOVQ 672(RSP), F11
-	WORD $0x4e2bcf8c // fmla v12.4s, v28.4s, v11.4s
-	FMOVQ 704(RSP), F11
-	WORD $0x4e2bce6c // fmla v12.4s, v19.4s, v11.4s
-	FMOVQ 736(RSP), F11
-	WORD $0x4e2bce2c // fmla v12.4s, v17.4s, v11.4s
-	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
-	FMOVQ 864(RSP), F11
-	FMOVQ 784(RSP), F10
-	WORD $0x4e2acf8b // fmla v11.4s, v28.4s, v10.4s
-	FMOVQ 816(RSP), F10
-	WORD $0x4e2ace6b // fmla v11.4s, v19.4s, v10.4s
-	FMOVQ 848(RSP), F10
-	WORD $0x4e2ace2b // fmla v11.4s, v17.4s, v10.4s
-	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
 	WORD $0x4ebbf64a // fmin v10.4s, v18.4s, v27.4s
 	WORD $0x4eb5f54a // fmin v10.4s, v10.4s, v21.4s
 	WORD $0x4eaff609 // fmin v9.4s, v16.4s, v15.4s
@@ -4454,7 +4436,7 @@ partners:
 	WORD $0x4eabf508 // fmin v8.4s, v8.4s, v11.4s
 	WORD $0x4ea8f528 // fmin v8.4s, v9.4s, v8.4s
 	WORD $0x4ea8f548 // fmin v8.4s, v10.4s, v8.4s
-	FMOVQ F8, 1024(RSP)
+	FMOVQ F8, 1008(RSP)
 	FMOVQ 16(RSP), F8
 	WORD $0x6eb2e508 // fcmgt v8.4s, v8.4s, v18.4s
 	WORD $0x6ea1da4a // frsqrte v10.4s, v18.4s
@@ -4467,7 +4449,7 @@ partners:
 	WORD $0x4eaace47 // fmls v7.4s, v18.4s, v10.4s
 	FMOVQ 32(RSP), F18
 	WORD $0x4e27cd32 // fmla v18.4s, v9.4s, v7.4s
-	FMOVQ 208(RSP), F9
+	FMOVQ 192(RSP), F9
 	WORD $0x6e29de49 // fmul v9.4s, v18.4s, v9.4s
 	WORD $0x4e281d29 // and v9.16b, v9.16b, v8.16b
 	FMOVQ 112(RSP), F18
@@ -4486,7 +4468,7 @@ partners:
 	WORD $0x4eaacf66 // fmls v6.4s, v27.4s, v10.4s
 	FMOVQ 32(RSP), F27
 	WORD $0x4e26ccfb // fmla v27.4s, v7.4s, v6.4s
-	FMOVQ 352(RSP), F7
+	FMOVQ 336(RSP), F7
 	WORD $0x6e27df67 // fmul v7.4s, v27.4s, v7.4s
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	FMOVQ 112(RSP), F27
@@ -4494,9 +4476,9 @@ partners:
 	WORD $0x6e2adf7b // fmul v27.4s, v27.4s, v10.4s
 	WORD $0x4e281f7b // and v27.16b, v27.16b, v8.16b
 	WORD $0x6e32de48 // fmul v8.4s, v18.4s, v18.4s
-	FMOVQ 240(RSP), F10
+	FMOVQ 224(RSP), F10
 	WORD $0x6e2ade4a // fmul v10.4s, v18.4s, v10.4s
-	FMOVQ 224(RSP), F18
+	FMOVQ 208(RSP), F18
 	WORD $0x4e28cd52 // fmla v18.4s, v10.4s, v8.4s
 	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
 	WORD $0x4e28ce49 // fmla v9.4s, v18.4s, v8.4s
@@ -4512,7 +4494,7 @@ partners:
 	WORD $0x4eb2cea6 // fmls v6.4s, v21.4s, v18.4s
 	FMOVQ 32(RSP), F21
 	WORD $0x4e26cd55 // fmla v21.4s, v10.4s, v6.4s
-	FMOVQ 496(RSP), F10
+	FMOVQ 480(RSP), F10
 	WORD $0x6e2adeaa // fmul v10.4s, v21.4s, v10.4s
 	WORD $0x4e281d4a // and v10.16b, v10.16b, v8.16b
 	FMOVQ 112(RSP), F21
@@ -4520,9 +4502,9 @@ partners:
 	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
 	WORD $0x4e281eb5 // and v21.16b, v21.16b, v8.16b
 	WORD $0x6e3bdf68 // fmul v8.4s, v27.4s, v27.4s
-	FMOVQ 384(RSP), F18
+	FMOVQ 368(RSP), F18
 	WORD $0x6e32df72 // fmul v18.4s, v27.4s, v18.4s
-	FMOVQ 368(RSP), F27
+	FMOVQ 352(RSP), F27
 	WORD $0x4e28ce5b // fmla v27.4s, v18.4s, v8.4s
 	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
 	WORD $0x4e28cf67 // fmla v7.4s, v27.4s, v8.4s
@@ -4538,7 +4520,7 @@ partners:
 	WORD $0x4ebbce06 // fmls v6.4s, v16.4s, v27.4s
 	FMOVQ 32(RSP), F16
 	WORD $0x4e26ce50 // fmla v16.4s, v18.4s, v6.4s
-	FMOVQ 256(RSP), F18
+	FMOVQ 240(RSP), F18
 	WORD $0x6e32de12 // fmul v18.4s, v16.4s, v18.4s
 	WORD $0x4e281e52 // and v18.16b, v18.16b, v8.16b
 	FMOVQ 112(RSP), F16
@@ -4546,9 +4528,9 @@ partners:
 	WORD $0x6e3bde10 // fmul v16.4s, v16.4s, v27.4s
 	WORD $0x4e281e10 // and v16.16b, v16.16b, v8.16b
 	WORD $0x6e35dea8 // fmul v8.4s, v21.4s, v21.4s
-	FMOVQ 528(RSP), F27
+	FMOVQ 512(RSP), F27
 	WORD $0x6e3bdebb // fmul v27.4s, v21.4s, v27.4s
-	FMOVQ 512(RSP), F21
+	FMOVQ 496(RSP), F21
 	WORD $0x4e28cf75 // fmla v21.4s, v27.4s, v8.4s
 	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
 	WORD $0x4e28ceaa // fmla v10.4s, v21.4s, v8.4s
@@ -4564,7 +4546,7 @@ partners:
 	WORD $0x4eb5cde6 // fmls v6.4s, v15.4s, v21.4s
 	FMOVQ 32(RSP), F15
 	WORD $0x4e26cf6f // fmla v15.4s, v27.4s, v6.4s
-	FMOVQ 400(RSP), F27
+	FMOVQ 384(RSP), F27
 	WORD $0x6e3bddfb // fmul v27.4s, v15.4s, v27.4s
 	WORD $0x4e281f7b // and v27.16b, v27.16b, v8.16b
 	FMOVQ 112(RSP), F15
@@ -4572,9 +4554,9 @@ partners:
 	WORD $0x6e35ddef // fmul v15.4s, v15.4s, v21.4s
 	WORD $0x4e281def // and v15.16b, v15.16b, v8.16b
 	WORD $0x6e30de08 // fmul v8.4s, v16.4s, v16.4s
-	FMOVQ 288(RSP), F21
+	FMOVQ 272(RSP), F21
 	WORD $0x6e35de15 // fmul v21.4s, v16.4s, v21.4s
-	FMOVQ 272(RSP), F16
+	FMOVQ 256(RSP), F16
 	WORD $0x4e28ceb0 // fmla v16.4s, v21.4s, v8.4s
 	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
 	WORD $0x4e28ce12 // fmla v18.4s, v16.4s, v8.4s
@@ -4590,7 +4572,7 @@ partners:
 	WORD $0x4eb0cdc6 // fmls v6.4s, v14.4s, v16.4s
 	FMOVQ 32(RSP), F14
 	WORD $0x4e26ceae // fmla v14.4s, v21.4s, v6.4s
-	FMOVQ 544(RSP), F21
+	FMOVQ 528(RSP), F21
 	WORD $0x6e35ddd5 // fmul v21.4s, v14.4s, v21.4s
 	WORD $0x4e281eb5 // and v21.16b, v21.16b, v8.16b
 	FMOVQ 112(RSP), F14
@@ -4598,9 +4580,9 @@ partners:
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD $0x4e281dce // and v14.16b, v14.16b, v8.16b
 	WORD $0x6e2fdde8 // fmul v8.4s, v15.4s, v15.4s
-	FMOVQ 432(RSP), F16
+	FMOVQ 416(RSP), F16
 	WORD $0x6e30ddf0 // fmul v16.4s, v15.4s, v16.4s
-	FMOVQ 416(RSP), F15
+	FMOVQ 400(RSP), F15
 	WORD $0x4e28ce0f // fmla v15.4s, v16.4s, v8.4s
 	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
 	WORD $0x4e28cdfb // fmla v27.4s, v15.4s, v8.4s
@@ -4616,7 +4598,7 @@ partners:
 	WORD $0x4eafcda6 // fmls v6.4s, v13.4s, v15.4s
 	FMOVQ 32(RSP), F13
 	WORD $0x4e26ce0d // fmla v13.4s, v16.4s, v6.4s
-	FMOVQ 304(RSP), F16
+	FMOVQ 288(RSP), F16
 	WORD $0x6e30ddb0 // fmul v16.4s, v13.4s, v16.4s
 	WORD $0x4e281e10 // and v16.16b, v16.16b, v8.16b
 	FMOVQ 112(RSP), F13
@@ -4624,9 +4606,9 @@ partners:
 	WORD $0x6e2fddad // fmul v13.4s, v13.4s, v15.4s
 	WORD $0x4e281dad // and v13.16b, v13.16b, v8.16b
 	WORD $0x6e2eddc8 // fmul v8.4s, v14.4s, v14.4s
-	FMOVQ 576(RSP), F15
+	FMOVQ 560(RSP), F15
 	WORD $0x6e2fddcf // fmul v15.4s, v14.4s, v15.4s
-	FMOVQ 560(RSP), F14
+	FMOVQ 544(RSP), F14
 	WORD $0x4e28cdee // fmla v14.4s, v15.4s, v8.4s
 	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
 	WORD $0x4e28cdd5 // fmla v21.4s, v14.4s, v8.4s
@@ -4642,7 +4624,7 @@ partners:
 	WORD $0x4eaecd86 // fmls v6.4s, v12.4s, v14.4s
 	FMOVQ 32(RSP), F12
 	WORD $0x4e26cdec // fmla v12.4s, v15.4s, v6.4s
-	FMOVQ 448(RSP), F15
+	FMOVQ 432(RSP), F15
 	WORD $0x6e2fdd8f // fmul v15.4s, v12.4s, v15.4s
 	WORD $0x4e281def // and v15.16b, v15.16b, v8.16b
 	FMOVQ 112(RSP), F12
@@ -4650,9 +4632,9 @@ partners:
 	WORD $0x6e2edd8c // fmul v12.4s, v12.4s, v14.4s
 	WORD $0x4e281d8c // and v12.16b, v12.16b, v8.16b
 	WORD $0x6e2ddda8 // fmul v8.4s, v13.4s, v13.4s
-	FMOVQ 336(RSP), F14
+	FMOVQ 320(RSP), F14
 	WORD $0x6e2eddae // fmul v14.4s, v13.4s, v14.4s
-	FMOVQ 320(RSP), F13
+	FMOVQ 304(RSP), F13
 	WORD $0x4e28cdcd // fmla v13.4s, v14.4s, v8.4s
 	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
 	WORD $0x4e28cdb0 // fmla v16.4s, v13.4s, v8.4s
@@ -4668,7 +4650,7 @@ partners:
 	WORD $0x4eadcd66 // fmls v6.4s, v11.4s, v13.4s
 	FMOVQ 32(RSP), F11
 	WORD $0x4e26cdcb // fmla v11.4s, v14.4s, v6.4s
-	FMOVQ 592(RSP), F14
+	FMOVQ 576(RSP), F14
 	WORD $0x6e2edd6e // fmul v14.4s, v11.4s, v14.4s
 	WORD $0x4e281dce // and v14.16b, v14.16b, v8.16b
 	FMOVQ 112(RSP), F11
@@ -4676,127 +4658,127 @@ partners:
 	WORD $0x6e2ddd6b // fmul v11.4s, v11.4s, v13.4s
 	WORD $0x4e281d6b // and v11.16b, v11.16b, v8.16b
 	WORD $0x6e2cdd88 // fmul v8.4s, v12.4s, v12.4s
-	FMOVQ 480(RSP), F13
+	FMOVQ 464(RSP), F13
 	WORD $0x6e2ddd8d // fmul v13.4s, v12.4s, v13.4s
-	FMOVQ 464(RSP), F12
+	FMOVQ 448(RSP), F12
 	WORD $0x4e28cdac // fmla v12.4s, v13.4s, v8.4s
 	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
 	WORD $0x4e28cd8f // fmla v15.4s, v12.4s, v8.4s
 	WORD $0x6e2bdd68 // fmul v8.4s, v11.4s, v11.4s
-	FMOVQ 624(RSP), F12
+	FMOVQ 608(RSP), F12
 	WORD $0x6e2cdd6c // fmul v12.4s, v11.4s, v12.4s
-	FMOVQ 608(RSP), F11
+	FMOVQ 592(RSP), F11
 	WORD $0x4e28cd8b // fmla v11.4s, v12.4s, v8.4s
 	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
 	WORD $0x4e28cd6e // fmla v14.4s, v11.4s, v8.4s
 	WORD $0x6e3edd28 // fmul v8.4s, v9.4s, v30.4s
-	FMOVQ 880(RSP), F11
+	FMOVQ 864(RSP), F11
 	WORD $0x4e2bd50b // fadd v11.4s, v8.4s, v11.4s
-	FMOVQ 656(RSP), F12
+	FMOVQ 640(RSP), F12
 	WORD $0x4eacd7cc // fsub v12.4s, v30.4s, v12.4s
 	WORD $0x4e2ccce8 // fmla v8.4s, v7.4s, v12.4s
-	FMOVQ 928(RSP), F13
+	FMOVQ 912(RSP), F13
 	WORD $0x4e27cd8d // fmla v13.4s, v12.4s, v7.4s
-	FMOVQ 768(RSP), F12
+	FMOVQ 752(RSP), F12
 	WORD $0x4eacd7cc // fsub v12.4s, v30.4s, v12.4s
 	WORD $0x4e2ccd48 // fmla v8.4s, v10.4s, v12.4s
-	FMOVQ 976(RSP), F30
+	FMOVQ 960(RSP), F30
 	WORD $0x4e2acd9e // fmla v30.4s, v12.4s, v10.4s
 	WORD $0x6e38de4c // fmul v12.4s, v18.4s, v24.4s
 	WORD $0x4e2bd58b // fadd v11.4s, v12.4s, v11.4s
-	FMOVQ 656(RSP), F6
+	FMOVQ 640(RSP), F6
 	WORD $0x4ea6d706 // fsub v6.4s, v24.4s, v6.4s
 	WORD $0x4e26cf6c // fmla v12.4s, v27.4s, v6.4s
 	WORD $0x4e26cf6d // fmla v13.4s, v27.4s, v6.4s
-	FMOVQ 768(RSP), F6
+	FMOVQ 752(RSP), F6
 	WORD $0x4ea6d706 // fsub v6.4s, v24.4s, v6.4s
 	WORD $0x4e26ceac // fmla v12.4s, v21.4s, v6.4s
 	WORD $0x4e26cebe // fmla v30.4s, v21.4s, v6.4s
 	WORD $0x6e3cde06 // fmul v6.4s, v16.4s, v28.4s
 	WORD $0x4e2bd4cb // fadd v11.4s, v6.4s, v11.4s
-	FMOVQ 656(RSP), F24
+	FMOVQ 640(RSP), F24
 	WORD $0x4eb8d798 // fsub v24.4s, v28.4s, v24.4s
 	WORD $0x4e38cde6 // fmla v6.4s, v15.4s, v24.4s
 	WORD $0x4e38cded // fmla v13.4s, v15.4s, v24.4s
-	FMOVQ 768(RSP), F24
+	FMOVQ 752(RSP), F24
 	WORD $0x4eb8d798 // fsub v24.4s, v28.4s, v24.4s
 	WORD $0x4e38cdc6 // fmla v6.4s, v14.4s, v24.4s
 	WORD $0x4e38cdde // fmla v30.4s, v14.4s, v24.4s
-	FMOVQ F11, 880(RSP)
-	FMOVQ F13, 928(RSP)
-	FMOVQ F30, 976(RSP)
+	FMOVQ F11, 864(RSP)
+	FMOVQ F13, 912(RSP)
+	FMOVQ F30, 960(RSP)
 	WORD $0x6e39dd3e // fmul v30.4s, v9.4s, v25.4s
-	FMOVQ 896(RSP), F13
+	FMOVQ 880(RSP), F13
 	WORD $0x4e2dd7cd // fadd v13.4s, v30.4s, v13.4s
-	FMOVQ 688(RSP), F11
+	FMOVQ 672(RSP), F11
 	WORD $0x4eabd72b // fsub v11.4s, v25.4s, v11.4s
 	WORD $0x4e2bccfe // fmla v30.4s, v7.4s, v11.4s
-	FMOVQ 944(RSP), F24
+	FMOVQ 928(RSP), F24
 	WORD $0x4e27cd78 // fmla v24.4s, v11.4s, v7.4s
-	FMOVQ 800(RSP), F11
+	FMOVQ 784(RSP), F11
 	WORD $0x4eabd72b // fsub v11.4s, v25.4s, v11.4s
 	WORD $0x4e2bcd5e // fmla v30.4s, v10.4s, v11.4s
-	FMOVQ 992(RSP), F25
+	FMOVQ 976(RSP), F25
 	WORD $0x4e2acd79 // fmla v25.4s, v11.4s, v10.4s
 	WORD $0x6e36de4b // fmul v11.4s, v18.4s, v22.4s
 	WORD $0x4e2dd56d // fadd v13.4s, v11.4s, v13.4s
-	FMOVQ 688(RSP), F28
+	FMOVQ 672(RSP), F28
 	WORD $0x4ebcd6dc // fsub v28.4s, v22.4s, v28.4s
 	WORD $0x4e3ccf6b // fmla v11.4s, v27.4s, v28.4s
 	WORD $0x4e3ccf78 // fmla v24.4s, v27.4s, v28.4s
-	FMOVQ 800(RSP), F28
+	FMOVQ 784(RSP), F28
 	WORD $0x4ebcd6dc // fsub v28.4s, v22.4s, v28.4s
 	WORD $0x4e3cceab // fmla v11.4s, v21.4s, v28.4s
 	WORD $0x4e3cceb9 // fmla v25.4s, v21.4s, v28.4s
 	WORD $0x6e33de1c // fmul v28.4s, v16.4s, v19.4s
 	WORD $0x4e2dd78d // fadd v13.4s, v28.4s, v13.4s
-	FMOVQ 688(RSP), F22
+	FMOVQ 672(RSP), F22
 	WORD $0x4eb6d676 // fsub v22.4s, v19.4s, v22.4s
 	WORD $0x4e36cdfc // fmla v28.4s, v15.4s, v22.4s
 	WORD $0x4e36cdf8 // fmla v24.4s, v15.4s, v22.4s
-	FMOVQ 800(RSP), F22
+	FMOVQ 784(RSP), F22
 	WORD $0x4eb6d676 // fsub v22.4s, v19.4s, v22.4s
 	WORD $0x4e36cddc // fmla v28.4s, v14.4s, v22.4s
 	WORD $0x4e36cdd9 // fmla v25.4s, v14.4s, v22.4s
-	FMOVQ F13, 896(RSP)
-	FMOVQ F24, 944(RSP)
-	FMOVQ F25, 992(RSP)
+	FMOVQ F13, 880(RSP)
+	FMOVQ F24, 928(RSP)
+	FMOVQ F25, 976(RSP)
 	WORD $0x6e3fdd29 // fmul v9.4s, v9.4s, v31.4s
-	FMOVQ 912(RSP), F25
+	FMOVQ 896(RSP), F25
 	WORD $0x4e39d539 // fadd v25.4s, v9.4s, v25.4s
-	FMOVQ 720(RSP), F24
+	FMOVQ 704(RSP), F24
 	WORD $0x4eb8d7f8 // fsub v24.4s, v31.4s, v24.4s
 	WORD $0x4e38cce9 // fmla v9.4s, v7.4s, v24.4s
-	FMOVQ 960(RSP), F13
+	FMOVQ 944(RSP), F13
 	WORD $0x4e27cf0d // fmla v13.4s, v24.4s, v7.4s
-	FMOVQ 832(RSP), F24
+	FMOVQ 816(RSP), F24
 	WORD $0x4eb8d7f8 // fsub v24.4s, v31.4s, v24.4s
 	WORD $0x4e38cd49 // fmla v9.4s, v10.4s, v24.4s
-	FMOVQ 1008(RSP), F31
+	FMOVQ 992(RSP), F31
 	WORD $0x4e2acf1f // fmla v31.4s, v24.4s, v10.4s
 	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
 	WORD $0x4e39d659 // fadd v25.4s, v18.4s, v25.4s
-	FMOVQ 720(RSP), F24
+	FMOVQ 704(RSP), F24
 	WORD $0x4eb8d698 // fsub v24.4s, v20.4s, v24.4s
 	WORD $0x4e38cf72 // fmla v18.4s, v27.4s, v24.4s
 	WORD $0x4e38cf6d // fmla v13.4s, v27.4s, v24.4s
-	FMOVQ 832(RSP), F24
+	FMOVQ 816(RSP), F24
 	WORD $0x4eb8d698 // fsub v24.4s, v20.4s, v24.4s
 	WORD $0x4e38ceb2 // fmla v18.4s, v21.4s, v24.4s
 	WORD $0x4e38cebf // fmla v31.4s, v21.4s, v24.4s
 	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
 	WORD $0x4e39d619 // fadd v25.4s, v16.4s, v25.4s
-	FMOVQ 720(RSP), F24
+	FMOVQ 704(RSP), F24
 	WORD $0x4eb8d638 // fsub v24.4s, v17.4s, v24.4s
 	WORD $0x4e38cdf0 // fmla v16.4s, v15.4s, v24.4s
 	WORD $0x4e38cded // fmla v13.4s, v15.4s, v24.4s
-	FMOVQ 832(RSP), F24
+	FMOVQ 816(RSP), F24
 	WORD $0x4eb8d638 // fsub v24.4s, v17.4s, v24.4s
 	WORD $0x4e38cdd0 // fmla v16.4s, v14.4s, v24.4s
 	WORD $0x4e38cddf // fmla v31.4s, v14.4s, v24.4s
-	FMOVQ F25, 912(RSP)
-	FMOVQ F13, 960(RSP)
-	FMOVQ F31, 1008(RSP)
+	FMOVQ F25, 896(RSP)
+	FMOVQ F13, 944(RSP)
+	FMOVQ F31, 992(RSP)
 	MOVWU 0(R22), R14
 	MOVWU 4(R22), R15
 	MOVWU 8(R22), R16
@@ -4863,8 +4845,8 @@ partners:
 	WORD $0x4e3cd4dc // fadd v28.4s, v6.4s, v28.4s
 	FMOVQ F28, 32(R17)
 	FMOVQ 0(R22), F28
-	FMOVQ 1024(RSP), F6
-	FMOVQ 192(RSP), F11
+	FMOVQ 1008(RSP), F6
+	FMOVQ 176(RSP), F11
 	WORD $0x6ea6e56b // fcmgt v11.4s, v11.4s, v6.4s
 	MOVD $·packings(SB), R17
 	FMOVQ 256(R17), F30
@@ -4877,7 +4859,7 @@ partners:
 	WORD $0x4e1e039e // tbl v30.16b, { v28.16b }, v30.16b
 	FMOVQ F30, 0(R21)
 	ADD R16>>8, R21
-	FMOVQ 192(RSP), F30
+	FMOVQ 176(RSP), F30
 	WORD $0x6ea6e7de // fcmgt v30.4s, v30.4s, v6.4s
 	WORD $0x6e205bde // mvn v30.16b, v30.16b
 	MOVD $·packings(SB), R16
@@ -4897,9 +4879,9 @@ partners:
 	MOVWU 0(R23), R19
 	ADD R19<<2, R24, R19
 	FMOVQ 0(R19), F29
-	FMOVQ 880(RSP), F26
-	FMOVQ 896(RSP), F23
-	FMOVQ 912(RSP), F6
+	FMOVQ 864(RSP), F26
+	FMOVQ 880(RSP), F23
+	FMOVQ 896(RSP), F6
 	WORD $0x4e972b5c // trn1 v28.4s, v26.4s, v23.4s
 	WORD $0x4e976b57 // trn2 v23.4s, v26.4s, v23.4s
 	WORD $0x4e8668da // trn2 v26.4s, v6.4s, v6.4s
@@ -4913,9 +4895,9 @@ partners:
 	WORD $0x4ebad7bd // fsub v29.4s, v29.4s, v26.4s
 	FMOVQ F29, 0(R19)
 	FMOVQ 16(R19), F29
-	FMOVQ 928(RSP), F26
-	FMOVQ 944(RSP), F11
-	FMOVQ 960(RSP), F28
+	FMOVQ 912(RSP), F26
+	FMOVQ 928(RSP), F11
+	FMOVQ 944(RSP), F28
 	WORD $0x4e8b2b5e // trn1 v30.4s, v26.4s, v11.4s
 	WORD $0x4e8b6b4b // trn2 v11.4s, v26.4s, v11.4s
 	WORD $0x4e9c6b9a // trn2 v26.4s, v28.4s, v28.4s
@@ -4929,9 +4911,9 @@ partners:
 	WORD $0x4ebad7bd // fsub v29.4s, v29.4s, v26.4s
 	FMOVQ F29, 16(R19)
 	FMOVQ 32(R19), F29
-	FMOVQ 976(RSP), F26
-	FMOVQ 992(RSP), F6
-	FMOVQ 1008(RSP), F30
+	FMOVQ 960(RSP), F26
+	FMOVQ 976(RSP), F6
+	FMOVQ 992(RSP), F30
 	WORD $0x4e862b57 // trn1 v23.4s, v26.4s, v6.4s
 	WORD $0x4e866b46 // trn2 v6.4s, v26.4s, v6.4s
 	WORD $0x4e9e6bda // trn2 v26.4s, v30.4s, v30.4s
@@ -4964,13 +4946,13 @@ far:
 	BLT far
 	FMOVQ F29, 0(R22)
 	ADD $12, R23
-	MOVD 640(RSP), R19
+	MOVD 624(RSP), R19
 	SUB $1, R19
-	MOVD R19, 640(RSP)
+	MOVD R19, 624(RSP)
 	CBNZ R19, row
 	RET
 
-TEXT ·neutralForcesNEON(SB), $864-8
+TEXT ·neutralForcesNEON(SB), $848-8
 	MOVD args+0(FP), R26
 	FMOVS (pairArgs_cutoff2+0)(R26), F31
 	VDUP V31.S[0], V31.S4
@@ -4993,18 +4975,15 @@ TEXT ·neutralForcesNEON(SB), $864-8
 	MOVD $0x3eaaaaab, R25
 	VDUP R25, V31.S4
 	FMOVQ F31, 112(RSP)
-	MOVD $0x3f800000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 128(RSP)
 	MOVD $0xc0000000, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 144(RSP)
+	FMOVQ F31, 128(RSP)
 	MOVD $0x3e2aaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 160(RSP)
+	FMOVQ F31, 144(RSP)
 	MOVD $0x3daaaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 176(RSP)
+	FMOVQ F31, 160(RSP)
 	MOVD (pairArgs_x+0)(R26), R25
 	MOVD (pairArgs_f+0)(R26), R24
 	MOVD (pairArgs_rows+0)(R26), R23
@@ -5027,12 +5006,12 @@ TEXT ·neutralForcesNEON(SB), $864-8
 	VDUP V27.S[0], V27.S4
 	FMOVS (pairArgs_c12+8)(R26), F26
 	VDUP V26.S[0], V26.S4
-	FMOVQ F31, 192(RSP)
-	FMOVQ F28, 208(RSP)
-	FMOVQ F30, 224(RSP)
-	FMOVQ F27, 240(RSP)
-	FMOVQ F29, 256(RSP)
-	FMOVQ F26, 272(RSP)
+	FMOVQ F31, 176(RSP)
+	FMOVQ F28, 192(RSP)
+	FMOVQ F30, 208(RSP)
+	FMOVQ F27, 224(RSP)
+	FMOVQ F29, 240(RSP)
+	FMOVQ F26, 256(RSP)
 	FMOVS (pairArgs_charge+12)(R26), F26
 	VDUP V26.S[0], V26.S4
 	FMOVS (pairArgs_charge+16)(R26), F26
@@ -5051,12 +5030,12 @@ TEXT ·neutralForcesNEON(SB), $864-8
 	VDUP V28.S[0], V28.S4
 	FMOVS (pairArgs_c12+20)(R26), F31
 	VDUP V31.S[0], V31.S4
-	FMOVQ F26, 288(RSP)
-	FMOVQ F30, 304(RSP)
-	FMOVQ F29, 320(RSP)
-	FMOVQ F28, 336(RSP)
-	FMOVQ F27, 352(RSP)
-	FMOVQ F31, 368(RSP)
+	FMOVQ F26, 272(RSP)
+	FMOVQ F30, 288(RSP)
+	FMOVQ F29, 304(RSP)
+	FMOVQ F28, 320(RSP)
+	FMOVQ F27, 336(RSP)
+	FMOVQ F31, 352(RSP)
 	FMOVS (pairArgs_charge+24)(R26), F31
 	VDUP V31.S[0], V31.S4
 	FMOVS (pairArgs_charge+28)(R26), F31
@@ -5075,14 +5054,14 @@ TEXT ·neutralForcesNEON(SB), $864-8
 	VDUP V30.S[0], V30.S4
 	FMOVS (pairArgs_c12+32)(R26), F26
 	VDUP V26.S[0], V26.S4
-	FMOVQ F31, 384(RSP)
-	FMOVQ F29, 400(RSP)
-	FMOVQ F27, 416(RSP)
-	FMOVQ F30, 432(RSP)
-	FMOVQ F28, 448(RSP)
-	FMOVQ F26, 464(RSP)
+	FMOVQ F31, 368(RSP)
+	FMOVQ F29, 384(RSP)
+	FMOVQ F27, 400(RSP)
+	FMOVQ F30, 416(RSP)
+	FMOVQ F28, 432(RSP)
+	FMOVQ F26, 448(RSP)
 	MOVD (pairArgs_rows+8)(R26), R26
-	MOVD R26, 480(RSP)
+	MOVD R26, 464(RSP)
 
 row:
 	MOVWU 0(R23), R26
@@ -5096,52 +5075,54 @@ row:
 	FMOVS 16(R26), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
-	FMOVQ F27, 496(RSP)
-	FMOVQ 144(RSP), F29
+	FMOVQ F27, 480(RSP)
+	FMOVQ 128(RSP), F29
 	WORD $0x6e3ddf7d // fmul v29.4s, v27.4s, v29.4s
-	FMOVQ F29, 512(RSP)
+	FMOVQ F29, 496(RSP)
 	FMOVS 20(R26), F29
 	VDUP V29.S[0], V29.S4
 	WORD $0x4ebcd7bd // fsub v29.4s, v29.4s, v28.4s
-	FMOVQ F29, 528(RSP)
-	FMOVQ 144(RSP), F31
+	FMOVQ F29, 512(RSP)
+	FMOVQ 128(RSP), F31
 	WORD $0x6e3fdfbf // fmul v31.4s, v29.4s, v31.4s
-	FMOVQ F31, 544(RSP)
+	FMOVQ F31, 528(RSP)
 	FMOVS 24(R26), F31
 	VDUP V31.S[0], V31.S4
 	WORD $0x4ebed7ff // fsub v31.4s, v31.4s, v30.4s
-	FMOVQ F31, 560(RSP)
-	FMOVQ 144(RSP), F25
+	FMOVQ F31, 544(RSP)
+	FMOVQ 128(RSP), F25
 	WORD $0x6e39dff9 // fmul v25.4s, v31.4s, v25.4s
-	FMOVQ F25, 576(RSP)
+	FMOVQ F25, 560(RSP)
 	WORD $0x6e3bdf7b // fmul v27.4s, v27.4s, v27.4s
 	WORD $0x4e3dcfbb // fmla v27.4s, v29.4s, v29.4s
 	WORD $0x4e3fcffb // fmla v27.4s, v31.4s, v31.4s
-	FMOVQ F27, 592(RSP)
+	FMOVQ F27, 576(RSP)
 	FMOVS 32(R26), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
-	FMOVQ F27, 608(RSP)
-	FMOVQ 144(RSP), F31
+	FMOVQ F27, 592(RSP)
+	FMOVQ 128(RSP), F31
 	WORD $0x6e3fdf7f // fmul v31.4s, v27.4s, v31.4s
-	FMOVQ F31, 624(RSP)
+	FMOVQ F31, 608(RSP)
 	FMOVS 36(R26), F31
 	VDUP V31.S[0], V31.S4
 	WORD $0x4ebcd7ff // fsub v31.4s, v31.4s, v28.4s
-	FMOVQ F31, 640(RSP)
-	FMOVQ 144(RSP), F29
+	FMOVQ F31, 624(RSP)
+	FMOVQ 128(RSP), F29
 	WORD $0x6e3ddffd // fmul v29.4s, v31.4s, v29.4s
-	FMOVQ F29, 656(RSP)
+	FMOVQ F29, 640(RSP)
 	FMOVS 40(R26), F29
 	VDUP V29.S[0], V29.S4
 	WORD $0x4ebed7bd // fsub v29.4s, v29.4s, v30.4s
-	FMOVQ F29, 672(RSP)
-	FMOVQ 144(RSP), F25
+	FMOVQ F29, 656(RSP)
+	FMOVQ 128(RSP), F25
 	WORD $0x6e39dfb9 // fmul v25.4s, v29.4s, v25.4s
-	FMOVQ F25, 688(RSP)
+	FMOVQ F25, 672(RSP)
 	WORD $0x6e3bdf7b // fmul v27.4s, v27.4s, v27.4s
 	WORD $0x4e3fcffb // fmla v27.4s, v31.4s, v31.4s
 	WORD $0x4e3dcfbb // fmla v27.4s, v29.4s, v29.4s
+	FMOVQ F27, 688(RSP)
+	VMOVI $0, V27.B16
 	FMOVQ F27, 704(RSP)
 	VMOVI $0, V27.B16
 	FMOVQ F27, 720(RSP)
@@ -5159,8 +5140,6 @@ row:
 	FMOVQ F27, 816(RSP)
 	VMOVI $0, V27.B16
 	FMOVQ F27, 832(RSP)
-	VMOVI $0, V27.B16
-	FMOVQ F27, 848(RSP)
 	MOVWU 8(R23), R26
 
 partners:
@@ -5212,20 +5191,20 @@ partners:
 	WORD $0x6e3fdff2 // fmul v18.4s, v31.4s, v31.4s
 	WORD $0x4e39cf32 // fmla v18.4s, v25.4s, v25.4s
 	WORD $0x4e37cef2 // fmla v18.4s, v23.4s, v23.4s
-	FMOVQ 592(RSP), F29
-	FMOVQ 512(RSP), F21
+	FMOVQ 576(RSP), F29
+	FMOVQ 496(RSP), F21
 	WORD $0x4e35cffd // fmla v29.4s, v31.4s, v21.4s
-	FMOVQ 544(RSP), F21
+	FMOVQ 528(RSP), F21
 	WORD $0x4e35cf3d // fmla v29.4s, v25.4s, v21.4s
-	FMOVQ 576(RSP), F21
+	FMOVQ 560(RSP), F21
 	WORD $0x4e35cefd // fmla v29.4s, v23.4s, v21.4s
 	WORD $0x4e32d7bd // fadd v29.4s, v29.4s, v18.4s
-	FMOVQ 704(RSP), F21
-	FMOVQ 624(RSP), F16
+	FMOVQ 688(RSP), F21
+	FMOVQ 608(RSP), F16
 	WORD $0x4e30cff5 // fmla v21.4s, v31.4s, v16.4s
-	FMOVQ 656(RSP), F16
+	FMOVQ 640(RSP), F16
 	WORD $0x4e30cf35 // fmla v21.4s, v25.4s, v16.4s
-	FMOVQ 688(RSP), F16
+	FMOVQ 672(RSP), F16
 	WORD $0x4e30cef5 // fmla v21.4s, v23.4s, v16.4s
 	WORD $0x4e32d6b5 // fadd v21.4s, v21.4s, v18.4s
 	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
@@ -5234,20 +5213,20 @@ partners:
 	WORD $0x6e3bdf70 // fmul v16.4s, v27.4s, v27.4s
 	WORD $0x4e36ced0 // fmla v16.4s, v22.4s, v22.4s
 	WORD $0x4e34ce90 // fmla v16.4s, v20.4s, v20.4s
-	FMOVQ 592(RSP), F15
-	FMOVQ 512(RSP), F14
+	FMOVQ 576(RSP), F15
+	FMOVQ 496(RSP), F14
 	WORD $0x4e2ecf6f // fmla v15.4s, v27.4s, v14.4s
-	FMOVQ 544(RSP), F14
+	FMOVQ 528(RSP), F14
 	WORD $0x4e2ececf // fmla v15.4s, v22.4s, v14.4s
-	FMOVQ 576(RSP), F14
+	FMOVQ 560(RSP), F14
 	WORD $0x4e2ece8f // fmla v15.4s, v20.4s, v14.4s
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	FMOVQ 704(RSP), F14
-	FMOVQ 624(RSP), F13
+	FMOVQ 688(RSP), F14
+	FMOVQ 608(RSP), F13
 	WORD $0x4e2dcf6e // fmla v14.4s, v27.4s, v13.4s
-	FMOVQ 656(RSP), F13
+	FMOVQ 640(RSP), F13
 	WORD $0x4e2dcece // fmla v14.4s, v22.4s, v13.4s
-	FMOVQ 688(RSP), F13
+	FMOVQ 672(RSP), F13
 	WORD $0x4e2dce8e // fmla v14.4s, v20.4s, v13.4s
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD $0x4ebad718 // fsub v24.4s, v24.4s, v26.4s
@@ -5256,249 +5235,231 @@ partners:
 	WORD $0x6e38df0d // fmul v13.4s, v24.4s, v24.4s
 	WORD $0x4e33ce6d // fmla v13.4s, v19.4s, v19.4s
 	WORD $0x4e31ce2d // fmla v13.4s, v17.4s, v17.4s
-	FMOVQ 592(RSP), F12
-	FMOVQ 512(RSP), F11
+	FMOVQ 576(RSP), F12
+	FMOVQ 496(RSP), F11
 	WORD $0x4e2bcf0c // fmla v12.4s, v24.4s, v11.4s
-	FMOVQ 544(RSP), F11
+	FMOVQ 528(RSP), F11
 	WORD $0x4e2bce6c // fmla v12.4s, v19.4s, v11.4s
-	FMOVQ 576(RSP), F11
+	FMOVQ 560(RSP), F11
 	WORD $0x4e2bce2c // fmla v12.4s, v17.4s, v11.4s
 	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
-	FMOVQ 704(RSP), F11
-	FMOVQ 624(RSP), F10
+	FMOVQ 688(RSP), F11
+	FMOVQ 608(RSP), F10
 	WORD $0x4e2acf0b // fmla v11.4s, v24.4s, v10.4s
-	FMOVQ 656(RSP), F10
+	FMOVQ 640(RSP), F10
 	WORD $0x4e2ace6b // fmla v11.4s, v19.4s, v10.4s
-	FMOVQ 688(RSP), F10
+	FMOVQ 672(RSP), F10
 	WORD $0x4e2ace2b // fmla v11.4s, v17.4s, v10.4s
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
 	FMOVQ 16(RSP), F10
 	WORD $0x6eb2e54a // fcmgt v10.4s, v10.4s, v18.4s
-	FMOVQ 128(RSP), F9
+	FMOVQ 192(RSP), F9
 	WORD $0x6e32fd29 // fdiv v9.4s, v9.4s, v18.4s
 	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
 	FMOVQ 16(RSP), F10
 	WORD $0x6ebde54a // fcmgt v10.4s, v10.4s, v29.4s
-	FMOVQ 128(RSP), F18
+	FMOVQ 288(RSP), F18
 	WORD $0x6e3dfe52 // fdiv v18.4s, v18.4s, v29.4s
 	WORD $0x4e2a1e52 // and v18.16b, v18.16b, v10.16b
 	WORD $0x6e29dd2a // fmul v10.4s, v9.4s, v9.4s
-	FMOVQ 208(RSP), F29
-	WORD $0x6e3ddd3d // fmul v29.4s, v9.4s, v29.4s
-	FMOVQ 192(RSP), F9
-	WORD $0x4e2acfa9 // fmla v9.4s, v29.4s, v10.4s
+	FMOVQ 176(RSP), F29
+	WORD $0x4e2acd3d // fmla v29.4s, v9.4s, v10.4s
 	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
-	WORD $0x6e2add2a // fmul v10.4s, v9.4s, v10.4s
-	FMOVQ 16(RSP), F9
-	WORD $0x6eb5e529 // fcmgt v9.4s, v9.4s, v21.4s
-	FMOVQ 128(RSP), F29
-	WORD $0x6e35ffbd // fdiv v29.4s, v29.4s, v21.4s
-	WORD $0x4e291fbd // and v29.16b, v29.16b, v9.16b
-	WORD $0x6e32de49 // fmul v9.4s, v18.4s, v18.4s
-	FMOVQ 304(RSP), F21
-	WORD $0x6e35de55 // fmul v21.4s, v18.4s, v21.4s
-	FMOVQ 288(RSP), F18
-	WORD $0x4e29ceb2 // fmla v18.4s, v21.4s, v9.4s
-	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
-	WORD $0x6e29de49 // fmul v9.4s, v18.4s, v9.4s
-	FMOVQ 16(RSP), F18
-	WORD $0x6eb0e652 // fcmgt v18.4s, v18.4s, v16.4s
-	FMOVQ 128(RSP), F21
-	WORD $0x6e30feb5 // fdiv v21.4s, v21.4s, v16.4s
-	WORD $0x4e321eb5 // and v21.16b, v21.16b, v18.16b
-	WORD $0x6e3ddfb2 // fmul v18.4s, v29.4s, v29.4s
-	FMOVQ 400(RSP), F16
-	WORD $0x6e30dfb0 // fmul v16.4s, v29.4s, v16.4s
-	FMOVQ 384(RSP), F29
-	WORD $0x4e32ce1d // fmla v29.4s, v16.4s, v18.4s
-	WORD $0x6e32de52 // fmul v18.4s, v18.4s, v18.4s
-	WORD $0x6e32dfb2 // fmul v18.4s, v29.4s, v18.4s
+	WORD $0x6e2adfaa // fmul v10.4s, v29.4s, v10.4s
 	FMOVQ 16(RSP), F29
-	WORD $0x6eafe7bd // fcmgt v29.4s, v29.4s, v15.4s
-	FMOVQ 128(RSP), F16
-	WORD $0x6e2ffe10 // fdiv v16.4s, v16.4s, v15.4s
-	WORD $0x4e3d1e10 // and v16.16b, v16.16b, v29.16b
-	WORD $0x6e35debd // fmul v29.4s, v21.4s, v21.4s
-	FMOVQ 240(RSP), F15
-	WORD $0x6e2fdeaf // fmul v15.4s, v21.4s, v15.4s
-	FMOVQ 224(RSP), F21
-	WORD $0x4e3dcdf5 // fmla v21.4s, v15.4s, v29.4s
+	WORD $0x6eb5e7bd // fcmgt v29.4s, v29.4s, v21.4s
+	FMOVQ 384(RSP), F9
+	WORD $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD $0x4e3d1d29 // and v9.16b, v9.16b, v29.16b
+	WORD $0x6e32de5d // fmul v29.4s, v18.4s, v18.4s
+	FMOVQ 272(RSP), F21
+	WORD $0x4e3dce55 // fmla v21.4s, v18.4s, v29.4s
 	WORD $0x6e3ddfbd // fmul v29.4s, v29.4s, v29.4s
 	WORD $0x6e3ddebd // fmul v29.4s, v21.4s, v29.4s
 	FMOVQ 16(RSP), F21
-	WORD $0x6eaee6b5 // fcmgt v21.4s, v21.4s, v14.4s
-	FMOVQ 128(RSP), F15
-	WORD $0x6e2efdef // fdiv v15.4s, v15.4s, v14.4s
-	WORD $0x4e351def // and v15.16b, v15.16b, v21.16b
-	WORD $0x6e30de15 // fmul v21.4s, v16.4s, v16.4s
-	FMOVQ 336(RSP), F14
-	WORD $0x6e2ede0e // fmul v14.4s, v16.4s, v14.4s
-	FMOVQ 320(RSP), F16
-	WORD $0x4e35cdd0 // fmla v16.4s, v14.4s, v21.4s
+	WORD $0x6eb0e6b5 // fcmgt v21.4s, v21.4s, v16.4s
+	FMOVQ 224(RSP), F18
+	WORD $0x6e30fe52 // fdiv v18.4s, v18.4s, v16.4s
+	WORD $0x4e351e52 // and v18.16b, v18.16b, v21.16b
+	WORD $0x6e29dd35 // fmul v21.4s, v9.4s, v9.4s
+	FMOVQ 368(RSP), F16
+	WORD $0x4e35cd30 // fmla v16.4s, v9.4s, v21.4s
 	WORD $0x6e35deb5 // fmul v21.4s, v21.4s, v21.4s
 	WORD $0x6e35de15 // fmul v21.4s, v16.4s, v21.4s
 	FMOVQ 16(RSP), F16
-	WORD $0x6eade610 // fcmgt v16.4s, v16.4s, v13.4s
-	FMOVQ 128(RSP), F14
-	WORD $0x6e2dfdce // fdiv v14.4s, v14.4s, v13.4s
-	WORD $0x4e301dce // and v14.16b, v14.16b, v16.16b
-	WORD $0x6e2fddf0 // fmul v16.4s, v15.4s, v15.4s
-	FMOVQ 432(RSP), F13
-	WORD $0x6e2ddded // fmul v13.4s, v15.4s, v13.4s
-	FMOVQ 416(RSP), F15
-	WORD $0x4e30cdaf // fmla v15.4s, v13.4s, v16.4s
+	WORD $0x6eafe610 // fcmgt v16.4s, v16.4s, v15.4s
+	FMOVQ 320(RSP), F9
+	WORD $0x6e2ffd29 // fdiv v9.4s, v9.4s, v15.4s
+	WORD $0x4e301d29 // and v9.16b, v9.16b, v16.16b
+	WORD $0x6e32de50 // fmul v16.4s, v18.4s, v18.4s
+	FMOVQ 208(RSP), F15
+	WORD $0x4e30ce4f // fmla v15.4s, v18.4s, v16.4s
 	WORD $0x6e30de10 // fmul v16.4s, v16.4s, v16.4s
 	WORD $0x6e30ddf0 // fmul v16.4s, v15.4s, v16.4s
 	FMOVQ 16(RSP), F15
-	WORD $0x6eace5ef // fcmgt v15.4s, v15.4s, v12.4s
-	FMOVQ 128(RSP), F13
-	WORD $0x6e2cfdad // fdiv v13.4s, v13.4s, v12.4s
-	WORD $0x4e2f1dad // and v13.16b, v13.16b, v15.16b
-	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
-	FMOVQ 272(RSP), F12
-	WORD $0x6e2cddcc // fmul v12.4s, v14.4s, v12.4s
-	FMOVQ 256(RSP), F14
-	WORD $0x4e2fcd8e // fmla v14.4s, v12.4s, v15.4s
+	WORD $0x6eaee5ef // fcmgt v15.4s, v15.4s, v14.4s
+	FMOVQ 416(RSP), F18
+	WORD $0x6e2efe52 // fdiv v18.4s, v18.4s, v14.4s
+	WORD $0x4e2f1e52 // and v18.16b, v18.16b, v15.16b
+	WORD $0x6e29dd2f // fmul v15.4s, v9.4s, v9.4s
+	FMOVQ 304(RSP), F14
+	WORD $0x4e2fcd2e // fmla v14.4s, v9.4s, v15.4s
 	WORD $0x6e2fddef // fmul v15.4s, v15.4s, v15.4s
 	WORD $0x6e2fddcf // fmul v15.4s, v14.4s, v15.4s
 	FMOVQ 16(RSP), F14
-	WORD $0x6eabe5ce // fcmgt v14.4s, v14.4s, v11.4s
-	FMOVQ 128(RSP), F12
-	WORD $0x6e2bfd8c // fdiv v12.4s, v12.4s, v11.4s
-	WORD $0x4e2e1d8c // and v12.16b, v12.16b, v14.16b
-	WORD $0x6e2dddae // fmul v14.4s, v13.4s, v13.4s
-	FMOVQ 368(RSP), F11
-	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
-	FMOVQ 352(RSP), F13
-	WORD $0x4e2ecd6d // fmla v13.4s, v11.4s, v14.4s
+	WORD $0x6eade5ce // fcmgt v14.4s, v14.4s, v13.4s
+	FMOVQ 256(RSP), F9
+	WORD $0x6e2dfd29 // fdiv v9.4s, v9.4s, v13.4s
+	WORD $0x4e2e1d29 // and v9.16b, v9.16b, v14.16b
+	WORD $0x6e32de4e // fmul v14.4s, v18.4s, v18.4s
+	FMOVQ 400(RSP), F13
+	WORD $0x4e2ece4d // fmla v13.4s, v18.4s, v14.4s
 	WORD $0x6e2eddce // fmul v14.4s, v14.4s, v14.4s
 	WORD $0x6e2eddae // fmul v14.4s, v13.4s, v14.4s
-	WORD $0x6e2cdd8d // fmul v13.4s, v12.4s, v12.4s
-	FMOVQ 464(RSP), F11
-	WORD $0x6e2bdd8b // fmul v11.4s, v12.4s, v11.4s
-	FMOVQ 448(RSP), F12
-	WORD $0x4e2dcd6c // fmla v12.4s, v11.4s, v13.4s
+	FMOVQ 16(RSP), F13
+	WORD $0x6eace5ad // fcmgt v13.4s, v13.4s, v12.4s
+	FMOVQ 352(RSP), F18
+	WORD $0x6e2cfe52 // fdiv v18.4s, v18.4s, v12.4s
+	WORD $0x4e2d1e52 // and v18.16b, v18.16b, v13.16b
+	WORD $0x6e29dd2d // fmul v13.4s, v9.4s, v9.4s
+	FMOVQ 240(RSP), F12
+	WORD $0x4e2dcd2c // fmla v12.4s, v9.4s, v13.4s
 	WORD $0x6e2dddad // fmul v13.4s, v13.4s, v13.4s
 	WORD $0x6e2ddd8d // fmul v13.4s, v12.4s, v13.4s
-	WORD $0x6e3fdd4c // fmul v12.4s, v10.4s, v31.4s
-	FMOVQ 720(RSP), F11
-	WORD $0x4e2bd58b // fadd v11.4s, v12.4s, v11.4s
-	FMOVQ 496(RSP), F8
+	FMOVQ 16(RSP), F12
+	WORD $0x6eabe58c // fcmgt v12.4s, v12.4s, v11.4s
+	FMOVQ 448(RSP), F9
+	WORD $0x6e2bfd29 // fdiv v9.4s, v9.4s, v11.4s
+	WORD $0x4e2c1d29 // and v9.16b, v9.16b, v12.16b
+	WORD $0x6e32de4c // fmul v12.4s, v18.4s, v18.4s
+	FMOVQ 336(RSP), F11
+	WORD $0x4e2cce4b // fmla v11.4s, v18.4s, v12.4s
+	WORD $0x6e2cdd8c // fmul v12.4s, v12.4s, v12.4s
+	WORD $0x6e2cdd6c // fmul v12.4s, v11.4s, v12.4s
+	WORD $0x6e29dd2b // fmul v11.4s, v9.4s, v9.4s
+	FMOVQ 432(RSP), F18
+	WORD $0x4e2bcd32 // fmla v18.4s, v9.4s, v11.4s
+	WORD $0x6e2bdd6b // fmul v11.4s, v11.4s, v11.4s
+	WORD $0x6e2bde4b // fmul v11.4s, v18.4s, v11.4s
+	WORD $0x6e3fdd52 // fmul v18.4s, v10.4s, v31.4s
+	FMOVQ 704(RSP), F9
+	WORD $0x4e29d649 // fadd v9.4s, v18.4s, v9.4s
+	FMOVQ 480(RSP), F8
 	WORD $0x4ea8d7e8 // fsub v8.4s, v31.4s, v8.4s
-	WORD $0x4e28cd2c // fmla v12.4s, v9.4s, v8.4s
-	FMOVQ 768(RSP), F7
-	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
-	FMOVQ 608(RSP), F8
+	WORD $0x4e28cfb2 // fmla v18.4s, v29.4s, v8.4s
+	FMOVQ 752(RSP), F7
+	WORD $0x4e3dcd07 // fmla v7.4s, v8.4s, v29.4s
+	FMOVQ 592(RSP), F8
 	WORD $0x4ea8d7e8 // fsub v8.4s, v31.4s, v8.4s
-	WORD $0x4e28ce4c // fmla v12.4s, v18.4s, v8.4s
-	FMOVQ 816(RSP), F31
-	WORD $0x4e32cd1f // fmla v31.4s, v8.4s, v18.4s
-	WORD $0x6e3bdfa8 // fmul v8.4s, v29.4s, v27.4s
-	WORD $0x4e2bd50b // fadd v11.4s, v8.4s, v11.4s
-	FMOVQ 496(RSP), F6
+	WORD $0x4e28ceb2 // fmla v18.4s, v21.4s, v8.4s
+	FMOVQ 800(RSP), F31
+	WORD $0x4e35cd1f // fmla v31.4s, v8.4s, v21.4s
+	WORD $0x6e3bde08 // fmul v8.4s, v16.4s, v27.4s
+	WORD $0x4e29d509 // fadd v9.4s, v8.4s, v9.4s
+	FMOVQ 480(RSP), F6
 	WORD $0x4ea6d766 // fsub v6.4s, v27.4s, v6.4s
-	WORD $0x4e26cea8 // fmla v8.4s, v21.4s, v6.4s
-	WORD $0x4e26cea7 // fmla v7.4s, v21.4s, v6.4s
-	FMOVQ 608(RSP), F6
+	WORD $0x4e26cde8 // fmla v8.4s, v15.4s, v6.4s
+	WORD $0x4e26cde7 // fmla v7.4s, v15.4s, v6.4s
+	FMOVQ 592(RSP), F6
 	WORD $0x4ea6d766 // fsub v6.4s, v27.4s, v6.4s
-	WORD $0x4e26ce08 // fmla v8.4s, v16.4s, v6.4s
-	WORD $0x4e26ce1f // fmla v31.4s, v16.4s, v6.4s
-	WORD $0x6e38dde6 // fmul v6.4s, v15.4s, v24.4s
-	WORD $0x4e2bd4cb // fadd v11.4s, v6.4s, v11.4s
-	FMOVQ 496(RSP), F27
+	WORD $0x4e26cdc8 // fmla v8.4s, v14.4s, v6.4s
+	WORD $0x4e26cddf // fmla v31.4s, v14.4s, v6.4s
+	WORD $0x6e38dda6 // fmul v6.4s, v13.4s, v24.4s
+	WORD $0x4e29d4c9 // fadd v9.4s, v6.4s, v9.4s
+	FMOVQ 480(RSP), F27
 	WORD $0x4ebbd71b // fsub v27.4s, v24.4s, v27.4s
-	WORD $0x4e3bcdc6 // fmla v6.4s, v14.4s, v27.4s
-	WORD $0x4e3bcdc7 // fmla v7.4s, v14.4s, v27.4s
-	FMOVQ 608(RSP), F27
+	WORD $0x4e3bcd86 // fmla v6.4s, v12.4s, v27.4s
+	WORD $0x4e3bcd87 // fmla v7.4s, v12.4s, v27.4s
+	FMOVQ 592(RSP), F27
 	WORD $0x4ebbd71b // fsub v27.4s, v24.4s, v27.4s
-	WORD $0x4e3bcda6 // fmla v6.4s, v13.4s, v27.4s
-	WORD $0x4e3bcdbf // fmla v31.4s, v13.4s, v27.4s
-	FMOVQ F11, 720(RSP)
-	FMOVQ F7, 768(RSP)
-	FMOVQ F31, 816(RSP)
+	WORD $0x4e3bcd66 // fmla v6.4s, v11.4s, v27.4s
+	WORD $0x4e3bcd7f // fmla v31.4s, v11.4s, v27.4s
+	FMOVQ F9, 704(RSP)
+	FMOVQ F7, 752(RSP)
+	FMOVQ F31, 800(RSP)
 	WORD $0x6e39dd5f // fmul v31.4s, v10.4s, v25.4s
-	FMOVQ 736(RSP), F7
+	FMOVQ 720(RSP), F7
 	WORD $0x4e27d7e7 // fadd v7.4s, v31.4s, v7.4s
-	FMOVQ 528(RSP), F11
-	WORD $0x4eabd72b // fsub v11.4s, v25.4s, v11.4s
-	WORD $0x4e2bcd3f // fmla v31.4s, v9.4s, v11.4s
-	FMOVQ 784(RSP), F27
-	WORD $0x4e29cd7b // fmla v27.4s, v11.4s, v9.4s
-	FMOVQ 640(RSP), F11
-	WORD $0x4eabd72b // fsub v11.4s, v25.4s, v11.4s
-	WORD $0x4e2bce5f // fmla v31.4s, v18.4s, v11.4s
-	FMOVQ 832(RSP), F25
-	WORD $0x4e32cd79 // fmla v25.4s, v11.4s, v18.4s
-	WORD $0x6e36dfab // fmul v11.4s, v29.4s, v22.4s
-	WORD $0x4e27d567 // fadd v7.4s, v11.4s, v7.4s
-	FMOVQ 528(RSP), F24
+	FMOVQ 512(RSP), F9
+	WORD $0x4ea9d729 // fsub v9.4s, v25.4s, v9.4s
+	WORD $0x4e29cfbf // fmla v31.4s, v29.4s, v9.4s
+	FMOVQ 768(RSP), F27
+	WORD $0x4e3dcd3b // fmla v27.4s, v9.4s, v29.4s
+	FMOVQ 624(RSP), F9
+	WORD $0x4ea9d729 // fsub v9.4s, v25.4s, v9.4s
+	WORD $0x4e29cebf // fmla v31.4s, v21.4s, v9.4s
+	FMOVQ 816(RSP), F25
+	WORD $0x4e35cd39 // fmla v25.4s, v9.4s, v21.4s
+	WORD $0x6e36de09 // fmul v9.4s, v16.4s, v22.4s
+	WORD $0x4e27d527 // fadd v7.4s, v9.4s, v7.4s
+	FMOVQ 512(RSP), F24
 	WORD $0x4eb8d6d8 // fsub v24.4s, v22.4s, v24.4s
-	WORD $0x4e38ceab // fmla v11.4s, v21.4s, v24.4s
-	WORD $0x4e38cebb // fmla v27.4s, v21.4s, v24.4s
-	FMOVQ 640(RSP), F24
+	WORD $0x4e38cde9 // fmla v9.4s, v15.4s, v24.4s
+	WORD $0x4e38cdfb // fmla v27.4s, v15.4s, v24.4s
+	FMOVQ 624(RSP), F24
 	WORD $0x4eb8d6d8 // fsub v24.4s, v22.4s, v24.4s
-	WORD $0x4e38ce0b // fmla v11.4s, v16.4s, v24.4s
-	WORD $0x4e38ce19 // fmla v25.4s, v16.4s, v24.4s
-	WORD $0x6e33ddf8 // fmul v24.4s, v15.4s, v19.4s
+	WORD $0x4e38cdc9 // fmla v9.4s, v14.4s, v24.4s
+	WORD $0x4e38cdd9 // fmla v25.4s, v14.4s, v24.4s
+	WORD $0x6e33ddb8 // fmul v24.4s, v13.4s, v19.4s
 	WORD $0x4e27d707 // fadd v7.4s, v24.4s, v7.4s
-	FMOVQ 528(RSP), F22
+	FMOVQ 512(RSP), F22
 	WORD $0x4eb6d676 // fsub v22.4s, v19.4s, v22.4s
-	WORD $0x4e36cdd8 // fmla v24.4s, v14.4s, v22.4s
-	WORD $0x4e36cddb // fmla v27.4s, v14.4s, v22.4s
-	FMOVQ 640(RSP), F22
+	WORD $0x4e36cd98 // fmla v24.4s, v12.4s, v22.4s
+	WORD $0x4e36cd9b // fmla v27.4s, v12.4s, v22.4s
+	FMOVQ 624(RSP), F22
 	WORD $0x4eb6d676 // fsub v22.4s, v19.4s, v22.4s
-	WORD $0x4e36cdb8 // fmla v24.4s, v13.4s, v22.4s
-	WORD $0x4e36cdb9 // fmla v25.4s, v13.4s, v22.4s
-	FMOVQ F7, 736(RSP)
-	FMOVQ F27, 784(RSP)
-	FMOVQ F25, 832(RSP)
+	WORD $0x4e36cd78 // fmla v24.4s, v11.4s, v22.4s
+	WORD $0x4e36cd79 // fmla v25.4s, v11.4s, v22.4s
+	FMOVQ F7, 720(RSP)
+	FMOVQ F27, 768(RSP)
+	FMOVQ F25, 816(RSP)
 	WORD $0x6e37dd4a // fmul v10.4s, v10.4s, v23.4s
-	FMOVQ 752(RSP), F25
+	FMOVQ 736(RSP), F25
 	WORD $0x4e39d559 // fadd v25.4s, v10.4s, v25.4s
-	FMOVQ 560(RSP), F27
+	FMOVQ 544(RSP), F27
 	WORD $0x4ebbd6fb // fsub v27.4s, v23.4s, v27.4s
-	WORD $0x4e3bcd2a // fmla v10.4s, v9.4s, v27.4s
-	FMOVQ 800(RSP), F7
-	WORD $0x4e29cf67 // fmla v7.4s, v27.4s, v9.4s
-	FMOVQ 672(RSP), F27
+	WORD $0x4e3bcfaa // fmla v10.4s, v29.4s, v27.4s
+	FMOVQ 784(RSP), F7
+	WORD $0x4e3dcf67 // fmla v7.4s, v27.4s, v29.4s
+	FMOVQ 656(RSP), F27
 	WORD $0x4ebbd6fb // fsub v27.4s, v23.4s, v27.4s
-	WORD $0x4e3bce4a // fmla v10.4s, v18.4s, v27.4s
-	FMOVQ 848(RSP), F23
-	WORD $0x4e32cf77 // fmla v23.4s, v27.4s, v18.4s
-	WORD $0x6e34dfbd // fmul v29.4s, v29.4s, v20.4s
-	WORD $0x4e39d7b9 // fadd v25.4s, v29.4s, v25.4s
-	FMOVQ 560(RSP), F27
+	WORD $0x4e3bceaa // fmla v10.4s, v21.4s, v27.4s
+	FMOVQ 832(RSP), F23
+	WORD $0x4e35cf77 // fmla v23.4s, v27.4s, v21.4s
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x4e39d619 // fadd v25.4s, v16.4s, v25.4s
+	FMOVQ 544(RSP), F27
 	WORD $0x4ebbd69b // fsub v27.4s, v20.4s, v27.4s
-	WORD $0x4e3bcebd // fmla v29.4s, v21.4s, v27.4s
-	WORD $0x4e3bcea7 // fmla v7.4s, v21.4s, v27.4s
-	FMOVQ 672(RSP), F27
+	WORD $0x4e3bcdf0 // fmla v16.4s, v15.4s, v27.4s
+	WORD $0x4e3bcde7 // fmla v7.4s, v15.4s, v27.4s
+	FMOVQ 656(RSP), F27
 	WORD $0x4ebbd69b // fsub v27.4s, v20.4s, v27.4s
-	WORD $0x4e3bce1d // fmla v29.4s, v16.4s, v27.4s
-	WORD $0x4e3bce17 // fmla v23.4s, v16.4s, v27.4s
-	WORD $0x6e31ddef // fmul v15.4s, v15.4s, v17.4s
-	WORD $0x4e39d5f9 // fadd v25.4s, v15.4s, v25.4s
-	FMOVQ 560(RSP), F27
+	WORD $0x4e3bcdd0 // fmla v16.4s, v14.4s, v27.4s
+	WORD $0x4e3bcdd7 // fmla v23.4s, v14.4s, v27.4s
+	WORD $0x6e31ddad // fmul v13.4s, v13.4s, v17.4s
+	WORD $0x4e39d5b9 // fadd v25.4s, v13.4s, v25.4s
+	FMOVQ 544(RSP), F27
 	WORD $0x4ebbd63b // fsub v27.4s, v17.4s, v27.4s
-	WORD $0x4e3bcdcf // fmla v15.4s, v14.4s, v27.4s
-	WORD $0x4e3bcdc7 // fmla v7.4s, v14.4s, v27.4s
-	FMOVQ 672(RSP), F27
+	WORD $0x4e3bcd8d // fmla v13.4s, v12.4s, v27.4s
+	WORD $0x4e3bcd87 // fmla v7.4s, v12.4s, v27.4s
+	FMOVQ 656(RSP), F27
 	WORD $0x4ebbd63b // fsub v27.4s, v17.4s, v27.4s
-	WORD $0x4e3bcdaf // fmla v15.4s, v13.4s, v27.4s
-	WORD $0x4e3bcdb7 // fmla v23.4s, v13.4s, v27.4s
-	FMOVQ F25, 752(RSP)
-	FMOVQ F7, 800(RSP)
-	FMOVQ F23, 848(RSP)
+	WORD $0x4e3bcd6d // fmla v13.4s, v11.4s, v27.4s
+	WORD $0x4e3bcd77 // fmla v23.4s, v11.4s, v27.4s
+	FMOVQ F25, 736(RSP)
+	FMOVQ F7, 784(RSP)
+	FMOVQ F23, 832(RSP)
 	MOVWU 0(R22), R17
 	MOVWU 4(R22), R19
 	MOVWU 8(R22), R20
 	MOVWU 12(R22), R21
-	WORD $0x4e9f2997 // trn1 v23.4s, v12.4s, v31.4s
-	WORD $0x4e9f699f // trn2 v31.4s, v12.4s, v31.4s
-	WORD $0x4e8a694c // trn2 v12.4s, v10.4s, v10.4s
+	WORD $0x4e9f2a57 // trn1 v23.4s, v18.4s, v31.4s
+	WORD $0x4e9f6a5f // trn2 v31.4s, v18.4s, v31.4s
+	WORD $0x4e8a6952 // trn2 v18.4s, v10.4s, v10.4s
 	WORD $0x4eca3ae7 // zip1 v7.2d, v23.2d, v10.2d
-	WORD $0x4ecc3bf9 // zip1 v25.2d, v31.2d, v12.2d
+	WORD $0x4ed23bf9 // zip1 v25.2d, v31.2d, v18.2d
 	WORD $0x4eca7af7 // zip2 v23.2d, v23.2d, v10.2d
-	WORD $0x4ecc7bec // zip2 v12.2d, v31.2d, v12.2d
+	WORD $0x4ed27bf2 // zip2 v18.2d, v31.2d, v18.2d
 	ADD R17<<2, R24, R17
 	FMOVQ 0(R17), F31
 	WORD $0x4e3fd4ff // fadd v31.4s, v7.4s, v31.4s
@@ -5513,33 +5474,33 @@ partners:
 	FMOVQ F31, 0(R20)
 	ADD R21<<2, R24, R21
 	FMOVQ 0(R21), F31
-	WORD $0x4e3fd59f // fadd v31.4s, v12.4s, v31.4s
+	WORD $0x4e3fd65f // fadd v31.4s, v18.4s, v31.4s
 	FMOVQ F31, 0(R21)
-	WORD $0x4e8b291f // trn1 v31.4s, v8.4s, v11.4s
-	WORD $0x4e8b690b // trn2 v11.4s, v8.4s, v11.4s
-	WORD $0x4e9d6ba8 // trn2 v8.4s, v29.4s, v29.4s
-	WORD $0x4edd3bec // zip1 v12.2d, v31.2d, v29.2d
-	WORD $0x4ec83977 // zip1 v23.2d, v11.2d, v8.2d
-	WORD $0x4edd7bff // zip2 v31.2d, v31.2d, v29.2d
-	WORD $0x4ec87968 // zip2 v8.2d, v11.2d, v8.2d
-	FMOVQ 16(R17), F11
-	WORD $0x4e2bd58b // fadd v11.4s, v12.4s, v11.4s
-	FMOVQ F11, 16(R17)
-	FMOVQ 16(R19), F11
-	WORD $0x4e2bd6eb // fadd v11.4s, v23.4s, v11.4s
-	FMOVQ F11, 16(R19)
-	FMOVQ 16(R20), F11
-	WORD $0x4e2bd7eb // fadd v11.4s, v31.4s, v11.4s
-	FMOVQ F11, 16(R20)
-	FMOVQ 16(R21), F11
-	WORD $0x4e2bd50b // fadd v11.4s, v8.4s, v11.4s
-	FMOVQ F11, 16(R21)
-	WORD $0x4e9828cb // trn1 v11.4s, v6.4s, v24.4s
+	WORD $0x4e89291f // trn1 v31.4s, v8.4s, v9.4s
+	WORD $0x4e896909 // trn2 v9.4s, v8.4s, v9.4s
+	WORD $0x4e906a08 // trn2 v8.4s, v16.4s, v16.4s
+	WORD $0x4ed03bf2 // zip1 v18.2d, v31.2d, v16.2d
+	WORD $0x4ec83937 // zip1 v23.2d, v9.2d, v8.2d
+	WORD $0x4ed07bff // zip2 v31.2d, v31.2d, v16.2d
+	WORD $0x4ec87928 // zip2 v8.2d, v9.2d, v8.2d
+	FMOVQ 16(R17), F9
+	WORD $0x4e29d649 // fadd v9.4s, v18.4s, v9.4s
+	FMOVQ F9, 16(R17)
+	FMOVQ 16(R19), F9
+	WORD $0x4e29d6e9 // fadd v9.4s, v23.4s, v9.4s
+	FMOVQ F9, 16(R19)
+	FMOVQ 16(R20), F9
+	WORD $0x4e29d7e9 // fadd v9.4s, v31.4s, v9.4s
+	FMOVQ F9, 16(R20)
+	FMOVQ 16(R21), F9
+	WORD $0x4e29d509 // fadd v9.4s, v8.4s, v9.4s
+	FMOVQ F9, 16(R21)
+	WORD $0x4e9828c9 // trn1 v9.4s, v6.4s, v24.4s
 	WORD $0x4e9868d8 // trn2 v24.4s, v6.4s, v24.4s
-	WORD $0x4e8f69e6 // trn2 v6.4s, v15.4s, v15.4s
-	WORD $0x4ecf3968 // zip1 v8.2d, v11.2d, v15.2d
+	WORD $0x4e8d69a6 // trn2 v6.4s, v13.4s, v13.4s
+	WORD $0x4ecd3928 // zip1 v8.2d, v9.2d, v13.2d
 	WORD $0x4ec63b1f // zip1 v31.2d, v24.2d, v6.2d
-	WORD $0x4ecf796b // zip2 v11.2d, v11.2d, v15.2d
+	WORD $0x4ecd7929 // zip2 v9.2d, v9.2d, v13.2d
 	WORD $0x4ec67b06 // zip2 v6.2d, v24.2d, v6.2d
 	FMOVQ 32(R17), F24
 	WORD $0x4e38d518 // fadd v24.4s, v8.4s, v24.4s
@@ -5548,7 +5509,7 @@ partners:
 	WORD $0x4e38d7f8 // fadd v24.4s, v31.4s, v24.4s
 	FMOVQ F24, 32(R19)
 	FMOVQ 32(R20), F24
-	WORD $0x4e38d578 // fadd v24.4s, v11.4s, v24.4s
+	WORD $0x4e38d538 // fadd v24.4s, v9.4s, v24.4s
 	FMOVQ F24, 32(R20)
 	FMOVQ 32(R21), F24
 	WORD $0x4e38d4d8 // fadd v24.4s, v6.4s, v24.4s
@@ -5559,47 +5520,47 @@ partners:
 	MOVWU 0(R23), R26
 	ADD R26<<2, R24, R26
 	FMOVQ 0(R26), F30
-	FMOVQ 720(RSP), F28
-	FMOVQ 736(RSP), F26
-	FMOVQ 752(RSP), F24
+	FMOVQ 704(RSP), F28
+	FMOVQ 720(RSP), F26
+	FMOVQ 736(RSP), F24
 	WORD $0x4e9a2b86 // trn1 v6.4s, v28.4s, v26.4s
 	WORD $0x4e9a6b9a // trn2 v26.4s, v28.4s, v26.4s
 	WORD $0x4e986b1c // trn2 v28.4s, v24.4s, v24.4s
-	WORD $0x4ed838cb // zip1 v11.2d, v6.2d, v24.2d
+	WORD $0x4ed838c9 // zip1 v9.2d, v6.2d, v24.2d
 	WORD $0x4edc3b5f // zip1 v31.2d, v26.2d, v28.2d
 	WORD $0x4ed878c6 // zip2 v6.2d, v6.2d, v24.2d
 	WORD $0x4edc7b5c // zip2 v28.2d, v26.2d, v28.2d
-	WORD $0x4e3fd57f // fadd v31.4s, v11.4s, v31.4s
+	WORD $0x4e3fd53f // fadd v31.4s, v9.4s, v31.4s
 	WORD $0x4e3cd4dc // fadd v28.4s, v6.4s, v28.4s
 	WORD $0x4e3cd7fc // fadd v28.4s, v31.4s, v28.4s
 	WORD $0x4ebcd7de // fsub v30.4s, v30.4s, v28.4s
 	FMOVQ F30, 0(R26)
 	FMOVQ 16(R26), F30
-	FMOVQ 768(RSP), F28
-	FMOVQ 784(RSP), F31
-	FMOVQ 800(RSP), F6
-	WORD $0x4e9f2b8b // trn1 v11.4s, v28.4s, v31.4s
+	FMOVQ 752(RSP), F28
+	FMOVQ 768(RSP), F31
+	FMOVQ 784(RSP), F6
+	WORD $0x4e9f2b89 // trn1 v9.4s, v28.4s, v31.4s
 	WORD $0x4e9f6b9f // trn2 v31.4s, v28.4s, v31.4s
 	WORD $0x4e8668dc // trn2 v28.4s, v6.4s, v6.4s
-	WORD $0x4ec6397a // zip1 v26.2d, v11.2d, v6.2d
+	WORD $0x4ec6393a // zip1 v26.2d, v9.2d, v6.2d
 	WORD $0x4edc3bf8 // zip1 v24.2d, v31.2d, v28.2d
-	WORD $0x4ec6796b // zip2 v11.2d, v11.2d, v6.2d
+	WORD $0x4ec67929 // zip2 v9.2d, v9.2d, v6.2d
 	WORD $0x4edc7bfc // zip2 v28.2d, v31.2d, v28.2d
 	WORD $0x4e38d758 // fadd v24.4s, v26.4s, v24.4s
-	WORD $0x4e3cd57c // fadd v28.4s, v11.4s, v28.4s
+	WORD $0x4e3cd53c // fadd v28.4s, v9.4s, v28.4s
 	WORD $0x4e3cd71c // fadd v28.4s, v24.4s, v28.4s
 	WORD $0x4ebcd7de // fsub v30.4s, v30.4s, v28.4s
 	FMOVQ F30, 16(R26)
 	FMOVQ 32(R26), F30
-	FMOVQ 816(RSP), F28
-	FMOVQ 832(RSP), F24
-	FMOVQ 848(RSP), F11
+	FMOVQ 800(RSP), F28
+	FMOVQ 816(RSP), F24
+	FMOVQ 832(RSP), F9
 	WORD $0x4e982b9a // trn1 v26.4s, v28.4s, v24.4s
 	WORD $0x4e986b98 // trn2 v24.4s, v28.4s, v24.4s
-	WORD $0x4e8b697c // trn2 v28.4s, v11.4s, v11.4s
-	WORD $0x4ecb3b5f // zip1 v31.2d, v26.2d, v11.2d
+	WORD $0x4e89693c // trn2 v28.4s, v9.4s, v9.4s
+	WORD $0x4ec93b5f // zip1 v31.2d, v26.2d, v9.2d
 	WORD $0x4edc3b06 // zip1 v6.2d, v24.2d, v28.2d
-	WORD $0x4ecb7b5a // zip2 v26.2d, v26.2d, v11.2d
+	WORD $0x4ec97b5a // zip2 v26.2d, v26.2d, v9.2d
 	WORD $0x4edc7b1c // zip2 v28.2d, v24.2d, v28.2d
 	WORD $0x4e26d7e6 // fadd v6.4s, v31.4s, v6.4s
 	WORD $0x4e3cd75c // fadd v28.4s, v26.4s, v28.4s
@@ -5615,13 +5576,13 @@ partners:
 	PRFM 960(R22), PLDL1KEEP
 	PRFM 896(R22), PLDL1KEEP
 	ADD $12, R23
-	MOVD 480(RSP), R26
+	MOVD 464(RSP), R26
 	SUB $1, R26
-	MOVD R26, 480(RSP)
+	MOVD R26, 464(RSP)
 	CBNZ R26, row
 	RET
 
-TEXT ·neutralEnergiesNEON(SB), $896-8
+TEXT ·neutralEnergiesNEON(SB), $880-8
 	MOVD args+0(FP), R26
 	FMOVS (pairArgs_cutoff2+0)(R26), F31
 	VDUP V31.S[0], V31.S4
@@ -5644,22 +5605,898 @@ TEXT ·neutralEnergiesNEON(SB), $896-8
 	MOVD $0x3eaaaaab, R25
 	VDUP R25, V31.S4
 	FMOVQ F31, 112(RSP)
-	MOVD $0x3f800000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 128(RSP)
 	MOVD $0xc0000000, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 144(RSP)
+	FMOVQ F31, 128(RSP)
 	MOVD $0x3e2aaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 160(RSP)
+	FMOVQ F31, 144(RSP)
 	MOVD $0x3daaaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 176(RSP)
+	FMOVQ F31, 160(RSP)
 	MOVD (pairArgs_x+0)(R26), R25
 	MOVD (pairArgs_f+0)(R26), R24
 	MOVD (pairArgs_rows+0)(R26), R23
 	MOVD (pairArgs_entries+0)(R26), R22
+	FMOVS (pairArgs_charge+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS (pairArgs_charge+4)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS (pairArgs_charge+8)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS (pairArgs_c6+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS (pairArgs_c6+4)(R26), F30
+	VDUP V30.S[0], V30.S4
+	FMOVS (pairArgs_c6+8)(R26), F29
+	VDUP V29.S[0], V29.S4
+	FMOVS (pairArgs_c12+0)(R26), F28
+	VDUP V28.S[0], V28.S4
+	FMOVS (pairArgs_c12+4)(R26), F27
+	VDUP V27.S[0], V27.S4
+	FMOVS (pairArgs_c12+8)(R26), F26
+	VDUP V26.S[0], V26.S4
+	FMOVQ F31, 176(RSP)
+	FMOVQ F28, 192(RSP)
+	FMOVQ F30, 208(RSP)
+	FMOVQ F27, 224(RSP)
+	FMOVQ F29, 240(RSP)
+	FMOVQ F26, 256(RSP)
+	FMOVS (pairArgs_charge+12)(R26), F26
+	VDUP V26.S[0], V26.S4
+	FMOVS (pairArgs_charge+16)(R26), F26
+	VDUP V26.S[0], V26.S4
+	FMOVS (pairArgs_charge+20)(R26), F26
+	VDUP V26.S[0], V26.S4
+	FMOVS (pairArgs_c6+12)(R26), F26
+	VDUP V26.S[0], V26.S4
+	FMOVS (pairArgs_c6+16)(R26), F29
+	VDUP V29.S[0], V29.S4
+	FMOVS (pairArgs_c6+20)(R26), F27
+	VDUP V27.S[0], V27.S4
+	FMOVS (pairArgs_c12+12)(R26), F30
+	VDUP V30.S[0], V30.S4
+	FMOVS (pairArgs_c12+16)(R26), F28
+	VDUP V28.S[0], V28.S4
+	FMOVS (pairArgs_c12+20)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F26, 272(RSP)
+	FMOVQ F30, 288(RSP)
+	FMOVQ F29, 304(RSP)
+	FMOVQ F28, 320(RSP)
+	FMOVQ F27, 336(RSP)
+	FMOVQ F31, 352(RSP)
+	FMOVS (pairArgs_charge+24)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS (pairArgs_charge+28)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS (pairArgs_charge+32)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS (pairArgs_c6+24)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS (pairArgs_c6+28)(R26), F27
+	VDUP V27.S[0], V27.S4
+	FMOVS (pairArgs_c6+32)(R26), F28
+	VDUP V28.S[0], V28.S4
+	FMOVS (pairArgs_c12+24)(R26), F29
+	VDUP V29.S[0], V29.S4
+	FMOVS (pairArgs_c12+28)(R26), F30
+	VDUP V30.S[0], V30.S4
+	FMOVS (pairArgs_c12+32)(R26), F26
+	VDUP V26.S[0], V26.S4
+	FMOVQ F31, 368(RSP)
+	FMOVQ F29, 384(RSP)
+	FMOVQ F27, 400(RSP)
+	FMOVQ F30, 416(RSP)
+	FMOVQ F28, 432(RSP)
+	FMOVQ F26, 448(RSP)
+	MOVD (pairArgs_rows+8)(R26), R21
+	MOVD R21, 464(RSP)
+
+row:
+	MOVWU 0(R23), R21
+	ADD R21<<2, R25, R21
+	FMOVS 0(R21), F26
+	VDUP V26.S[0], V26.S4
+	FMOVS 4(R21), F28
+	VDUP V28.S[0], V28.S4
+	FMOVS 8(R21), F30
+	VDUP V30.S[0], V30.S4
+	FMOVS 16(R21), F27
+	VDUP V27.S[0], V27.S4
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	FMOVQ F27, 480(RSP)
+	FMOVQ 128(RSP), F29
+	WORD $0x6e3ddf7d // fmul v29.4s, v27.4s, v29.4s
+	FMOVQ F29, 496(RSP)
+	FMOVS 20(R21), F29
+	VDUP V29.S[0], V29.S4
+	WORD $0x4ebcd7bd // fsub v29.4s, v29.4s, v28.4s
+	FMOVQ F29, 512(RSP)
+	FMOVQ 128(RSP), F31
+	WORD $0x6e3fdfbf // fmul v31.4s, v29.4s, v31.4s
+	FMOVQ F31, 528(RSP)
+	FMOVS 24(R21), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4ebed7ff // fsub v31.4s, v31.4s, v30.4s
+	FMOVQ F31, 544(RSP)
+	FMOVQ 128(RSP), F25
+	WORD $0x6e39dff9 // fmul v25.4s, v31.4s, v25.4s
+	FMOVQ F25, 560(RSP)
+	WORD $0x6e3bdf7b // fmul v27.4s, v27.4s, v27.4s
+	WORD $0x4e3dcfbb // fmla v27.4s, v29.4s, v29.4s
+	WORD $0x4e3fcffb // fmla v27.4s, v31.4s, v31.4s
+	FMOVQ F27, 576(RSP)
+	FMOVS 32(R21), F27
+	VDUP V27.S[0], V27.S4
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	FMOVQ F27, 592(RSP)
+	FMOVQ 128(RSP), F31
+	WORD $0x6e3fdf7f // fmul v31.4s, v27.4s, v31.4s
+	FMOVQ F31, 608(RSP)
+	FMOVS 36(R21), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4ebcd7ff // fsub v31.4s, v31.4s, v28.4s
+	FMOVQ F31, 624(RSP)
+	FMOVQ 128(RSP), F29
+	WORD $0x6e3ddffd // fmul v29.4s, v31.4s, v29.4s
+	FMOVQ F29, 640(RSP)
+	FMOVS 40(R21), F29
+	VDUP V29.S[0], V29.S4
+	WORD $0x4ebed7bd // fsub v29.4s, v29.4s, v30.4s
+	FMOVQ F29, 656(RSP)
+	FMOVQ 128(RSP), F25
+	WORD $0x6e39dfb9 // fmul v25.4s, v29.4s, v25.4s
+	FMOVQ F25, 672(RSP)
+	WORD $0x6e3bdf7b // fmul v27.4s, v27.4s, v27.4s
+	WORD $0x4e3fcffb // fmla v27.4s, v31.4s, v31.4s
+	WORD $0x4e3dcfbb // fmla v27.4s, v29.4s, v29.4s
+	FMOVQ F27, 688(RSP)
+	VMOVI $0, V27.B16
+	FMOVQ F27, 704(RSP)
+	VMOVI $0, V27.B16
+	FMOVQ F27, 720(RSP)
+	VMOVI $0, V27.B16
+	FMOVQ F27, 736(RSP)
+	VMOVI $0, V27.B16
+	FMOVQ F27, 752(RSP)
+	VMOVI $0, V27.B16
+	FMOVQ F27, 768(RSP)
+	VMOVI $0, V27.B16
+	FMOVQ F27, 784(RSP)
+	VMOVI $0, V27.B16
+	FMOVQ F27, 800(RSP)
+	VMOVI $0, V27.B16
+	FMOVQ F27, 816(RSP)
+	VMOVI $0, V27.B16
+	FMOVQ F27, 832(RSP)
+	VMOVI $0, V27.B16
+	FMOVQ F27, 848(RSP)
+	VMOVI $0, V27.B16
+	FMOVQ F27, 864(RSP)
+	MOVWU 8(R23), R21
+
+partners:
+	PRFM 1024(R22), PLDL1KEEP
+	MOVWU 0(R22), R20
+	MOVWU 4(R22), R19
+	MOVWU 8(R22), R17
+	MOVWU 12(R22), R16
+	ADD R20<<2, R25, R20
+	FMOVQ 0(R20), F27
+	ADD R19<<2, R25, R19
+	FMOVQ 0(R19), F29
+	ADD R17<<2, R25, R17
+	FMOVQ 0(R17), F31
+	ADD R16<<2, R25, R16
+	FMOVQ 0(R16), F25
+	WORD $0x4e9d2b78 // trn1 v24.4s, v27.4s, v29.4s
+	WORD $0x4e992bf7 // trn1 v23.4s, v31.4s, v25.4s
+	WORD $0x4e9d6b7d // trn2 v29.4s, v27.4s, v29.4s
+	WORD $0x4e996bf9 // trn2 v25.4s, v31.4s, v25.4s
+	WORD $0x4ed73b1f // zip1 v31.2d, v24.2d, v23.2d
+	WORD $0x4ed93bb9 // zip1 v25.2d, v29.2d, v25.2d
+	WORD $0x4ed77b17 // zip2 v23.2d, v24.2d, v23.2d
+	FMOVQ 16(R20), F24
+	FMOVQ 16(R19), F29
+	FMOVQ 16(R17), F27
+	FMOVQ 16(R16), F22
+	WORD $0x4e9d2b15 // trn1 v21.4s, v24.4s, v29.4s
+	WORD $0x4e962b74 // trn1 v20.4s, v27.4s, v22.4s
+	WORD $0x4e9d6b1d // trn2 v29.4s, v24.4s, v29.4s
+	WORD $0x4e966b76 // trn2 v22.4s, v27.4s, v22.4s
+	WORD $0x4ed43abb // zip1 v27.2d, v21.2d, v20.2d
+	WORD $0x4ed63bb6 // zip1 v22.2d, v29.2d, v22.2d
+	WORD $0x4ed47ab4 // zip2 v20.2d, v21.2d, v20.2d
+	FMOVQ 32(R20), F21
+	FMOVQ 32(R19), F29
+	FMOVQ 32(R17), F24
+	FMOVQ 32(R16), F19
+	WORD $0x4e9d2ab2 // trn1 v18.4s, v21.4s, v29.4s
+	WORD $0x4e932b11 // trn1 v17.4s, v24.4s, v19.4s
+	WORD $0x4e9d6abd // trn2 v29.4s, v21.4s, v29.4s
+	WORD $0x4e936b13 // trn2 v19.4s, v24.4s, v19.4s
+	WORD $0x4ed13a58 // zip1 v24.2d, v18.2d, v17.2d
+	WORD $0x4ed33bb3 // zip1 v19.2d, v29.2d, v19.2d
+	WORD $0x4ed17a51 // zip2 v17.2d, v18.2d, v17.2d
+	WORD $0x4ebad7ff // fsub v31.4s, v31.4s, v26.4s
+	WORD $0x4ebcd739 // fsub v25.4s, v25.4s, v28.4s
+	WORD $0x4ebed6f7 // fsub v23.4s, v23.4s, v30.4s
+	WORD $0x6e3fdff2 // fmul v18.4s, v31.4s, v31.4s
+	WORD $0x4e39cf32 // fmla v18.4s, v25.4s, v25.4s
+	WORD $0x4e37cef2 // fmla v18.4s, v23.4s, v23.4s
+	FMOVQ 576(RSP), F29
+	FMOVQ 496(RSP), F21
+	WORD $0x4e35cffd // fmla v29.4s, v31.4s, v21.4s
+	FMOVQ 528(RSP), F21
+	WORD $0x4e35cf3d // fmla v29.4s, v25.4s, v21.4s
+	FMOVQ 560(RSP), F21
+	WORD $0x4e35cefd // fmla v29.4s, v23.4s, v21.4s
+	WORD $0x4e32d7bd // fadd v29.4s, v29.4s, v18.4s
+	FMOVQ 688(RSP), F21
+	FMOVQ 608(RSP), F16
+	WORD $0x4e30cff5 // fmla v21.4s, v31.4s, v16.4s
+	FMOVQ 640(RSP), F16
+	WORD $0x4e30cf35 // fmla v21.4s, v25.4s, v16.4s
+	FMOVQ 672(RSP), F16
+	WORD $0x4e30cef5 // fmla v21.4s, v23.4s, v16.4s
+	WORD $0x4e32d6b5 // fadd v21.4s, v21.4s, v18.4s
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x4ebcd6d6 // fsub v22.4s, v22.4s, v28.4s
+	WORD $0x4ebed694 // fsub v20.4s, v20.4s, v30.4s
+	WORD $0x6e3bdf70 // fmul v16.4s, v27.4s, v27.4s
+	WORD $0x4e36ced0 // fmla v16.4s, v22.4s, v22.4s
+	WORD $0x4e34ce90 // fmla v16.4s, v20.4s, v20.4s
+	FMOVQ 576(RSP), F15
+	FMOVQ 496(RSP), F14
+	WORD $0x4e2ecf6f // fmla v15.4s, v27.4s, v14.4s
+	FMOVQ 528(RSP), F14
+	WORD $0x4e2ececf // fmla v15.4s, v22.4s, v14.4s
+	FMOVQ 560(RSP), F14
+	WORD $0x4e2ece8f // fmla v15.4s, v20.4s, v14.4s
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	FMOVQ 688(RSP), F14
+	FMOVQ 608(RSP), F13
+	WORD $0x4e2dcf6e // fmla v14.4s, v27.4s, v13.4s
+	FMOVQ 640(RSP), F13
+	WORD $0x4e2dcece // fmla v14.4s, v22.4s, v13.4s
+	FMOVQ 672(RSP), F13
+	WORD $0x4e2dce8e // fmla v14.4s, v20.4s, v13.4s
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4ebad718 // fsub v24.4s, v24.4s, v26.4s
+	WORD $0x4ebcd673 // fsub v19.4s, v19.4s, v28.4s
+	WORD $0x4ebed631 // fsub v17.4s, v17.4s, v30.4s
+	WORD $0x6e38df0d // fmul v13.4s, v24.4s, v24.4s
+	WORD $0x4e33ce6d // fmla v13.4s, v19.4s, v19.4s
+	WORD $0x4e31ce2d // fmla v13.4s, v17.4s, v17.4s
+	FMOVQ 576(RSP), F12
+	FMOVQ 496(RSP), F11
+	WORD $0x4e2bcf0c // fmla v12.4s, v24.4s, v11.4s
+	FMOVQ 528(RSP), F11
+	WORD $0x4e2bce6c // fmla v12.4s, v19.4s, v11.4s
+	FMOVQ 560(RSP), F11
+	WORD $0x4e2bce2c // fmla v12.4s, v17.4s, v11.4s
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
+	FMOVQ 688(RSP), F11
+	FMOVQ 608(RSP), F10
+	WORD $0x4e2acf0b // fmla v11.4s, v24.4s, v10.4s
+	FMOVQ 640(RSP), F10
+	WORD $0x4e2ace6b // fmla v11.4s, v19.4s, v10.4s
+	FMOVQ 672(RSP), F10
+	WORD $0x4e2ace2b // fmla v11.4s, v17.4s, v10.4s
+	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
+	FMOVQ 16(RSP), F10
+	WORD $0x6eb2e54a // fcmgt v10.4s, v10.4s, v18.4s
+	FMOVQ 192(RSP), F9
+	WORD $0x6e32fd29 // fdiv v9.4s, v9.4s, v18.4s
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
+	WORD $0x6e29dd32 // fmul v18.4s, v9.4s, v9.4s
+	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
+	FMOVQ 192(RSP), F8
+	FMOVQ 192(RSP), F7
+	WORD $0x6e27dd07 // fmul v7.4s, v8.4s, v7.4s
+	FMOVQ 192(RSP), F8
+	WORD $0x6e28dce8 // fmul v8.4s, v7.4s, v8.4s
+	FMOVQ 80(RSP), F7
+	WORD $0x6e27dd07 // fmul v7.4s, v8.4s, v7.4s
+	FMOVQ 176(RSP), F8
+	FMOVQ 192(RSP), F6
+	WORD $0x6e26dd06 // fmul v6.4s, v8.4s, v6.4s
+	WORD $0x4e27d648 // fadd v8.4s, v18.4s, v7.4s
+	FMOVQ 192(RSP), F5
+	WORD $0x6e25dd05 // fmul v5.4s, v8.4s, v5.4s
+	FMOVQ 160(RSP), F8
+	WORD $0x6e28dca8 // fmul v8.4s, v5.4s, v8.4s
+	FMOVQ 144(RSP), F5
+	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
+	WORD $0x4ea7d647 // fsub v7.4s, v18.4s, v7.4s
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	WORD $0x4e2a1ce7 // and v7.16b, v7.16b, v10.16b
+	FMOVQ 848(RSP), F10
+	WORD $0x4e2ad4ea // fadd v10.4s, v7.4s, v10.4s
+	FMOVQ F10, 848(RSP)
+	WORD $0x6e29dd2a // fmul v10.4s, v9.4s, v9.4s
+	FMOVQ 176(RSP), F7
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	WORD $0x6e2adcea // fmul v10.4s, v7.4s, v10.4s
+	FMOVQ 16(RSP), F7
+	WORD $0x6ebde4e7 // fcmgt v7.4s, v7.4s, v29.4s
+	FMOVQ 288(RSP), F9
+	WORD $0x6e3dfd29 // fdiv v9.4s, v9.4s, v29.4s
+	WORD $0x4e271d29 // and v9.16b, v9.16b, v7.16b
+	WORD $0x6e29dd3d // fmul v29.4s, v9.4s, v9.4s
+	WORD $0x6e29dfbd // fmul v29.4s, v29.4s, v9.4s
+	FMOVQ 288(RSP), F8
+	FMOVQ 288(RSP), F18
+	WORD $0x6e32dd12 // fmul v18.4s, v8.4s, v18.4s
+	FMOVQ 288(RSP), F8
+	WORD $0x6e28de48 // fmul v8.4s, v18.4s, v8.4s
+	FMOVQ 80(RSP), F18
+	WORD $0x6e32dd12 // fmul v18.4s, v8.4s, v18.4s
+	FMOVQ 272(RSP), F8
+	FMOVQ 288(RSP), F5
+	WORD $0x6e25dd05 // fmul v5.4s, v8.4s, v5.4s
+	WORD $0x4e32d7a8 // fadd v8.4s, v29.4s, v18.4s
+	FMOVQ 288(RSP), F6
+	WORD $0x6e26dd06 // fmul v6.4s, v8.4s, v6.4s
+	FMOVQ 160(RSP), F8
+	WORD $0x6e28dcc8 // fmul v8.4s, v6.4s, v8.4s
+	FMOVQ 144(RSP), F6
+	WORD $0x4e26cca8 // fmla v8.4s, v5.4s, v6.4s
+	WORD $0x4eb2d7b2 // fsub v18.4s, v29.4s, v18.4s
+	WORD $0x6e28de52 // fmul v18.4s, v18.4s, v8.4s
+	WORD $0x4e271e52 // and v18.16b, v18.16b, v7.16b
+	FMOVQ 848(RSP), F7
+	WORD $0x4e27d647 // fadd v7.4s, v18.4s, v7.4s
+	FMOVQ F7, 848(RSP)
+	WORD $0x6e29dd27 // fmul v7.4s, v9.4s, v9.4s
+	FMOVQ 272(RSP), F18
+	WORD $0x4e27cd32 // fmla v18.4s, v9.4s, v7.4s
+	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
+	WORD $0x6e27de47 // fmul v7.4s, v18.4s, v7.4s
+	FMOVQ 16(RSP), F18
+	WORD $0x6eb5e652 // fcmgt v18.4s, v18.4s, v21.4s
+	FMOVQ 384(RSP), F9
+	WORD $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
+	WORD $0x6e29dd35 // fmul v21.4s, v9.4s, v9.4s
+	WORD $0x6e29deb5 // fmul v21.4s, v21.4s, v9.4s
+	FMOVQ 384(RSP), F8
+	FMOVQ 384(RSP), F29
+	WORD $0x6e3ddd1d // fmul v29.4s, v8.4s, v29.4s
+	FMOVQ 384(RSP), F8
+	WORD $0x6e28dfa8 // fmul v8.4s, v29.4s, v8.4s
+	FMOVQ 80(RSP), F29
+	WORD $0x6e3ddd1d // fmul v29.4s, v8.4s, v29.4s
+	FMOVQ 368(RSP), F8
+	FMOVQ 384(RSP), F6
+	WORD $0x6e26dd06 // fmul v6.4s, v8.4s, v6.4s
+	WORD $0x4e3dd6a8 // fadd v8.4s, v21.4s, v29.4s
+	FMOVQ 384(RSP), F5
+	WORD $0x6e25dd05 // fmul v5.4s, v8.4s, v5.4s
+	FMOVQ 160(RSP), F8
+	WORD $0x6e28dca8 // fmul v8.4s, v5.4s, v8.4s
+	FMOVQ 144(RSP), F5
+	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
+	WORD $0x4ebdd6bd // fsub v29.4s, v21.4s, v29.4s
+	WORD $0x6e28dfbd // fmul v29.4s, v29.4s, v8.4s
+	WORD $0x4e321fbd // and v29.16b, v29.16b, v18.16b
+	FMOVQ 848(RSP), F18
+	WORD $0x4e32d7b2 // fadd v18.4s, v29.4s, v18.4s
+	FMOVQ F18, 848(RSP)
+	WORD $0x6e29dd32 // fmul v18.4s, v9.4s, v9.4s
+	FMOVQ 368(RSP), F29
+	WORD $0x4e32cd3d // fmla v29.4s, v9.4s, v18.4s
+	WORD $0x6e32de52 // fmul v18.4s, v18.4s, v18.4s
+	WORD $0x6e32dfb2 // fmul v18.4s, v29.4s, v18.4s
+	FMOVQ 16(RSP), F29
+	WORD $0x6eb0e7bd // fcmgt v29.4s, v29.4s, v16.4s
+	FMOVQ 224(RSP), F9
+	WORD $0x6e30fd29 // fdiv v9.4s, v9.4s, v16.4s
+	WORD $0x4e3d1d29 // and v9.16b, v9.16b, v29.16b
+	WORD $0x6e29dd30 // fmul v16.4s, v9.4s, v9.4s
+	WORD $0x6e29de10 // fmul v16.4s, v16.4s, v9.4s
+	FMOVQ 224(RSP), F8
+	FMOVQ 224(RSP), F21
+	WORD $0x6e35dd15 // fmul v21.4s, v8.4s, v21.4s
+	FMOVQ 224(RSP), F8
+	WORD $0x6e28dea8 // fmul v8.4s, v21.4s, v8.4s
+	FMOVQ 80(RSP), F21
+	WORD $0x6e35dd15 // fmul v21.4s, v8.4s, v21.4s
+	FMOVQ 208(RSP), F8
+	FMOVQ 224(RSP), F5
+	WORD $0x6e25dd05 // fmul v5.4s, v8.4s, v5.4s
+	WORD $0x4e35d608 // fadd v8.4s, v16.4s, v21.4s
+	FMOVQ 224(RSP), F6
+	WORD $0x6e26dd06 // fmul v6.4s, v8.4s, v6.4s
+	FMOVQ 160(RSP), F8
+	WORD $0x6e28dcc8 // fmul v8.4s, v6.4s, v8.4s
+	FMOVQ 144(RSP), F6
+	WORD $0x4e26cca8 // fmla v8.4s, v5.4s, v6.4s
+	WORD $0x4eb5d615 // fsub v21.4s, v16.4s, v21.4s
+	WORD $0x6e28deb5 // fmul v21.4s, v21.4s, v8.4s
+	WORD $0x4e3d1eb5 // and v21.16b, v21.16b, v29.16b
+	FMOVQ 848(RSP), F29
+	WORD $0x4e3dd6bd // fadd v29.4s, v21.4s, v29.4s
+	FMOVQ F29, 848(RSP)
+	WORD $0x6e29dd3d // fmul v29.4s, v9.4s, v9.4s
+	FMOVQ 208(RSP), F21
+	WORD $0x4e3dcd35 // fmla v21.4s, v9.4s, v29.4s
+	WORD $0x6e3ddfbd // fmul v29.4s, v29.4s, v29.4s
+	WORD $0x6e3ddebd // fmul v29.4s, v21.4s, v29.4s
+	FMOVQ 16(RSP), F21
+	WORD $0x6eafe6b5 // fcmgt v21.4s, v21.4s, v15.4s
+	FMOVQ 320(RSP), F9
+	WORD $0x6e2ffd29 // fdiv v9.4s, v9.4s, v15.4s
+	WORD $0x4e351d29 // and v9.16b, v9.16b, v21.16b
+	WORD $0x6e29dd2f // fmul v15.4s, v9.4s, v9.4s
+	WORD $0x6e29ddef // fmul v15.4s, v15.4s, v9.4s
+	FMOVQ 320(RSP), F8
+	FMOVQ 320(RSP), F16
+	WORD $0x6e30dd10 // fmul v16.4s, v8.4s, v16.4s
+	FMOVQ 320(RSP), F8
+	WORD $0x6e28de08 // fmul v8.4s, v16.4s, v8.4s
+	FMOVQ 80(RSP), F16
+	WORD $0x6e30dd10 // fmul v16.4s, v8.4s, v16.4s
+	FMOVQ 304(RSP), F8
+	FMOVQ 320(RSP), F6
+	WORD $0x6e26dd06 // fmul v6.4s, v8.4s, v6.4s
+	WORD $0x4e30d5e8 // fadd v8.4s, v15.4s, v16.4s
+	FMOVQ 320(RSP), F5
+	WORD $0x6e25dd05 // fmul v5.4s, v8.4s, v5.4s
+	FMOVQ 160(RSP), F8
+	WORD $0x6e28dca8 // fmul v8.4s, v5.4s, v8.4s
+	FMOVQ 144(RSP), F5
+	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
+	WORD $0x4eb0d5f0 // fsub v16.4s, v15.4s, v16.4s
+	WORD $0x6e28de10 // fmul v16.4s, v16.4s, v8.4s
+	WORD $0x4e351e10 // and v16.16b, v16.16b, v21.16b
+	FMOVQ 848(RSP), F21
+	WORD $0x4e35d615 // fadd v21.4s, v16.4s, v21.4s
+	FMOVQ F21, 848(RSP)
+	WORD $0x6e29dd35 // fmul v21.4s, v9.4s, v9.4s
+	FMOVQ 304(RSP), F16
+	WORD $0x4e35cd30 // fmla v16.4s, v9.4s, v21.4s
+	WORD $0x6e35deb5 // fmul v21.4s, v21.4s, v21.4s
+	WORD $0x6e35de15 // fmul v21.4s, v16.4s, v21.4s
+	FMOVQ 16(RSP), F16
+	WORD $0x6eaee610 // fcmgt v16.4s, v16.4s, v14.4s
+	FMOVQ 416(RSP), F9
+	WORD $0x6e2efd29 // fdiv v9.4s, v9.4s, v14.4s
+	WORD $0x4e301d29 // and v9.16b, v9.16b, v16.16b
+	WORD $0x6e29dd2e // fmul v14.4s, v9.4s, v9.4s
+	WORD $0x6e29ddce // fmul v14.4s, v14.4s, v9.4s
+	FMOVQ 416(RSP), F8
+	FMOVQ 416(RSP), F15
+	WORD $0x6e2fdd0f // fmul v15.4s, v8.4s, v15.4s
+	FMOVQ 416(RSP), F8
+	WORD $0x6e28dde8 // fmul v8.4s, v15.4s, v8.4s
+	FMOVQ 80(RSP), F15
+	WORD $0x6e2fdd0f // fmul v15.4s, v8.4s, v15.4s
+	FMOVQ 400(RSP), F8
+	FMOVQ 416(RSP), F5
+	WORD $0x6e25dd05 // fmul v5.4s, v8.4s, v5.4s
+	WORD $0x4e2fd5c8 // fadd v8.4s, v14.4s, v15.4s
+	FMOVQ 416(RSP), F6
+	WORD $0x6e26dd06 // fmul v6.4s, v8.4s, v6.4s
+	FMOVQ 160(RSP), F8
+	WORD $0x6e28dcc8 // fmul v8.4s, v6.4s, v8.4s
+	FMOVQ 144(RSP), F6
+	WORD $0x4e26cca8 // fmla v8.4s, v5.4s, v6.4s
+	WORD $0x4eafd5cf // fsub v15.4s, v14.4s, v15.4s
+	WORD $0x6e28ddef // fmul v15.4s, v15.4s, v8.4s
+	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
+	FMOVQ 848(RSP), F16
+	WORD $0x4e30d5f0 // fadd v16.4s, v15.4s, v16.4s
+	FMOVQ F16, 848(RSP)
+	WORD $0x6e29dd30 // fmul v16.4s, v9.4s, v9.4s
+	FMOVQ 400(RSP), F15
+	WORD $0x4e30cd2f // fmla v15.4s, v9.4s, v16.4s
+	WORD $0x6e30de10 // fmul v16.4s, v16.4s, v16.4s
+	WORD $0x6e30ddf0 // fmul v16.4s, v15.4s, v16.4s
+	FMOVQ 16(RSP), F15
+	WORD $0x6eade5ef // fcmgt v15.4s, v15.4s, v13.4s
+	FMOVQ 256(RSP), F9
+	WORD $0x6e2dfd29 // fdiv v9.4s, v9.4s, v13.4s
+	WORD $0x4e2f1d29 // and v9.16b, v9.16b, v15.16b
+	WORD $0x6e29dd2d // fmul v13.4s, v9.4s, v9.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	FMOVQ 256(RSP), F8
+	FMOVQ 256(RSP), F14
+	WORD $0x6e2edd0e // fmul v14.4s, v8.4s, v14.4s
+	FMOVQ 256(RSP), F8
+	WORD $0x6e28ddc8 // fmul v8.4s, v14.4s, v8.4s
+	FMOVQ 80(RSP), F14
+	WORD $0x6e2edd0e // fmul v14.4s, v8.4s, v14.4s
+	FMOVQ 240(RSP), F8
+	FMOVQ 256(RSP), F6
+	WORD $0x6e26dd06 // fmul v6.4s, v8.4s, v6.4s
+	WORD $0x4e2ed5a8 // fadd v8.4s, v13.4s, v14.4s
+	FMOVQ 256(RSP), F5
+	WORD $0x6e25dd05 // fmul v5.4s, v8.4s, v5.4s
+	FMOVQ 160(RSP), F8
+	WORD $0x6e28dca8 // fmul v8.4s, v5.4s, v8.4s
+	FMOVQ 144(RSP), F5
+	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
+	WORD $0x4eaed5ae // fsub v14.4s, v13.4s, v14.4s
+	WORD $0x6e28ddce // fmul v14.4s, v14.4s, v8.4s
+	WORD $0x4e2f1dce // and v14.16b, v14.16b, v15.16b
+	FMOVQ 848(RSP), F15
+	WORD $0x4e2fd5cf // fadd v15.4s, v14.4s, v15.4s
+	FMOVQ F15, 848(RSP)
+	WORD $0x6e29dd2f // fmul v15.4s, v9.4s, v9.4s
+	FMOVQ 240(RSP), F14
+	WORD $0x4e2fcd2e // fmla v14.4s, v9.4s, v15.4s
+	WORD $0x6e2fddef // fmul v15.4s, v15.4s, v15.4s
+	WORD $0x6e2fddcf // fmul v15.4s, v14.4s, v15.4s
+	FMOVQ 16(RSP), F14
+	WORD $0x6eace5ce // fcmgt v14.4s, v14.4s, v12.4s
+	FMOVQ 352(RSP), F9
+	WORD $0x6e2cfd29 // fdiv v9.4s, v9.4s, v12.4s
+	WORD $0x4e2e1d29 // and v9.16b, v9.16b, v14.16b
+	WORD $0x6e29dd2c // fmul v12.4s, v9.4s, v9.4s
+	WORD $0x6e29dd8c // fmul v12.4s, v12.4s, v9.4s
+	FMOVQ 352(RSP), F8
+	FMOVQ 352(RSP), F13
+	WORD $0x6e2ddd0d // fmul v13.4s, v8.4s, v13.4s
+	FMOVQ 352(RSP), F8
+	WORD $0x6e28dda8 // fmul v8.4s, v13.4s, v8.4s
+	FMOVQ 80(RSP), F13
+	WORD $0x6e2ddd0d // fmul v13.4s, v8.4s, v13.4s
+	FMOVQ 336(RSP), F8
+	FMOVQ 352(RSP), F5
+	WORD $0x6e25dd05 // fmul v5.4s, v8.4s, v5.4s
+	WORD $0x4e2dd588 // fadd v8.4s, v12.4s, v13.4s
+	FMOVQ 352(RSP), F6
+	WORD $0x6e26dd06 // fmul v6.4s, v8.4s, v6.4s
+	FMOVQ 160(RSP), F8
+	WORD $0x6e28dcc8 // fmul v8.4s, v6.4s, v8.4s
+	FMOVQ 144(RSP), F6
+	WORD $0x4e26cca8 // fmla v8.4s, v5.4s, v6.4s
+	WORD $0x4eadd58d // fsub v13.4s, v12.4s, v13.4s
+	WORD $0x6e28ddad // fmul v13.4s, v13.4s, v8.4s
+	WORD $0x4e2e1dad // and v13.16b, v13.16b, v14.16b
+	FMOVQ 848(RSP), F14
+	WORD $0x4e2ed5ae // fadd v14.4s, v13.4s, v14.4s
+	FMOVQ F14, 848(RSP)
+	WORD $0x6e29dd2e // fmul v14.4s, v9.4s, v9.4s
+	FMOVQ 336(RSP), F13
+	WORD $0x4e2ecd2d // fmla v13.4s, v9.4s, v14.4s
+	WORD $0x6e2eddce // fmul v14.4s, v14.4s, v14.4s
+	WORD $0x6e2eddae // fmul v14.4s, v13.4s, v14.4s
+	FMOVQ 16(RSP), F13
+	WORD $0x6eabe5ad // fcmgt v13.4s, v13.4s, v11.4s
+	FMOVQ 448(RSP), F9
+	WORD $0x6e2bfd29 // fdiv v9.4s, v9.4s, v11.4s
+	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
+	WORD $0x6e29dd2b // fmul v11.4s, v9.4s, v9.4s
+	WORD $0x6e29dd6b // fmul v11.4s, v11.4s, v9.4s
+	FMOVQ 448(RSP), F8
+	FMOVQ 448(RSP), F12
+	WORD $0x6e2cdd0c // fmul v12.4s, v8.4s, v12.4s
+	FMOVQ 448(RSP), F8
+	WORD $0x6e28dd88 // fmul v8.4s, v12.4s, v8.4s
+	FMOVQ 80(RSP), F12
+	WORD $0x6e2cdd0c // fmul v12.4s, v8.4s, v12.4s
+	FMOVQ 432(RSP), F8
+	FMOVQ 448(RSP), F6
+	WORD $0x6e26dd06 // fmul v6.4s, v8.4s, v6.4s
+	WORD $0x4e2cd568 // fadd v8.4s, v11.4s, v12.4s
+	FMOVQ 448(RSP), F5
+	WORD $0x6e25dd05 // fmul v5.4s, v8.4s, v5.4s
+	FMOVQ 160(RSP), F8
+	WORD $0x6e28dca8 // fmul v8.4s, v5.4s, v8.4s
+	FMOVQ 144(RSP), F5
+	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
+	WORD $0x4eacd56c // fsub v12.4s, v11.4s, v12.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	FMOVQ 848(RSP), F13
+	WORD $0x4e2dd58d // fadd v13.4s, v12.4s, v13.4s
+	FMOVQ F13, 848(RSP)
+	WORD $0x6e29dd2d // fmul v13.4s, v9.4s, v9.4s
+	FMOVQ 432(RSP), F12
+	WORD $0x4e2dcd2c // fmla v12.4s, v9.4s, v13.4s
+	WORD $0x6e2dddad // fmul v13.4s, v13.4s, v13.4s
+	WORD $0x6e2ddd8d // fmul v13.4s, v12.4s, v13.4s
+	WORD $0x6e3fdd4c // fmul v12.4s, v10.4s, v31.4s
+	FMOVQ 704(RSP), F9
+	WORD $0x4e29d589 // fadd v9.4s, v12.4s, v9.4s
+	FMOVQ 480(RSP), F8
+	WORD $0x4ea8d7e8 // fsub v8.4s, v31.4s, v8.4s
+	WORD $0x4e28ccec // fmla v12.4s, v7.4s, v8.4s
+	FMOVQ 752(RSP), F11
+	WORD $0x4e27cd0b // fmla v11.4s, v8.4s, v7.4s
+	FMOVQ 592(RSP), F8
+	WORD $0x4ea8d7e8 // fsub v8.4s, v31.4s, v8.4s
+	WORD $0x4e28ce4c // fmla v12.4s, v18.4s, v8.4s
+	FMOVQ 800(RSP), F31
+	WORD $0x4e32cd1f // fmla v31.4s, v8.4s, v18.4s
+	WORD $0x6e3bdfa8 // fmul v8.4s, v29.4s, v27.4s
+	WORD $0x4e29d509 // fadd v9.4s, v8.4s, v9.4s
+	FMOVQ 480(RSP), F5
+	WORD $0x4ea5d765 // fsub v5.4s, v27.4s, v5.4s
+	WORD $0x4e25cea8 // fmla v8.4s, v21.4s, v5.4s
+	WORD $0x4e25ceab // fmla v11.4s, v21.4s, v5.4s
+	FMOVQ 592(RSP), F5
+	WORD $0x4ea5d765 // fsub v5.4s, v27.4s, v5.4s
+	WORD $0x4e25ce08 // fmla v8.4s, v16.4s, v5.4s
+	WORD $0x4e25ce1f // fmla v31.4s, v16.4s, v5.4s
+	WORD $0x6e38dde5 // fmul v5.4s, v15.4s, v24.4s
+	WORD $0x4e29d4a9 // fadd v9.4s, v5.4s, v9.4s
+	FMOVQ 480(RSP), F27
+	WORD $0x4ebbd71b // fsub v27.4s, v24.4s, v27.4s
+	WORD $0x4e3bcdc5 // fmla v5.4s, v14.4s, v27.4s
+	WORD $0x4e3bcdcb // fmla v11.4s, v14.4s, v27.4s
+	FMOVQ 592(RSP), F27
+	WORD $0x4ebbd71b // fsub v27.4s, v24.4s, v27.4s
+	WORD $0x4e3bcda5 // fmla v5.4s, v13.4s, v27.4s
+	WORD $0x4e3bcdbf // fmla v31.4s, v13.4s, v27.4s
+	FMOVQ F9, 704(RSP)
+	FMOVQ F11, 752(RSP)
+	FMOVQ F31, 800(RSP)
+	WORD $0x6e39dd5f // fmul v31.4s, v10.4s, v25.4s
+	FMOVQ 720(RSP), F11
+	WORD $0x4e2bd7eb // fadd v11.4s, v31.4s, v11.4s
+	FMOVQ 512(RSP), F9
+	WORD $0x4ea9d729 // fsub v9.4s, v25.4s, v9.4s
+	WORD $0x4e29ccff // fmla v31.4s, v7.4s, v9.4s
+	FMOVQ 768(RSP), F27
+	WORD $0x4e27cd3b // fmla v27.4s, v9.4s, v7.4s
+	FMOVQ 624(RSP), F9
+	WORD $0x4ea9d729 // fsub v9.4s, v25.4s, v9.4s
+	WORD $0x4e29ce5f // fmla v31.4s, v18.4s, v9.4s
+	FMOVQ 816(RSP), F25
+	WORD $0x4e32cd39 // fmla v25.4s, v9.4s, v18.4s
+	WORD $0x6e36dfa9 // fmul v9.4s, v29.4s, v22.4s
+	WORD $0x4e2bd52b // fadd v11.4s, v9.4s, v11.4s
+	FMOVQ 512(RSP), F24
+	WORD $0x4eb8d6d8 // fsub v24.4s, v22.4s, v24.4s
+	WORD $0x4e38cea9 // fmla v9.4s, v21.4s, v24.4s
+	WORD $0x4e38cebb // fmla v27.4s, v21.4s, v24.4s
+	FMOVQ 624(RSP), F24
+	WORD $0x4eb8d6d8 // fsub v24.4s, v22.4s, v24.4s
+	WORD $0x4e38ce09 // fmla v9.4s, v16.4s, v24.4s
+	WORD $0x4e38ce19 // fmla v25.4s, v16.4s, v24.4s
+	WORD $0x6e33ddf8 // fmul v24.4s, v15.4s, v19.4s
+	WORD $0x4e2bd70b // fadd v11.4s, v24.4s, v11.4s
+	FMOVQ 512(RSP), F22
+	WORD $0x4eb6d676 // fsub v22.4s, v19.4s, v22.4s
+	WORD $0x4e36cdd8 // fmla v24.4s, v14.4s, v22.4s
+	WORD $0x4e36cddb // fmla v27.4s, v14.4s, v22.4s
+	FMOVQ 624(RSP), F22
+	WORD $0x4eb6d676 // fsub v22.4s, v19.4s, v22.4s
+	WORD $0x4e36cdb8 // fmla v24.4s, v13.4s, v22.4s
+	WORD $0x4e36cdb9 // fmla v25.4s, v13.4s, v22.4s
+	FMOVQ F11, 720(RSP)
+	FMOVQ F27, 768(RSP)
+	FMOVQ F25, 816(RSP)
+	WORD $0x6e37dd4a // fmul v10.4s, v10.4s, v23.4s
+	FMOVQ 736(RSP), F25
+	WORD $0x4e39d559 // fadd v25.4s, v10.4s, v25.4s
+	FMOVQ 544(RSP), F27
+	WORD $0x4ebbd6fb // fsub v27.4s, v23.4s, v27.4s
+	WORD $0x4e3bccea // fmla v10.4s, v7.4s, v27.4s
+	FMOVQ 784(RSP), F11
+	WORD $0x4e27cf6b // fmla v11.4s, v27.4s, v7.4s
+	FMOVQ 656(RSP), F27
+	WORD $0x4ebbd6fb // fsub v27.4s, v23.4s, v27.4s
+	WORD $0x4e3bce4a // fmla v10.4s, v18.4s, v27.4s
+	FMOVQ 832(RSP), F23
+	WORD $0x4e32cf77 // fmla v23.4s, v27.4s, v18.4s
+	WORD $0x6e34dfbd // fmul v29.4s, v29.4s, v20.4s
+	WORD $0x4e39d7b9 // fadd v25.4s, v29.4s, v25.4s
+	FMOVQ 544(RSP), F27
+	WORD $0x4ebbd69b // fsub v27.4s, v20.4s, v27.4s
+	WORD $0x4e3bcebd // fmla v29.4s, v21.4s, v27.4s
+	WORD $0x4e3bceab // fmla v11.4s, v21.4s, v27.4s
+	FMOVQ 656(RSP), F27
+	WORD $0x4ebbd69b // fsub v27.4s, v20.4s, v27.4s
+	WORD $0x4e3bce1d // fmla v29.4s, v16.4s, v27.4s
+	WORD $0x4e3bce17 // fmla v23.4s, v16.4s, v27.4s
+	WORD $0x6e31ddef // fmul v15.4s, v15.4s, v17.4s
+	WORD $0x4e39d5f9 // fadd v25.4s, v15.4s, v25.4s
+	FMOVQ 544(RSP), F27
+	WORD $0x4ebbd63b // fsub v27.4s, v17.4s, v27.4s
+	WORD $0x4e3bcdcf // fmla v15.4s, v14.4s, v27.4s
+	WORD $0x4e3bcdcb // fmla v11.4s, v14.4s, v27.4s
+	FMOVQ 656(RSP), F27
+	WORD $0x4ebbd63b // fsub v27.4s, v17.4s, v27.4s
+	WORD $0x4e3bcdaf // fmla v15.4s, v13.4s, v27.4s
+	WORD $0x4e3bcdb7 // fmla v23.4s, v13.4s, v27.4s
+	FMOVQ F25, 736(RSP)
+	FMOVQ F11, 784(RSP)
+	FMOVQ F23, 832(RSP)
+	MOVWU 0(R22), R16
+	MOVWU 4(R22), R17
+	MOVWU 8(R22), R19
+	MOVWU 12(R22), R20
+	WORD $0x4e9f2997 // trn1 v23.4s, v12.4s, v31.4s
+	WORD $0x4e9f699f // trn2 v31.4s, v12.4s, v31.4s
+	WORD $0x4e8a694c // trn2 v12.4s, v10.4s, v10.4s
+	WORD $0x4eca3aeb // zip1 v11.2d, v23.2d, v10.2d
+	WORD $0x4ecc3bf9 // zip1 v25.2d, v31.2d, v12.2d
+	WORD $0x4eca7af7 // zip2 v23.2d, v23.2d, v10.2d
+	WORD $0x4ecc7bec // zip2 v12.2d, v31.2d, v12.2d
+	ADD R16<<2, R24, R16
+	FMOVQ 0(R16), F31
+	WORD $0x4e3fd57f // fadd v31.4s, v11.4s, v31.4s
+	FMOVQ F31, 0(R16)
+	ADD R17<<2, R24, R17
+	FMOVQ 0(R17), F31
+	WORD $0x4e3fd73f // fadd v31.4s, v25.4s, v31.4s
+	FMOVQ F31, 0(R17)
+	ADD R19<<2, R24, R19
+	FMOVQ 0(R19), F31
+	WORD $0x4e3fd6ff // fadd v31.4s, v23.4s, v31.4s
+	FMOVQ F31, 0(R19)
+	ADD R20<<2, R24, R20
+	FMOVQ 0(R20), F31
+	WORD $0x4e3fd59f // fadd v31.4s, v12.4s, v31.4s
+	FMOVQ F31, 0(R20)
+	WORD $0x4e89291f // trn1 v31.4s, v8.4s, v9.4s
+	WORD $0x4e896909 // trn2 v9.4s, v8.4s, v9.4s
+	WORD $0x4e9d6ba8 // trn2 v8.4s, v29.4s, v29.4s
+	WORD $0x4edd3bec // zip1 v12.2d, v31.2d, v29.2d
+	WORD $0x4ec83937 // zip1 v23.2d, v9.2d, v8.2d
+	WORD $0x4edd7bff // zip2 v31.2d, v31.2d, v29.2d
+	WORD $0x4ec87928 // zip2 v8.2d, v9.2d, v8.2d
+	FMOVQ 16(R16), F9
+	WORD $0x4e29d589 // fadd v9.4s, v12.4s, v9.4s
+	FMOVQ F9, 16(R16)
+	FMOVQ 16(R17), F9
+	WORD $0x4e29d6e9 // fadd v9.4s, v23.4s, v9.4s
+	FMOVQ F9, 16(R17)
+	FMOVQ 16(R19), F9
+	WORD $0x4e29d7e9 // fadd v9.4s, v31.4s, v9.4s
+	FMOVQ F9, 16(R19)
+	FMOVQ 16(R20), F9
+	WORD $0x4e29d509 // fadd v9.4s, v8.4s, v9.4s
+	FMOVQ F9, 16(R20)
+	WORD $0x4e9828a9 // trn1 v9.4s, v5.4s, v24.4s
+	WORD $0x4e9868b8 // trn2 v24.4s, v5.4s, v24.4s
+	WORD $0x4e8f69e5 // trn2 v5.4s, v15.4s, v15.4s
+	WORD $0x4ecf3928 // zip1 v8.2d, v9.2d, v15.2d
+	WORD $0x4ec53b1f // zip1 v31.2d, v24.2d, v5.2d
+	WORD $0x4ecf7929 // zip2 v9.2d, v9.2d, v15.2d
+	WORD $0x4ec57b05 // zip2 v5.2d, v24.2d, v5.2d
+	FMOVQ 32(R16), F24
+	WORD $0x4e38d518 // fadd v24.4s, v8.4s, v24.4s
+	FMOVQ F24, 32(R16)
+	FMOVQ 32(R17), F24
+	WORD $0x4e38d7f8 // fadd v24.4s, v31.4s, v24.4s
+	FMOVQ F24, 32(R17)
+	FMOVQ 32(R19), F24
+	WORD $0x4e38d538 // fadd v24.4s, v9.4s, v24.4s
+	FMOVQ F24, 32(R19)
+	FMOVQ 32(R20), F24
+	WORD $0x4e38d4b8 // fadd v24.4s, v5.4s, v24.4s
+	FMOVQ F24, 32(R20)
+	ADD $16, R22
+	SUB $1, R21
+	CBNZ R21, partners
+	MOVWU 0(R23), R21
+	ADD R21<<2, R24, R21
+	FMOVQ 0(R21), F30
+	FMOVQ 704(RSP), F28
+	FMOVQ 720(RSP), F26
+	FMOVQ 736(RSP), F24
+	WORD $0x4e9a2b85 // trn1 v5.4s, v28.4s, v26.4s
+	WORD $0x4e9a6b9a // trn2 v26.4s, v28.4s, v26.4s
+	WORD $0x4e986b1c // trn2 v28.4s, v24.4s, v24.4s
+	WORD $0x4ed838a9 // zip1 v9.2d, v5.2d, v24.2d
+	WORD $0x4edc3b5f // zip1 v31.2d, v26.2d, v28.2d
+	WORD $0x4ed878a5 // zip2 v5.2d, v5.2d, v24.2d
+	WORD $0x4edc7b5c // zip2 v28.2d, v26.2d, v28.2d
+	WORD $0x4e3fd53f // fadd v31.4s, v9.4s, v31.4s
+	WORD $0x4e3cd4bc // fadd v28.4s, v5.4s, v28.4s
+	WORD $0x4e3cd7fc // fadd v28.4s, v31.4s, v28.4s
+	WORD $0x4ebcd7de // fsub v30.4s, v30.4s, v28.4s
+	FMOVQ F30, 0(R21)
+	FMOVQ 16(R21), F30
+	FMOVQ 752(RSP), F28
+	FMOVQ 768(RSP), F31
+	FMOVQ 784(RSP), F5
+	WORD $0x4e9f2b89 // trn1 v9.4s, v28.4s, v31.4s
+	WORD $0x4e9f6b9f // trn2 v31.4s, v28.4s, v31.4s
+	WORD $0x4e8568bc // trn2 v28.4s, v5.4s, v5.4s
+	WORD $0x4ec5393a // zip1 v26.2d, v9.2d, v5.2d
+	WORD $0x4edc3bf8 // zip1 v24.2d, v31.2d, v28.2d
+	WORD $0x4ec57929 // zip2 v9.2d, v9.2d, v5.2d
+	WORD $0x4edc7bfc // zip2 v28.2d, v31.2d, v28.2d
+	WORD $0x4e38d758 // fadd v24.4s, v26.4s, v24.4s
+	WORD $0x4e3cd53c // fadd v28.4s, v9.4s, v28.4s
+	WORD $0x4e3cd71c // fadd v28.4s, v24.4s, v28.4s
+	WORD $0x4ebcd7de // fsub v30.4s, v30.4s, v28.4s
+	FMOVQ F30, 16(R21)
+	FMOVQ 32(R21), F30
+	FMOVQ 800(RSP), F28
+	FMOVQ 816(RSP), F24
+	FMOVQ 832(RSP), F9
+	WORD $0x4e982b9a // trn1 v26.4s, v28.4s, v24.4s
+	WORD $0x4e986b98 // trn2 v24.4s, v28.4s, v24.4s
+	WORD $0x4e89693c // trn2 v28.4s, v9.4s, v9.4s
+	WORD $0x4ec93b5f // zip1 v31.2d, v26.2d, v9.2d
+	WORD $0x4edc3b05 // zip1 v5.2d, v24.2d, v28.2d
+	WORD $0x4ec97b5a // zip2 v26.2d, v26.2d, v9.2d
+	WORD $0x4edc7b1c // zip2 v28.2d, v24.2d, v28.2d
+	WORD $0x4e25d7e5 // fadd v5.4s, v31.4s, v5.4s
+	WORD $0x4e3cd75c // fadd v28.4s, v26.4s, v28.4s
+	WORD $0x4e3cd4bc // fadd v28.4s, v5.4s, v28.4s
+	WORD $0x4ebcd7de // fsub v30.4s, v30.4s, v28.4s
+	FMOVQ F30, 32(R21)
+	MOVWU 4(R23), R21
+	MOVWU 8(R23), R20
+	SUB R20, R21
+	MOVD $0x10, R20
+	MUL R20, R21
+	ADD R21, R22
+	PRFM 960(R22), PLDL1KEEP
+	PRFM 896(R22), PLDL1KEEP
+	FMOVQ 848(RSP), F30
+	FMOVQ 864(RSP), F28
+	FMOVQ 864(RSP), F5
+	WORD $0x4e9c2bda // trn1 v26.4s, v30.4s, v28.4s
+	WORD $0x4e9c6bdc // trn2 v28.4s, v30.4s, v28.4s
+	WORD $0x4e8568be // trn2 v30.4s, v5.4s, v5.4s
+	WORD $0x4ec53b5f // zip1 v31.2d, v26.2d, v5.2d
+	WORD $0x4ede3b98 // zip1 v24.2d, v28.2d, v30.2d
+	WORD $0x4ec57b5a // zip2 v26.2d, v26.2d, v5.2d
+	WORD $0x4ede7b9e // zip2 v30.2d, v28.2d, v30.2d
+	WORD $0x4e38d7f8 // fadd v24.4s, v31.4s, v24.4s
+	WORD $0x4e3ed75e // fadd v30.4s, v26.4s, v30.4s
+	WORD $0x4e3ed71e // fadd v30.4s, v24.4s, v30.4s
+	WORD $0x0e617bde // fcvtl v30.2d, v30.2s
+	FMOVQ (pairArgs_energies+0)(R26), F24
+	WORD $0x4e78d7d8 // fadd v24.2d, v30.2d, v24.2d
+	FMOVQ F24, (pairArgs_energies+0)(R26)
+	ADD $12, R23
+	MOVD 464(RSP), R21
+	SUB $1, R21
+	MOVD R21, 464(RSP)
+	CBNZ R21, row
+	RET
+
+TEXT ·neutralPruningNEON(SB), $880-8
+	MOVD args+0(FP), R26
+	FMOVS (pairArgs_cutoff2+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 16(RSP)
+	FMOVS (pairArgs_field+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 32(RSP)
+	FMOVS (pairArgs_fieldEnergy+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 48(RSP)
+	FMOVS (pairArgs_fieldShift+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 64(RSP)
+	FMOVS (pairArgs_ljShift+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 80(RSP)
+	MOVD $0x3fd55555, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 96(RSP)
+	MOVD $0x3eaaaaab, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 112(RSP)
+	MOVD $0xc0000000, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 128(RSP)
+	MOVD $0x3e2aaaab, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 144(RSP)
+	MOVD $0x3daaaaab, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 160(RSP)
+	MOVD (pairArgs_x+0)(R26), R25
+	MOVD (pairArgs_f+0)(R26), R24
+	MOVD (pairArgs_rows+0)(R26), R23
+	MOVD (pairArgs_entries+0)(R26), R22
+	FMOVS (pairArgs_near2+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 176(RSP)
 	FMOVS (pairArgs_charge+0)(R26), F31
 	VDUP V31.S[0], V31.S4
 	FMOVS (pairArgs_charge+4)(R26), F31
@@ -5736,58 +6573,60 @@ TEXT ·neutralEnergiesNEON(SB), $896-8
 	MOVD R21, 480(RSP)
 
 row:
-	MOVWU 0(R23), R21
-	ADD R21<<2, R25, R21
-	FMOVS 0(R21), F26
+	MOVD R22, R21
+	MOVD (pairArgs_far+0)(R26), R20
+	MOVWU 0(R23), R19
+	ADD R19<<2, R25, R19
+	FMOVS 0(R19), F26
 	VDUP V26.S[0], V26.S4
-	FMOVS 4(R21), F28
+	FMOVS 4(R19), F28
 	VDUP V28.S[0], V28.S4
-	FMOVS 8(R21), F30
+	FMOVS 8(R19), F30
 	VDUP V30.S[0], V30.S4
-	FMOVS 16(R21), F27
+	FMOVS 16(R19), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
 	FMOVQ F27, 496(RSP)
-	FMOVQ 144(RSP), F29
+	FMOVQ 128(RSP), F29
 	WORD $0x6e3ddf7d // fmul v29.4s, v27.4s, v29.4s
 	FMOVQ F29, 512(RSP)
-	FMOVS 20(R21), F29
+	FMOVS 20(R19), F29
 	VDUP V29.S[0], V29.S4
 	WORD $0x4ebcd7bd // fsub v29.4s, v29.4s, v28.4s
 	FMOVQ F29, 528(RSP)
-	FMOVQ 144(RSP), F31
+	FMOVQ 128(RSP), F31
 	WORD $0x6e3fdfbf // fmul v31.4s, v29.4s, v31.4s
 	FMOVQ F31, 544(RSP)
-	FMOVS 24(R21), F31
+	FMOVS 24(R19), F31
 	VDUP V31.S[0], V31.S4
 	WORD $0x4ebed7ff // fsub v31.4s, v31.4s, v30.4s
 	FMOVQ F31, 560(RSP)
-	FMOVQ 144(RSP), F25
+	FMOVQ 128(RSP), F25
 	WORD $0x6e39dff9 // fmul v25.4s, v31.4s, v25.4s
 	FMOVQ F25, 576(RSP)
 	WORD $0x6e3bdf7b // fmul v27.4s, v27.4s, v27.4s
 	WORD $0x4e3dcfbb // fmla v27.4s, v29.4s, v29.4s
 	WORD $0x4e3fcffb // fmla v27.4s, v31.4s, v31.4s
 	FMOVQ F27, 592(RSP)
-	FMOVS 32(R21), F27
+	FMOVS 32(R19), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
 	FMOVQ F27, 608(RSP)
-	FMOVQ 144(RSP), F31
+	FMOVQ 128(RSP), F31
 	WORD $0x6e3fdf7f // fmul v31.4s, v27.4s, v31.4s
 	FMOVQ F31, 624(RSP)
-	FMOVS 36(R21), F31
+	FMOVS 36(R19), F31
 	VDUP V31.S[0], V31.S4
 	WORD $0x4ebcd7ff // fsub v31.4s, v31.4s, v28.4s
 	FMOVQ F31, 640(RSP)
-	FMOVQ 144(RSP), F29
+	FMOVQ 128(RSP), F29
 	WORD $0x6e3ddffd // fmul v29.4s, v31.4s, v29.4s
 	FMOVQ F29, 656(RSP)
-	FMOVS 40(R21), F29
+	FMOVS 40(R19), F29
 	VDUP V29.S[0], V29.S4
 	WORD $0x4ebed7bd // fsub v29.4s, v29.4s, v30.4s
 	FMOVQ F29, 672(RSP)
-	FMOVQ 144(RSP), F25
+	FMOVQ 128(RSP), F25
 	WORD $0x6e39dfb9 // fmul v25.4s, v29.4s, v25.4s
 	FMOVQ F25, 688(RSP)
 	WORD $0x6e3bdf7b // fmul v27.4s, v27.4s, v27.4s
@@ -5812,26 +6651,22 @@ row:
 	FMOVQ F27, 832(RSP)
 	VMOVI $0, V27.B16
 	FMOVQ F27, 848(RSP)
-	VMOVI $0, V27.B16
-	FMOVQ F27, 864(RSP)
-	VMOVI $0, V27.B16
-	FMOVQ F27, 880(RSP)
-	MOVWU 8(R23), R21
+	MOVWU 8(R23), R19
 
 partners:
 	PRFM 1024(R22), PLDL1KEEP
-	MOVWU 0(R22), R20
-	MOVWU 4(R22), R19
-	MOVWU 8(R22), R17
-	MOVWU 12(R22), R16
-	ADD R20<<2, R25, R20
-	FMOVQ 0(R20), F27
-	ADD R19<<2, R25, R19
-	FMOVQ 0(R19), F29
+	MOVWU 0(R22), R17
+	MOVWU 4(R22), R16
+	MOVWU 8(R22), R15
+	MOVWU 12(R22), R14
 	ADD R17<<2, R25, R17
-	FMOVQ 0(R17), F31
+	FMOVQ 0(R17), F27
 	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F25
+	FMOVQ 0(R16), F29
+	ADD R15<<2, R25, R15
+	FMOVQ 0(R15), F31
+	ADD R14<<2, R25, R14
+	FMOVQ 0(R14), F25
 	WORD $0x4e9d2b78 // trn1 v24.4s, v27.4s, v29.4s
 	WORD $0x4e992bf7 // trn1 v23.4s, v31.4s, v25.4s
 	WORD $0x4e9d6b7d // trn2 v29.4s, v27.4s, v29.4s
@@ -5839,10 +6674,10 @@ partners:
 	WORD $0x4ed73b1f // zip1 v31.2d, v24.2d, v23.2d
 	WORD $0x4ed93bb9 // zip1 v25.2d, v29.2d, v25.2d
 	WORD $0x4ed77b17 // zip2 v23.2d, v24.2d, v23.2d
-	FMOVQ 16(R20), F24
-	FMOVQ 16(R19), F29
-	FMOVQ 16(R17), F27
-	FMOVQ 16(R16), F22
+	FMOVQ 16(R17), F24
+	FMOVQ 16(R16), F29
+	FMOVQ 16(R15), F27
+	FMOVQ 16(R14), F22
 	WORD $0x4e9d2b15 // trn1 v21.4s, v24.4s, v29.4s
 	WORD $0x4e962b74 // trn1 v20.4s, v27.4s, v22.4s
 	WORD $0x4e9d6b1d // trn2 v29.4s, v24.4s, v29.4s
@@ -5850,10 +6685,10 @@ partners:
 	WORD $0x4ed43abb // zip1 v27.2d, v21.2d, v20.2d
 	WORD $0x4ed63bb6 // zip1 v22.2d, v29.2d, v22.2d
 	WORD $0x4ed47ab4 // zip2 v20.2d, v21.2d, v20.2d
-	FMOVQ 32(R20), F21
-	FMOVQ 32(R19), F29
-	FMOVQ 32(R17), F24
-	FMOVQ 32(R16), F19
+	FMOVQ 32(R17), F21
+	FMOVQ 32(R16), F29
+	FMOVQ 32(R15), F24
+	FMOVQ 32(R14), F19
 	WORD $0x4e9d2ab2 // trn1 v18.4s, v21.4s, v29.4s
 	WORD $0x4e932b11 // trn1 v17.4s, v24.4s, v19.4s
 	WORD $0x4e9d6abd // trn2 v29.4s, v21.4s, v29.4s
@@ -5927,841 +6762,6 @@ partners:
 	FMOVQ 688(RSP), F10
 	WORD $0x4e2ace2b // fmla v11.4s, v17.4s, v10.4s
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
-	FMOVQ 16(RSP), F10
-	WORD $0x6eb2e54a // fcmgt v10.4s, v10.4s, v18.4s
-	FMOVQ 128(RSP), F9
-	WORD $0x6e32fd29 // fdiv v9.4s, v9.4s, v18.4s
-	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
-	WORD $0x6e29dd32 // fmul v18.4s, v9.4s, v9.4s
-	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
-	FMOVQ 80(RSP), F8
-	WORD $0x4e28d648 // fadd v8.4s, v18.4s, v8.4s
-	FMOVQ 208(RSP), F7
-	WORD $0x6e27dd07 // fmul v7.4s, v8.4s, v7.4s
-	FMOVQ 176(RSP), F8
-	WORD $0x6e28dce8 // fmul v8.4s, v7.4s, v8.4s
-	FMOVQ 192(RSP), F7
-	FMOVQ 160(RSP), F6
-	WORD $0x4e26cce8 // fmla v8.4s, v7.4s, v6.4s
-	FMOVQ 80(RSP), F6
-	WORD $0x4ea6d646 // fsub v6.4s, v18.4s, v6.4s
-	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
-	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
-	FMOVQ 864(RSP), F10
-	WORD $0x4e2ad4ca // fadd v10.4s, v6.4s, v10.4s
-	FMOVQ F10, 864(RSP)
-	WORD $0x6e29dd2a // fmul v10.4s, v9.4s, v9.4s
-	FMOVQ 208(RSP), F6
-	WORD $0x6e26dd26 // fmul v6.4s, v9.4s, v6.4s
-	FMOVQ 192(RSP), F9
-	WORD $0x4e2accc9 // fmla v9.4s, v6.4s, v10.4s
-	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
-	WORD $0x6e2add2a // fmul v10.4s, v9.4s, v10.4s
-	FMOVQ 16(RSP), F9
-	WORD $0x6ebde529 // fcmgt v9.4s, v9.4s, v29.4s
-	FMOVQ 128(RSP), F6
-	WORD $0x6e3dfcc6 // fdiv v6.4s, v6.4s, v29.4s
-	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
-	WORD $0x6e26dcdd // fmul v29.4s, v6.4s, v6.4s
-	WORD $0x6e26dfbd // fmul v29.4s, v29.4s, v6.4s
-	FMOVQ 80(RSP), F8
-	WORD $0x4e28d7a8 // fadd v8.4s, v29.4s, v8.4s
-	FMOVQ 304(RSP), F18
-	WORD $0x6e32dd12 // fmul v18.4s, v8.4s, v18.4s
-	FMOVQ 176(RSP), F8
-	WORD $0x6e28de48 // fmul v8.4s, v18.4s, v8.4s
-	FMOVQ 288(RSP), F18
-	FMOVQ 160(RSP), F7
-	WORD $0x4e27ce48 // fmla v8.4s, v18.4s, v7.4s
-	FMOVQ 80(RSP), F7
-	WORD $0x4ea7d7a7 // fsub v7.4s, v29.4s, v7.4s
-	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
-	FMOVQ 864(RSP), F9
-	WORD $0x4e29d4e9 // fadd v9.4s, v7.4s, v9.4s
-	FMOVQ F9, 864(RSP)
-	WORD $0x6e26dcc9 // fmul v9.4s, v6.4s, v6.4s
-	FMOVQ 304(RSP), F7
-	WORD $0x6e27dcc7 // fmul v7.4s, v6.4s, v7.4s
-	FMOVQ 288(RSP), F6
-	WORD $0x4e29cce6 // fmla v6.4s, v7.4s, v9.4s
-	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
-	WORD $0x6e29dcc9 // fmul v9.4s, v6.4s, v9.4s
-	FMOVQ 16(RSP), F6
-	WORD $0x6eb5e4c6 // fcmgt v6.4s, v6.4s, v21.4s
-	FMOVQ 128(RSP), F7
-	WORD $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
-	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
-	WORD $0x6e27dcf5 // fmul v21.4s, v7.4s, v7.4s
-	WORD $0x6e27deb5 // fmul v21.4s, v21.4s, v7.4s
-	FMOVQ 80(RSP), F8
-	WORD $0x4e28d6a8 // fadd v8.4s, v21.4s, v8.4s
-	FMOVQ 400(RSP), F29
-	WORD $0x6e3ddd1d // fmul v29.4s, v8.4s, v29.4s
-	FMOVQ 176(RSP), F8
-	WORD $0x6e28dfa8 // fmul v8.4s, v29.4s, v8.4s
-	FMOVQ 384(RSP), F29
-	FMOVQ 160(RSP), F18
-	WORD $0x4e32cfa8 // fmla v8.4s, v29.4s, v18.4s
-	FMOVQ 80(RSP), F18
-	WORD $0x4eb2d6b2 // fsub v18.4s, v21.4s, v18.4s
-	WORD $0x6e28de52 // fmul v18.4s, v18.4s, v8.4s
-	WORD $0x4e261e52 // and v18.16b, v18.16b, v6.16b
-	FMOVQ 864(RSP), F6
-	WORD $0x4e26d646 // fadd v6.4s, v18.4s, v6.4s
-	FMOVQ F6, 864(RSP)
-	WORD $0x6e27dce6 // fmul v6.4s, v7.4s, v7.4s
-	FMOVQ 400(RSP), F18
-	WORD $0x6e32dcf2 // fmul v18.4s, v7.4s, v18.4s
-	FMOVQ 384(RSP), F7
-	WORD $0x4e26ce47 // fmla v7.4s, v18.4s, v6.4s
-	WORD $0x6e26dcc6 // fmul v6.4s, v6.4s, v6.4s
-	WORD $0x6e26dce6 // fmul v6.4s, v7.4s, v6.4s
-	FMOVQ 16(RSP), F7
-	WORD $0x6eb0e4e7 // fcmgt v7.4s, v7.4s, v16.4s
-	FMOVQ 128(RSP), F18
-	WORD $0x6e30fe52 // fdiv v18.4s, v18.4s, v16.4s
-	WORD $0x4e271e52 // and v18.16b, v18.16b, v7.16b
-	WORD $0x6e32de50 // fmul v16.4s, v18.4s, v18.4s
-	WORD $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	FMOVQ 80(RSP), F8
-	WORD $0x4e28d608 // fadd v8.4s, v16.4s, v8.4s
-	FMOVQ 240(RSP), F21
-	WORD $0x6e35dd15 // fmul v21.4s, v8.4s, v21.4s
-	FMOVQ 176(RSP), F8
-	WORD $0x6e28dea8 // fmul v8.4s, v21.4s, v8.4s
-	FMOVQ 224(RSP), F21
-	FMOVQ 160(RSP), F29
-	WORD $0x4e3dcea8 // fmla v8.4s, v21.4s, v29.4s
-	FMOVQ 80(RSP), F29
-	WORD $0x4ebdd61d // fsub v29.4s, v16.4s, v29.4s
-	WORD $0x6e28dfbd // fmul v29.4s, v29.4s, v8.4s
-	WORD $0x4e271fbd // and v29.16b, v29.16b, v7.16b
-	FMOVQ 864(RSP), F7
-	WORD $0x4e27d7a7 // fadd v7.4s, v29.4s, v7.4s
-	FMOVQ F7, 864(RSP)
-	WORD $0x6e32de47 // fmul v7.4s, v18.4s, v18.4s
-	FMOVQ 240(RSP), F29
-	WORD $0x6e3dde5d // fmul v29.4s, v18.4s, v29.4s
-	FMOVQ 224(RSP), F18
-	WORD $0x4e27cfb2 // fmla v18.4s, v29.4s, v7.4s
-	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
-	WORD $0x6e27de47 // fmul v7.4s, v18.4s, v7.4s
-	FMOVQ 16(RSP), F18
-	WORD $0x6eafe652 // fcmgt v18.4s, v18.4s, v15.4s
-	FMOVQ 128(RSP), F29
-	WORD $0x6e2fffbd // fdiv v29.4s, v29.4s, v15.4s
-	WORD $0x4e321fbd // and v29.16b, v29.16b, v18.16b
-	WORD $0x6e3ddfaf // fmul v15.4s, v29.4s, v29.4s
-	WORD $0x6e3dddef // fmul v15.4s, v15.4s, v29.4s
-	FMOVQ 80(RSP), F8
-	WORD $0x4e28d5e8 // fadd v8.4s, v15.4s, v8.4s
-	FMOVQ 336(RSP), F16
-	WORD $0x6e30dd10 // fmul v16.4s, v8.4s, v16.4s
-	FMOVQ 176(RSP), F8
-	WORD $0x6e28de08 // fmul v8.4s, v16.4s, v8.4s
-	FMOVQ 320(RSP), F16
-	FMOVQ 160(RSP), F21
-	WORD $0x4e35ce08 // fmla v8.4s, v16.4s, v21.4s
-	FMOVQ 80(RSP), F21
-	WORD $0x4eb5d5f5 // fsub v21.4s, v15.4s, v21.4s
-	WORD $0x6e28deb5 // fmul v21.4s, v21.4s, v8.4s
-	WORD $0x4e321eb5 // and v21.16b, v21.16b, v18.16b
-	FMOVQ 864(RSP), F18
-	WORD $0x4e32d6b2 // fadd v18.4s, v21.4s, v18.4s
-	FMOVQ F18, 864(RSP)
-	WORD $0x6e3ddfb2 // fmul v18.4s, v29.4s, v29.4s
-	FMOVQ 336(RSP), F21
-	WORD $0x6e35dfb5 // fmul v21.4s, v29.4s, v21.4s
-	FMOVQ 320(RSP), F29
-	WORD $0x4e32cebd // fmla v29.4s, v21.4s, v18.4s
-	WORD $0x6e32de52 // fmul v18.4s, v18.4s, v18.4s
-	WORD $0x6e32dfb2 // fmul v18.4s, v29.4s, v18.4s
-	FMOVQ 16(RSP), F29
-	WORD $0x6eaee7bd // fcmgt v29.4s, v29.4s, v14.4s
-	FMOVQ 128(RSP), F21
-	WORD $0x6e2efeb5 // fdiv v21.4s, v21.4s, v14.4s
-	WORD $0x4e3d1eb5 // and v21.16b, v21.16b, v29.16b
-	WORD $0x6e35deae // fmul v14.4s, v21.4s, v21.4s
-	WORD $0x6e35ddce // fmul v14.4s, v14.4s, v21.4s
-	FMOVQ 80(RSP), F8
-	WORD $0x4e28d5c8 // fadd v8.4s, v14.4s, v8.4s
-	FMOVQ 432(RSP), F15
-	WORD $0x6e2fdd0f // fmul v15.4s, v8.4s, v15.4s
-	FMOVQ 176(RSP), F8
-	WORD $0x6e28dde8 // fmul v8.4s, v15.4s, v8.4s
-	FMOVQ 416(RSP), F15
-	FMOVQ 160(RSP), F16
-	WORD $0x4e30cde8 // fmla v8.4s, v15.4s, v16.4s
-	FMOVQ 80(RSP), F16
-	WORD $0x4eb0d5d0 // fsub v16.4s, v14.4s, v16.4s
-	WORD $0x6e28de10 // fmul v16.4s, v16.4s, v8.4s
-	WORD $0x4e3d1e10 // and v16.16b, v16.16b, v29.16b
-	FMOVQ 864(RSP), F29
-	WORD $0x4e3dd61d // fadd v29.4s, v16.4s, v29.4s
-	FMOVQ F29, 864(RSP)
-	WORD $0x6e35debd // fmul v29.4s, v21.4s, v21.4s
-	FMOVQ 432(RSP), F16
-	WORD $0x6e30deb0 // fmul v16.4s, v21.4s, v16.4s
-	FMOVQ 416(RSP), F21
-	WORD $0x4e3dce15 // fmla v21.4s, v16.4s, v29.4s
-	WORD $0x6e3ddfbd // fmul v29.4s, v29.4s, v29.4s
-	WORD $0x6e3ddebd // fmul v29.4s, v21.4s, v29.4s
-	FMOVQ 16(RSP), F21
-	WORD $0x6eade6b5 // fcmgt v21.4s, v21.4s, v13.4s
-	FMOVQ 128(RSP), F16
-	WORD $0x6e2dfe10 // fdiv v16.4s, v16.4s, v13.4s
-	WORD $0x4e351e10 // and v16.16b, v16.16b, v21.16b
-	WORD $0x6e30de0d // fmul v13.4s, v16.4s, v16.4s
-	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
-	FMOVQ 80(RSP), F8
-	WORD $0x4e28d5a8 // fadd v8.4s, v13.4s, v8.4s
-	FMOVQ 272(RSP), F14
-	WORD $0x6e2edd0e // fmul v14.4s, v8.4s, v14.4s
-	FMOVQ 176(RSP), F8
-	WORD $0x6e28ddc8 // fmul v8.4s, v14.4s, v8.4s
-	FMOVQ 256(RSP), F14
-	FMOVQ 160(RSP), F15
-	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	FMOVQ 80(RSP), F15
-	WORD $0x4eafd5af // fsub v15.4s, v13.4s, v15.4s
-	WORD $0x6e28ddef // fmul v15.4s, v15.4s, v8.4s
-	WORD $0x4e351def // and v15.16b, v15.16b, v21.16b
-	FMOVQ 864(RSP), F21
-	WORD $0x4e35d5f5 // fadd v21.4s, v15.4s, v21.4s
-	FMOVQ F21, 864(RSP)
-	WORD $0x6e30de15 // fmul v21.4s, v16.4s, v16.4s
-	FMOVQ 272(RSP), F15
-	WORD $0x6e2fde0f // fmul v15.4s, v16.4s, v15.4s
-	FMOVQ 256(RSP), F16
-	WORD $0x4e35cdf0 // fmla v16.4s, v15.4s, v21.4s
-	WORD $0x6e35deb5 // fmul v21.4s, v21.4s, v21.4s
-	WORD $0x6e35de15 // fmul v21.4s, v16.4s, v21.4s
-	FMOVQ 16(RSP), F16
-	WORD $0x6eace610 // fcmgt v16.4s, v16.4s, v12.4s
-	FMOVQ 128(RSP), F15
-	WORD $0x6e2cfdef // fdiv v15.4s, v15.4s, v12.4s
-	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
-	WORD $0x6e2fddec // fmul v12.4s, v15.4s, v15.4s
-	WORD $0x6e2fdd8c // fmul v12.4s, v12.4s, v15.4s
-	FMOVQ 80(RSP), F8
-	WORD $0x4e28d588 // fadd v8.4s, v12.4s, v8.4s
-	FMOVQ 368(RSP), F13
-	WORD $0x6e2ddd0d // fmul v13.4s, v8.4s, v13.4s
-	FMOVQ 176(RSP), F8
-	WORD $0x6e28dda8 // fmul v8.4s, v13.4s, v8.4s
-	FMOVQ 352(RSP), F13
-	FMOVQ 160(RSP), F14
-	WORD $0x4e2ecda8 // fmla v8.4s, v13.4s, v14.4s
-	FMOVQ 80(RSP), F14
-	WORD $0x4eaed58e // fsub v14.4s, v12.4s, v14.4s
-	WORD $0x6e28ddce // fmul v14.4s, v14.4s, v8.4s
-	WORD $0x4e301dce // and v14.16b, v14.16b, v16.16b
-	FMOVQ 864(RSP), F16
-	WORD $0x4e30d5d0 // fadd v16.4s, v14.4s, v16.4s
-	FMOVQ F16, 864(RSP)
-	WORD $0x6e2fddf0 // fmul v16.4s, v15.4s, v15.4s
-	FMOVQ 368(RSP), F14
-	WORD $0x6e2eddee // fmul v14.4s, v15.4s, v14.4s
-	FMOVQ 352(RSP), F15
-	WORD $0x4e30cdcf // fmla v15.4s, v14.4s, v16.4s
-	WORD $0x6e30de10 // fmul v16.4s, v16.4s, v16.4s
-	WORD $0x6e30ddf0 // fmul v16.4s, v15.4s, v16.4s
-	FMOVQ 16(RSP), F15
-	WORD $0x6eabe5ef // fcmgt v15.4s, v15.4s, v11.4s
-	FMOVQ 128(RSP), F14
-	WORD $0x6e2bfdce // fdiv v14.4s, v14.4s, v11.4s
-	WORD $0x4e2f1dce // and v14.16b, v14.16b, v15.16b
-	WORD $0x6e2eddcb // fmul v11.4s, v14.4s, v14.4s
-	WORD $0x6e2edd6b // fmul v11.4s, v11.4s, v14.4s
-	FMOVQ 80(RSP), F8
-	WORD $0x4e28d568 // fadd v8.4s, v11.4s, v8.4s
-	FMOVQ 464(RSP), F12
-	WORD $0x6e2cdd0c // fmul v12.4s, v8.4s, v12.4s
-	FMOVQ 176(RSP), F8
-	WORD $0x6e28dd88 // fmul v8.4s, v12.4s, v8.4s
-	FMOVQ 448(RSP), F12
-	FMOVQ 160(RSP), F13
-	WORD $0x4e2dcd88 // fmla v8.4s, v12.4s, v13.4s
-	FMOVQ 80(RSP), F13
-	WORD $0x4eadd56d // fsub v13.4s, v11.4s, v13.4s
-	WORD $0x6e28ddad // fmul v13.4s, v13.4s, v8.4s
-	WORD $0x4e2f1dad // and v13.16b, v13.16b, v15.16b
-	FMOVQ 864(RSP), F15
-	WORD $0x4e2fd5af // fadd v15.4s, v13.4s, v15.4s
-	FMOVQ F15, 864(RSP)
-	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
-	FMOVQ 464(RSP), F13
-	WORD $0x6e2dddcd // fmul v13.4s, v14.4s, v13.4s
-	FMOVQ 448(RSP), F14
-	WORD $0x4e2fcdae // fmla v14.4s, v13.4s, v15.4s
-	WORD $0x6e2fddef // fmul v15.4s, v15.4s, v15.4s
-	WORD $0x6e2fddcf // fmul v15.4s, v14.4s, v15.4s
-	WORD $0x6e3fdd4e // fmul v14.4s, v10.4s, v31.4s
-	FMOVQ 720(RSP), F13
-	WORD $0x4e2dd5cd // fadd v13.4s, v14.4s, v13.4s
-	FMOVQ 496(RSP), F8
-	WORD $0x4ea8d7e8 // fsub v8.4s, v31.4s, v8.4s
-	WORD $0x4e28cd2e // fmla v14.4s, v9.4s, v8.4s
-	FMOVQ 768(RSP), F11
-	WORD $0x4e29cd0b // fmla v11.4s, v8.4s, v9.4s
-	FMOVQ 608(RSP), F8
-	WORD $0x4ea8d7e8 // fsub v8.4s, v31.4s, v8.4s
-	WORD $0x4e28ccce // fmla v14.4s, v6.4s, v8.4s
-	FMOVQ 816(RSP), F31
-	WORD $0x4e26cd1f // fmla v31.4s, v8.4s, v6.4s
-	WORD $0x6e3bdce8 // fmul v8.4s, v7.4s, v27.4s
-	WORD $0x4e2dd50d // fadd v13.4s, v8.4s, v13.4s
-	FMOVQ 496(RSP), F12
-	WORD $0x4eacd76c // fsub v12.4s, v27.4s, v12.4s
-	WORD $0x4e2cce48 // fmla v8.4s, v18.4s, v12.4s
-	WORD $0x4e2cce4b // fmla v11.4s, v18.4s, v12.4s
-	FMOVQ 608(RSP), F12
-	WORD $0x4eacd76c // fsub v12.4s, v27.4s, v12.4s
-	WORD $0x4e2ccfa8 // fmla v8.4s, v29.4s, v12.4s
-	WORD $0x4e2ccfbf // fmla v31.4s, v29.4s, v12.4s
-	WORD $0x6e38deac // fmul v12.4s, v21.4s, v24.4s
-	WORD $0x4e2dd58d // fadd v13.4s, v12.4s, v13.4s
-	FMOVQ 496(RSP), F27
-	WORD $0x4ebbd71b // fsub v27.4s, v24.4s, v27.4s
-	WORD $0x4e3bce0c // fmla v12.4s, v16.4s, v27.4s
-	WORD $0x4e3bce0b // fmla v11.4s, v16.4s, v27.4s
-	FMOVQ 608(RSP), F27
-	WORD $0x4ebbd71b // fsub v27.4s, v24.4s, v27.4s
-	WORD $0x4e3bcdec // fmla v12.4s, v15.4s, v27.4s
-	WORD $0x4e3bcdff // fmla v31.4s, v15.4s, v27.4s
-	FMOVQ F13, 720(RSP)
-	FMOVQ F11, 768(RSP)
-	FMOVQ F31, 816(RSP)
-	WORD $0x6e39dd5f // fmul v31.4s, v10.4s, v25.4s
-	FMOVQ 736(RSP), F11
-	WORD $0x4e2bd7eb // fadd v11.4s, v31.4s, v11.4s
-	FMOVQ 528(RSP), F13
-	WORD $0x4eadd72d // fsub v13.4s, v25.4s, v13.4s
-	WORD $0x4e2dcd3f // fmla v31.4s, v9.4s, v13.4s
-	FMOVQ 784(RSP), F27
-	WORD $0x4e29cdbb // fmla v27.4s, v13.4s, v9.4s
-	FMOVQ 640(RSP), F13
-	WORD $0x4eadd72d // fsub v13.4s, v25.4s, v13.4s
-	WORD $0x4e2dccdf // fmla v31.4s, v6.4s, v13.4s
-	FMOVQ 832(RSP), F25
-	WORD $0x4e26cdb9 // fmla v25.4s, v13.4s, v6.4s
-	WORD $0x6e36dced // fmul v13.4s, v7.4s, v22.4s
-	WORD $0x4e2bd5ab // fadd v11.4s, v13.4s, v11.4s
-	FMOVQ 528(RSP), F24
-	WORD $0x4eb8d6d8 // fsub v24.4s, v22.4s, v24.4s
-	WORD $0x4e38ce4d // fmla v13.4s, v18.4s, v24.4s
-	WORD $0x4e38ce5b // fmla v27.4s, v18.4s, v24.4s
-	FMOVQ 640(RSP), F24
-	WORD $0x4eb8d6d8 // fsub v24.4s, v22.4s, v24.4s
-	WORD $0x4e38cfad // fmla v13.4s, v29.4s, v24.4s
-	WORD $0x4e38cfb9 // fmla v25.4s, v29.4s, v24.4s
-	WORD $0x6e33deb8 // fmul v24.4s, v21.4s, v19.4s
-	WORD $0x4e2bd70b // fadd v11.4s, v24.4s, v11.4s
-	FMOVQ 528(RSP), F22
-	WORD $0x4eb6d676 // fsub v22.4s, v19.4s, v22.4s
-	WORD $0x4e36ce18 // fmla v24.4s, v16.4s, v22.4s
-	WORD $0x4e36ce1b // fmla v27.4s, v16.4s, v22.4s
-	FMOVQ 640(RSP), F22
-	WORD $0x4eb6d676 // fsub v22.4s, v19.4s, v22.4s
-	WORD $0x4e36cdf8 // fmla v24.4s, v15.4s, v22.4s
-	WORD $0x4e36cdf9 // fmla v25.4s, v15.4s, v22.4s
-	FMOVQ F11, 736(RSP)
-	FMOVQ F27, 784(RSP)
-	FMOVQ F25, 832(RSP)
-	WORD $0x6e37dd4a // fmul v10.4s, v10.4s, v23.4s
-	FMOVQ 752(RSP), F25
-	WORD $0x4e39d559 // fadd v25.4s, v10.4s, v25.4s
-	FMOVQ 560(RSP), F27
-	WORD $0x4ebbd6fb // fsub v27.4s, v23.4s, v27.4s
-	WORD $0x4e3bcd2a // fmla v10.4s, v9.4s, v27.4s
-	FMOVQ 800(RSP), F11
-	WORD $0x4e29cf6b // fmla v11.4s, v27.4s, v9.4s
-	FMOVQ 672(RSP), F27
-	WORD $0x4ebbd6fb // fsub v27.4s, v23.4s, v27.4s
-	WORD $0x4e3bccca // fmla v10.4s, v6.4s, v27.4s
-	FMOVQ 848(RSP), F23
-	WORD $0x4e26cf77 // fmla v23.4s, v27.4s, v6.4s
-	WORD $0x6e34dce7 // fmul v7.4s, v7.4s, v20.4s
-	WORD $0x4e39d4f9 // fadd v25.4s, v7.4s, v25.4s
-	FMOVQ 560(RSP), F27
-	WORD $0x4ebbd69b // fsub v27.4s, v20.4s, v27.4s
-	WORD $0x4e3bce47 // fmla v7.4s, v18.4s, v27.4s
-	WORD $0x4e3bce4b // fmla v11.4s, v18.4s, v27.4s
-	FMOVQ 672(RSP), F27
-	WORD $0x4ebbd69b // fsub v27.4s, v20.4s, v27.4s
-	WORD $0x4e3bcfa7 // fmla v7.4s, v29.4s, v27.4s
-	WORD $0x4e3bcfb7 // fmla v23.4s, v29.4s, v27.4s
-	WORD $0x6e31deb5 // fmul v21.4s, v21.4s, v17.4s
-	WORD $0x4e39d6b9 // fadd v25.4s, v21.4s, v25.4s
-	FMOVQ 560(RSP), F27
-	WORD $0x4ebbd63b // fsub v27.4s, v17.4s, v27.4s
-	WORD $0x4e3bce15 // fmla v21.4s, v16.4s, v27.4s
-	WORD $0x4e3bce0b // fmla v11.4s, v16.4s, v27.4s
-	FMOVQ 672(RSP), F27
-	WORD $0x4ebbd63b // fsub v27.4s, v17.4s, v27.4s
-	WORD $0x4e3bcdf5 // fmla v21.4s, v15.4s, v27.4s
-	WORD $0x4e3bcdf7 // fmla v23.4s, v15.4s, v27.4s
-	FMOVQ F25, 752(RSP)
-	FMOVQ F11, 800(RSP)
-	FMOVQ F23, 848(RSP)
-	MOVWU 0(R22), R16
-	MOVWU 4(R22), R17
-	MOVWU 8(R22), R19
-	MOVWU 12(R22), R20
-	WORD $0x4e9f29d7 // trn1 v23.4s, v14.4s, v31.4s
-	WORD $0x4e9f69df // trn2 v31.4s, v14.4s, v31.4s
-	WORD $0x4e8a694e // trn2 v14.4s, v10.4s, v10.4s
-	WORD $0x4eca3aeb // zip1 v11.2d, v23.2d, v10.2d
-	WORD $0x4ece3bf9 // zip1 v25.2d, v31.2d, v14.2d
-	WORD $0x4eca7af7 // zip2 v23.2d, v23.2d, v10.2d
-	WORD $0x4ece7bee // zip2 v14.2d, v31.2d, v14.2d
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F31
-	WORD $0x4e3fd57f // fadd v31.4s, v11.4s, v31.4s
-	FMOVQ F31, 0(R16)
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F31
-	WORD $0x4e3fd73f // fadd v31.4s, v25.4s, v31.4s
-	FMOVQ F31, 0(R17)
-	ADD R19<<2, R24, R19
-	FMOVQ 0(R19), F31
-	WORD $0x4e3fd6ff // fadd v31.4s, v23.4s, v31.4s
-	FMOVQ F31, 0(R19)
-	ADD R20<<2, R24, R20
-	FMOVQ 0(R20), F31
-	WORD $0x4e3fd5df // fadd v31.4s, v14.4s, v31.4s
-	FMOVQ F31, 0(R20)
-	WORD $0x4e8d291f // trn1 v31.4s, v8.4s, v13.4s
-	WORD $0x4e8d690d // trn2 v13.4s, v8.4s, v13.4s
-	WORD $0x4e8768e8 // trn2 v8.4s, v7.4s, v7.4s
-	WORD $0x4ec73bee // zip1 v14.2d, v31.2d, v7.2d
-	WORD $0x4ec839b7 // zip1 v23.2d, v13.2d, v8.2d
-	WORD $0x4ec77bff // zip2 v31.2d, v31.2d, v7.2d
-	WORD $0x4ec879a8 // zip2 v8.2d, v13.2d, v8.2d
-	FMOVQ 16(R16), F13
-	WORD $0x4e2dd5cd // fadd v13.4s, v14.4s, v13.4s
-	FMOVQ F13, 16(R16)
-	FMOVQ 16(R17), F13
-	WORD $0x4e2dd6ed // fadd v13.4s, v23.4s, v13.4s
-	FMOVQ F13, 16(R17)
-	FMOVQ 16(R19), F13
-	WORD $0x4e2dd7ed // fadd v13.4s, v31.4s, v13.4s
-	FMOVQ F13, 16(R19)
-	FMOVQ 16(R20), F13
-	WORD $0x4e2dd50d // fadd v13.4s, v8.4s, v13.4s
-	FMOVQ F13, 16(R20)
-	WORD $0x4e98298d // trn1 v13.4s, v12.4s, v24.4s
-	WORD $0x4e986998 // trn2 v24.4s, v12.4s, v24.4s
-	WORD $0x4e956aac // trn2 v12.4s, v21.4s, v21.4s
-	WORD $0x4ed539a8 // zip1 v8.2d, v13.2d, v21.2d
-	WORD $0x4ecc3b1f // zip1 v31.2d, v24.2d, v12.2d
-	WORD $0x4ed579ad // zip2 v13.2d, v13.2d, v21.2d
-	WORD $0x4ecc7b0c // zip2 v12.2d, v24.2d, v12.2d
-	FMOVQ 32(R16), F24
-	WORD $0x4e38d518 // fadd v24.4s, v8.4s, v24.4s
-	FMOVQ F24, 32(R16)
-	FMOVQ 32(R17), F24
-	WORD $0x4e38d7f8 // fadd v24.4s, v31.4s, v24.4s
-	FMOVQ F24, 32(R17)
-	FMOVQ 32(R19), F24
-	WORD $0x4e38d5b8 // fadd v24.4s, v13.4s, v24.4s
-	FMOVQ F24, 32(R19)
-	FMOVQ 32(R20), F24
-	WORD $0x4e38d598 // fadd v24.4s, v12.4s, v24.4s
-	FMOVQ F24, 32(R20)
-	ADD $16, R22
-	SUB $1, R21
-	CBNZ R21, partners
-	MOVWU 0(R23), R21
-	ADD R21<<2, R24, R21
-	FMOVQ 0(R21), F30
-	FMOVQ 720(RSP), F28
-	FMOVQ 736(RSP), F26
-	FMOVQ 752(RSP), F24
-	WORD $0x4e9a2b8c // trn1 v12.4s, v28.4s, v26.4s
-	WORD $0x4e9a6b9a // trn2 v26.4s, v28.4s, v26.4s
-	WORD $0x4e986b1c // trn2 v28.4s, v24.4s, v24.4s
-	WORD $0x4ed8398d // zip1 v13.2d, v12.2d, v24.2d
-	WORD $0x4edc3b5f // zip1 v31.2d, v26.2d, v28.2d
-	WORD $0x4ed8798c // zip2 v12.2d, v12.2d, v24.2d
-	WORD $0x4edc7b5c // zip2 v28.2d, v26.2d, v28.2d
-	WORD $0x4e3fd5bf // fadd v31.4s, v13.4s, v31.4s
-	WORD $0x4e3cd59c // fadd v28.4s, v12.4s, v28.4s
-	WORD $0x4e3cd7fc // fadd v28.4s, v31.4s, v28.4s
-	WORD $0x4ebcd7de // fsub v30.4s, v30.4s, v28.4s
-	FMOVQ F30, 0(R21)
-	FMOVQ 16(R21), F30
-	FMOVQ 768(RSP), F28
-	FMOVQ 784(RSP), F31
-	FMOVQ 800(RSP), F12
-	WORD $0x4e9f2b8d // trn1 v13.4s, v28.4s, v31.4s
-	WORD $0x4e9f6b9f // trn2 v31.4s, v28.4s, v31.4s
-	WORD $0x4e8c699c // trn2 v28.4s, v12.4s, v12.4s
-	WORD $0x4ecc39ba // zip1 v26.2d, v13.2d, v12.2d
-	WORD $0x4edc3bf8 // zip1 v24.2d, v31.2d, v28.2d
-	WORD $0x4ecc79ad // zip2 v13.2d, v13.2d, v12.2d
-	WORD $0x4edc7bfc // zip2 v28.2d, v31.2d, v28.2d
-	WORD $0x4e38d758 // fadd v24.4s, v26.4s, v24.4s
-	WORD $0x4e3cd5bc // fadd v28.4s, v13.4s, v28.4s
-	WORD $0x4e3cd71c // fadd v28.4s, v24.4s, v28.4s
-	WORD $0x4ebcd7de // fsub v30.4s, v30.4s, v28.4s
-	FMOVQ F30, 16(R21)
-	FMOVQ 32(R21), F30
-	FMOVQ 816(RSP), F28
-	FMOVQ 832(RSP), F24
-	FMOVQ 848(RSP), F13
-	WORD $0x4e982b9a // trn1 v26.4s, v28.4s, v24.4s
-	WORD $0x4e986b98 // trn2 v24.4s, v28.4s, v24.4s
-	WORD $0x4e8d69bc // trn2 v28.4s, v13.4s, v13.4s
-	WORD $0x4ecd3b5f // zip1 v31.2d, v26.2d, v13.2d
-	WORD $0x4edc3b0c // zip1 v12.2d, v24.2d, v28.2d
-	WORD $0x4ecd7b5a // zip2 v26.2d, v26.2d, v13.2d
-	WORD $0x4edc7b1c // zip2 v28.2d, v24.2d, v28.2d
-	WORD $0x4e2cd7ec // fadd v12.4s, v31.4s, v12.4s
-	WORD $0x4e3cd75c // fadd v28.4s, v26.4s, v28.4s
-	WORD $0x4e3cd59c // fadd v28.4s, v12.4s, v28.4s
-	WORD $0x4ebcd7de // fsub v30.4s, v30.4s, v28.4s
-	FMOVQ F30, 32(R21)
-	MOVWU 4(R23), R21
-	MOVWU 8(R23), R20
-	SUB R20, R21
-	MOVD $0x10, R20
-	MUL R20, R21
-	ADD R21, R22
-	PRFM 960(R22), PLDL1KEEP
-	PRFM 896(R22), PLDL1KEEP
-	FMOVQ 864(RSP), F30
-	FMOVQ 880(RSP), F28
-	FMOVQ 880(RSP), F12
-	WORD $0x4e9c2bda // trn1 v26.4s, v30.4s, v28.4s
-	WORD $0x4e9c6bdc // trn2 v28.4s, v30.4s, v28.4s
-	WORD $0x4e8c699e // trn2 v30.4s, v12.4s, v12.4s
-	WORD $0x4ecc3b5f // zip1 v31.2d, v26.2d, v12.2d
-	WORD $0x4ede3b98 // zip1 v24.2d, v28.2d, v30.2d
-	WORD $0x4ecc7b5a // zip2 v26.2d, v26.2d, v12.2d
-	WORD $0x4ede7b9e // zip2 v30.2d, v28.2d, v30.2d
-	WORD $0x4e38d7f8 // fadd v24.4s, v31.4s, v24.4s
-	WORD $0x4e3ed75e // fadd v30.4s, v26.4s, v30.4s
-	WORD $0x4e3ed71e // fadd v30.4s, v24.4s, v30.4s
-	WORD $0x0e617bde // fcvtl v30.2d, v30.2s
-	FMOVQ (pairArgs_energies+0)(R26), F24
-	WORD $0x4e78d7d8 // fadd v24.2d, v30.2d, v24.2d
-	FMOVQ F24, (pairArgs_energies+0)(R26)
-	ADD $12, R23
-	MOVD 480(RSP), R21
-	SUB $1, R21
-	MOVD R21, 480(RSP)
-	CBNZ R21, row
-	RET
-
-TEXT ·neutralPruningNEON(SB), $896-8
-	MOVD args+0(FP), R26
-	FMOVS (pairArgs_cutoff2+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 16(RSP)
-	FMOVS (pairArgs_field+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 32(RSP)
-	FMOVS (pairArgs_fieldEnergy+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 48(RSP)
-	FMOVS (pairArgs_fieldShift+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 64(RSP)
-	FMOVS (pairArgs_ljShift+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 80(RSP)
-	MOVD $0x3fd55555, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 96(RSP)
-	MOVD $0x3eaaaaab, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 112(RSP)
-	MOVD $0x3f800000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 128(RSP)
-	MOVD $0xc0000000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 144(RSP)
-	MOVD $0x3e2aaaab, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 160(RSP)
-	MOVD $0x3daaaaab, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 176(RSP)
-	MOVD (pairArgs_x+0)(R26), R25
-	MOVD (pairArgs_f+0)(R26), R24
-	MOVD (pairArgs_rows+0)(R26), R23
-	MOVD (pairArgs_entries+0)(R26), R22
-	FMOVS (pairArgs_near2+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 192(RSP)
-	FMOVS (pairArgs_charge+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVS (pairArgs_charge+4)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVS (pairArgs_charge+8)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVS (pairArgs_c6+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVS (pairArgs_c6+4)(R26), F30
-	VDUP V30.S[0], V30.S4
-	FMOVS (pairArgs_c6+8)(R26), F29
-	VDUP V29.S[0], V29.S4
-	FMOVS (pairArgs_c12+0)(R26), F28
-	VDUP V28.S[0], V28.S4
-	FMOVS (pairArgs_c12+4)(R26), F27
-	VDUP V27.S[0], V27.S4
-	FMOVS (pairArgs_c12+8)(R26), F26
-	VDUP V26.S[0], V26.S4
-	FMOVQ F31, 208(RSP)
-	FMOVQ F28, 224(RSP)
-	FMOVQ F30, 240(RSP)
-	FMOVQ F27, 256(RSP)
-	FMOVQ F29, 272(RSP)
-	FMOVQ F26, 288(RSP)
-	FMOVS (pairArgs_charge+12)(R26), F26
-	VDUP V26.S[0], V26.S4
-	FMOVS (pairArgs_charge+16)(R26), F26
-	VDUP V26.S[0], V26.S4
-	FMOVS (pairArgs_charge+20)(R26), F26
-	VDUP V26.S[0], V26.S4
-	FMOVS (pairArgs_c6+12)(R26), F26
-	VDUP V26.S[0], V26.S4
-	FMOVS (pairArgs_c6+16)(R26), F29
-	VDUP V29.S[0], V29.S4
-	FMOVS (pairArgs_c6+20)(R26), F27
-	VDUP V27.S[0], V27.S4
-	FMOVS (pairArgs_c12+12)(R26), F30
-	VDUP V30.S[0], V30.S4
-	FMOVS (pairArgs_c12+16)(R26), F28
-	VDUP V28.S[0], V28.S4
-	FMOVS (pairArgs_c12+20)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F26, 304(RSP)
-	FMOVQ F30, 320(RSP)
-	FMOVQ F29, 336(RSP)
-	FMOVQ F28, 352(RSP)
-	FMOVQ F27, 368(RSP)
-	FMOVQ F31, 384(RSP)
-	FMOVS (pairArgs_charge+24)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVS (pairArgs_charge+28)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVS (pairArgs_charge+32)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVS (pairArgs_c6+24)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVS (pairArgs_c6+28)(R26), F27
-	VDUP V27.S[0], V27.S4
-	FMOVS (pairArgs_c6+32)(R26), F28
-	VDUP V28.S[0], V28.S4
-	FMOVS (pairArgs_c12+24)(R26), F29
-	VDUP V29.S[0], V29.S4
-	FMOVS (pairArgs_c12+28)(R26), F30
-	VDUP V30.S[0], V30.S4
-	FMOVS (pairArgs_c12+32)(R26), F26
-	VDUP V26.S[0], V26.S4
-	FMOVQ F31, 400(RSP)
-	FMOVQ F29, 416(RSP)
-	FMOVQ F27, 432(RSP)
-	FMOVQ F30, 448(RSP)
-	FMOVQ F28, 464(RSP)
-	FMOVQ F26, 480(RSP)
-	MOVD (pairArgs_rows+8)(R26), R21
-	MOVD R21, 496(RSP)
-
-row:
-	MOVD R22, R21
-	MOVD (pairArgs_far+0)(R26), R20
-	MOVWU 0(R23), R19
-	ADD R19<<2, R25, R19
-	FMOVS 0(R19), F26
-	VDUP V26.S[0], V26.S4
-	FMOVS 4(R19), F28
-	VDUP V28.S[0], V28.S4
-	FMOVS 8(R19), F30
-	VDUP V30.S[0], V30.S4
-	FMOVS 16(R19), F27
-	VDUP V27.S[0], V27.S4
-	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
-	FMOVQ F27, 512(RSP)
-	FMOVQ 144(RSP), F29
-	WORD $0x6e3ddf7d // fmul v29.4s, v27.4s, v29.4s
-	FMOVQ F29, 528(RSP)
-	FMOVS 20(R19), F29
-	VDUP V29.S[0], V29.S4
-	WORD $0x4ebcd7bd // fsub v29.4s, v29.4s, v28.4s
-	FMOVQ F29, 544(RSP)
-	FMOVQ 144(RSP), F31
-	WORD $0x6e3fdfbf // fmul v31.4s, v29.4s, v31.4s
-	FMOVQ F31, 560(RSP)
-	FMOVS 24(R19), F31
-	VDUP V31.S[0], V31.S4
-	WORD $0x4ebed7ff // fsub v31.4s, v31.4s, v30.4s
-	FMOVQ F31, 576(RSP)
-	FMOVQ 144(RSP), F25
-	WORD $0x6e39dff9 // fmul v25.4s, v31.4s, v25.4s
-	FMOVQ F25, 592(RSP)
-	WORD $0x6e3bdf7b // fmul v27.4s, v27.4s, v27.4s
-	WORD $0x4e3dcfbb // fmla v27.4s, v29.4s, v29.4s
-	WORD $0x4e3fcffb // fmla v27.4s, v31.4s, v31.4s
-	FMOVQ F27, 608(RSP)
-	FMOVS 32(R19), F27
-	VDUP V27.S[0], V27.S4
-	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
-	FMOVQ F27, 624(RSP)
-	FMOVQ 144(RSP), F31
-	WORD $0x6e3fdf7f // fmul v31.4s, v27.4s, v31.4s
-	FMOVQ F31, 640(RSP)
-	FMOVS 36(R19), F31
-	VDUP V31.S[0], V31.S4
-	WORD $0x4ebcd7ff // fsub v31.4s, v31.4s, v28.4s
-	FMOVQ F31, 656(RSP)
-	FMOVQ 144(RSP), F29
-	WORD $0x6e3ddffd // fmul v29.4s, v31.4s, v29.4s
-	FMOVQ F29, 672(RSP)
-	FMOVS 40(R19), F29
-	VDUP V29.S[0], V29.S4
-	WORD $0x4ebed7bd // fsub v29.4s, v29.4s, v30.4s
-	FMOVQ F29, 688(RSP)
-	FMOVQ 144(RSP), F25
-	WORD $0x6e39dfb9 // fmul v25.4s, v29.4s, v25.4s
-	FMOVQ F25, 704(RSP)
-	WORD $0x6e3bdf7b // fmul v27.4s, v27.4s, v27.4s
-	WORD $0x4e3fcffb // fmla v27.4s, v31.4s, v31.4s
-	WORD $0x4e3dcfbb // fmla v27.4s, v29.4s, v29.4s
-	FMOVQ F27, 720(RSP)
-	VMOVI $0, V27.B16
-	FMOVQ F27, 736(RSP)
-	VMOVI $0, V27.B16
-	FMOVQ F27, 752(RSP)
-	VMOVI $0, V27.B16
-	FMOVQ F27, 768(RSP)
-	VMOVI $0, V27.B16
-	FMOVQ F27, 784(RSP)
-	VMOVI $0, V27.B16
-	FMOVQ F27, 800(RSP)
-	VMOVI $0, V27.B16
-	FMOVQ F27, 816(RSP)
-	VMOVI $0, V27.B16
-	FMOVQ F27, 832(RSP)
-	VMOVI $0, V27.B16
-	FMOVQ F27, 848(RSP)
-	VMOVI $0, V27.B16
-	FMOVQ F27, 864(RSP)
-	MOVWU 8(R23), R19
-
-partners:
-	PRFM 1024(R22), PLDL1KEEP
-	MOVWU 0(R22), R17
-	MOVWU 4(R22), R16
-	MOVWU 8(R22), R15
-	MOVWU 12(R22), R14
-	ADD R17<<2, R25, R17
-	FMOVQ 0(R17), F27
-	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F29
-	ADD R15<<2, R25, R15
-	FMOVQ 0(R15), F31
-	ADD R14<<2, R25, R14
-	FMOVQ 0(R14), F25
-	WORD $0x4e9d2b78 // trn1 v24.4s, v27.4s, v29.4s
-	WORD $0x4e992bf7 // trn1 v23.4s, v31.4s, v25.4s
-	WORD $0x4e9d6b7d // trn2 v29.4s, v27.4s, v29.4s
-	WORD $0x4e996bf9 // trn2 v25.4s, v31.4s, v25.4s
-	WORD $0x4ed73b1f // zip1 v31.2d, v24.2d, v23.2d
-	WORD $0x4ed93bb9 // zip1 v25.2d, v29.2d, v25.2d
-	WORD $0x4ed77b17 // zip2 v23.2d, v24.2d, v23.2d
-	FMOVQ 16(R17), F24
-	FMOVQ 16(R16), F29
-	FMOVQ 16(R15), F27
-	FMOVQ 16(R14), F22
-	WORD $0x4e9d2b15 // trn1 v21.4s, v24.4s, v29.4s
-	WORD $0x4e962b74 // trn1 v20.4s, v27.4s, v22.4s
-	WORD $0x4e9d6b1d // trn2 v29.4s, v24.4s, v29.4s
-	WORD $0x4e966b76 // trn2 v22.4s, v27.4s, v22.4s
-	WORD $0x4ed43abb // zip1 v27.2d, v21.2d, v20.2d
-	WORD $0x4ed63bb6 // zip1 v22.2d, v29.2d, v22.2d
-	WORD $0x4ed47ab4 // zip2 v20.2d, v21.2d, v20.2d
-	FMOVQ 32(R17), F21
-	FMOVQ 32(R16), F29
-	FMOVQ 32(R15), F24
-	FMOVQ 32(R14), F19
-	WORD $0x4e9d2ab2 // trn1 v18.4s, v21.4s, v29.4s
-	WORD $0x4e932b11 // trn1 v17.4s, v24.4s, v19.4s
-	WORD $0x4e9d6abd // trn2 v29.4s, v21.4s, v29.4s
-	WORD $0x4e936b13 // trn2 v19.4s, v24.4s, v19.4s
-	WORD $0x4ed13a58 // zip1 v24.2d, v18.2d, v17.2d
-	WORD $0x4ed33bb3 // zip1 v19.2d, v29.2d, v19.2d
-	WORD $0x4ed17a51 // zip2 v17.2d, v18.2d, v17.2d
-	WORD $0x4ebad7ff // fsub v31.4s, v31.4s, v26.4s
-	WORD $0x4ebcd739 // fsub v25.4s, v25.4s, v28.4s
-	WORD $0x4ebed6f7 // fsub v23.4s, v23.4s, v30.4s
-	WORD $0x6e3fdff2 // fmul v18.4s, v31.4s, v31.4s
-	WORD $0x4e39cf32 // fmla v18.4s, v25.4s, v25.4s
-	WORD $0x4e37cef2 // fmla v18.4s, v23.4s, v23.4s
-	FMOVQ 608(RSP), F29
-	FMOVQ 528(RSP), F21
-	WORD $0x4e35cffd // fmla v29.4s, v31.4s, v21.4s
-	FMOVQ 560(RSP), F21
-	WORD $0x4e35cf3d // fmla v29.4s, v25.4s, v21.4s
-	FMOVQ 592(RSP), F21
-	WORD $0x4e35cefd // fmla v29.4s, v23.4s, v21.4s
-	WORD $0x4e32d7bd // fadd v29.4s, v29.4s, v18.4s
-	FMOVQ 720(RSP), F21
-	FMOVQ 640(RSP), F16
-	WORD $0x4e30cff5 // fmla v21.4s, v31.4s, v16.4s
-	FMOVQ 672(RSP), F16
-	WORD $0x4e30cf35 // fmla v21.4s, v25.4s, v16.4s
-	FMOVQ 704(RSP), F16
-	WORD $0x4e30cef5 // fmla v21.4s, v23.4s, v16.4s
-	WORD $0x4e32d6b5 // fadd v21.4s, v21.4s, v18.4s
-	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
-	WORD $0x4ebcd6d6 // fsub v22.4s, v22.4s, v28.4s
-	WORD $0x4ebed694 // fsub v20.4s, v20.4s, v30.4s
-	WORD $0x6e3bdf70 // fmul v16.4s, v27.4s, v27.4s
-	WORD $0x4e36ced0 // fmla v16.4s, v22.4s, v22.4s
-	WORD $0x4e34ce90 // fmla v16.4s, v20.4s, v20.4s
-	FMOVQ 608(RSP), F15
-	FMOVQ 528(RSP), F14
-	WORD $0x4e2ecf6f // fmla v15.4s, v27.4s, v14.4s
-	FMOVQ 560(RSP), F14
-	WORD $0x4e2ececf // fmla v15.4s, v22.4s, v14.4s
-	FMOVQ 592(RSP), F14
-	WORD $0x4e2ece8f // fmla v15.4s, v20.4s, v14.4s
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	FMOVQ 720(RSP), F14
-	FMOVQ 640(RSP), F13
-	WORD $0x4e2dcf6e // fmla v14.4s, v27.4s, v13.4s
-	FMOVQ 672(RSP), F13
-	WORD $0x4e2dcece // fmla v14.4s, v22.4s, v13.4s
-	FMOVQ 704(RSP), F13
-	WORD $0x4e2dce8e // fmla v14.4s, v20.4s, v13.4s
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	WORD $0x4ebad718 // fsub v24.4s, v24.4s, v26.4s
-	WORD $0x4ebcd673 // fsub v19.4s, v19.4s, v28.4s
-	WORD $0x4ebed631 // fsub v17.4s, v17.4s, v30.4s
-	WORD $0x6e38df0d // fmul v13.4s, v24.4s, v24.4s
-	WORD $0x4e33ce6d // fmla v13.4s, v19.4s, v19.4s
-	WORD $0x4e31ce2d // fmla v13.4s, v17.4s, v17.4s
-	FMOVQ 608(RSP), F12
-	FMOVQ 528(RSP), F11
-	WORD $0x4e2bcf0c // fmla v12.4s, v24.4s, v11.4s
-	FMOVQ 560(RSP), F11
-	WORD $0x4e2bce6c // fmla v12.4s, v19.4s, v11.4s
-	FMOVQ 592(RSP), F11
-	WORD $0x4e2bce2c // fmla v12.4s, v17.4s, v11.4s
-	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
-	FMOVQ 720(RSP), F11
-	FMOVQ 640(RSP), F10
-	WORD $0x4e2acf0b // fmla v11.4s, v24.4s, v10.4s
-	FMOVQ 672(RSP), F10
-	WORD $0x4e2ace6b // fmla v11.4s, v19.4s, v10.4s
-	FMOVQ 704(RSP), F10
-	WORD $0x4e2ace2b // fmla v11.4s, v17.4s, v10.4s
-	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
 	WORD $0x4ebdf64a // fmin v10.4s, v18.4s, v29.4s
 	WORD $0x4eb5f54a // fmin v10.4s, v10.4s, v21.4s
 	WORD $0x4eaff609 // fmin v9.4s, v16.4s, v15.4s
@@ -6770,234 +6770,216 @@ partners:
 	WORD $0x4eabf508 // fmin v8.4s, v8.4s, v11.4s
 	WORD $0x4ea8f528 // fmin v8.4s, v9.4s, v8.4s
 	WORD $0x4ea8f548 // fmin v8.4s, v10.4s, v8.4s
-	FMOVQ F8, 880(RSP)
+	FMOVQ F8, 864(RSP)
 	FMOVQ 16(RSP), F8
 	WORD $0x6eb2e508 // fcmgt v8.4s, v8.4s, v18.4s
-	FMOVQ 128(RSP), F10
+	FMOVQ 208(RSP), F10
 	WORD $0x6e32fd4a // fdiv v10.4s, v10.4s, v18.4s
 	WORD $0x4e281d4a // and v10.16b, v10.16b, v8.16b
 	FMOVQ 16(RSP), F8
 	WORD $0x6ebde508 // fcmgt v8.4s, v8.4s, v29.4s
-	FMOVQ 128(RSP), F18
+	FMOVQ 304(RSP), F18
 	WORD $0x6e3dfe52 // fdiv v18.4s, v18.4s, v29.4s
 	WORD $0x4e281e52 // and v18.16b, v18.16b, v8.16b
 	WORD $0x6e2add48 // fmul v8.4s, v10.4s, v10.4s
-	FMOVQ 224(RSP), F29
-	WORD $0x6e3ddd5d // fmul v29.4s, v10.4s, v29.4s
-	FMOVQ 208(RSP), F10
-	WORD $0x4e28cfaa // fmla v10.4s, v29.4s, v8.4s
+	FMOVQ 192(RSP), F29
+	WORD $0x4e28cd5d // fmla v29.4s, v10.4s, v8.4s
 	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
-	WORD $0x6e28dd48 // fmul v8.4s, v10.4s, v8.4s
-	FMOVQ 16(RSP), F10
-	WORD $0x6eb5e54a // fcmgt v10.4s, v10.4s, v21.4s
-	FMOVQ 128(RSP), F29
-	WORD $0x6e35ffbd // fdiv v29.4s, v29.4s, v21.4s
-	WORD $0x4e2a1fbd // and v29.16b, v29.16b, v10.16b
-	WORD $0x6e32de4a // fmul v10.4s, v18.4s, v18.4s
-	FMOVQ 320(RSP), F21
-	WORD $0x6e35de55 // fmul v21.4s, v18.4s, v21.4s
-	FMOVQ 304(RSP), F18
-	WORD $0x4e2aceb2 // fmla v18.4s, v21.4s, v10.4s
-	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
-	WORD $0x6e2ade4a // fmul v10.4s, v18.4s, v10.4s
-	FMOVQ 16(RSP), F18
-	WORD $0x6eb0e652 // fcmgt v18.4s, v18.4s, v16.4s
-	FMOVQ 128(RSP), F21
-	WORD $0x6e30feb5 // fdiv v21.4s, v21.4s, v16.4s
-	WORD $0x4e321eb5 // and v21.16b, v21.16b, v18.16b
-	WORD $0x6e3ddfb2 // fmul v18.4s, v29.4s, v29.4s
-	FMOVQ 416(RSP), F16
-	WORD $0x6e30dfb0 // fmul v16.4s, v29.4s, v16.4s
-	FMOVQ 400(RSP), F29
-	WORD $0x4e32ce1d // fmla v29.4s, v16.4s, v18.4s
-	WORD $0x6e32de52 // fmul v18.4s, v18.4s, v18.4s
-	WORD $0x6e32dfb2 // fmul v18.4s, v29.4s, v18.4s
+	WORD $0x6e28dfa8 // fmul v8.4s, v29.4s, v8.4s
 	FMOVQ 16(RSP), F29
-	WORD $0x6eafe7bd // fcmgt v29.4s, v29.4s, v15.4s
-	FMOVQ 128(RSP), F16
-	WORD $0x6e2ffe10 // fdiv v16.4s, v16.4s, v15.4s
-	WORD $0x4e3d1e10 // and v16.16b, v16.16b, v29.16b
-	WORD $0x6e35debd // fmul v29.4s, v21.4s, v21.4s
-	FMOVQ 256(RSP), F15
-	WORD $0x6e2fdeaf // fmul v15.4s, v21.4s, v15.4s
-	FMOVQ 240(RSP), F21
-	WORD $0x4e3dcdf5 // fmla v21.4s, v15.4s, v29.4s
+	WORD $0x6eb5e7bd // fcmgt v29.4s, v29.4s, v21.4s
+	FMOVQ 400(RSP), F10
+	WORD $0x6e35fd4a // fdiv v10.4s, v10.4s, v21.4s
+	WORD $0x4e3d1d4a // and v10.16b, v10.16b, v29.16b
+	WORD $0x6e32de5d // fmul v29.4s, v18.4s, v18.4s
+	FMOVQ 288(RSP), F21
+	WORD $0x4e3dce55 // fmla v21.4s, v18.4s, v29.4s
 	WORD $0x6e3ddfbd // fmul v29.4s, v29.4s, v29.4s
 	WORD $0x6e3ddebd // fmul v29.4s, v21.4s, v29.4s
 	FMOVQ 16(RSP), F21
-	WORD $0x6eaee6b5 // fcmgt v21.4s, v21.4s, v14.4s
-	FMOVQ 128(RSP), F15
-	WORD $0x6e2efdef // fdiv v15.4s, v15.4s, v14.4s
-	WORD $0x4e351def // and v15.16b, v15.16b, v21.16b
-	WORD $0x6e30de15 // fmul v21.4s, v16.4s, v16.4s
-	FMOVQ 352(RSP), F14
-	WORD $0x6e2ede0e // fmul v14.4s, v16.4s, v14.4s
-	FMOVQ 336(RSP), F16
-	WORD $0x4e35cdd0 // fmla v16.4s, v14.4s, v21.4s
+	WORD $0x6eb0e6b5 // fcmgt v21.4s, v21.4s, v16.4s
+	FMOVQ 240(RSP), F18
+	WORD $0x6e30fe52 // fdiv v18.4s, v18.4s, v16.4s
+	WORD $0x4e351e52 // and v18.16b, v18.16b, v21.16b
+	WORD $0x6e2add55 // fmul v21.4s, v10.4s, v10.4s
+	FMOVQ 384(RSP), F16
+	WORD $0x4e35cd50 // fmla v16.4s, v10.4s, v21.4s
 	WORD $0x6e35deb5 // fmul v21.4s, v21.4s, v21.4s
 	WORD $0x6e35de15 // fmul v21.4s, v16.4s, v21.4s
 	FMOVQ 16(RSP), F16
-	WORD $0x6eade610 // fcmgt v16.4s, v16.4s, v13.4s
-	FMOVQ 128(RSP), F14
-	WORD $0x6e2dfdce // fdiv v14.4s, v14.4s, v13.4s
-	WORD $0x4e301dce // and v14.16b, v14.16b, v16.16b
-	WORD $0x6e2fddf0 // fmul v16.4s, v15.4s, v15.4s
-	FMOVQ 448(RSP), F13
-	WORD $0x6e2ddded // fmul v13.4s, v15.4s, v13.4s
-	FMOVQ 432(RSP), F15
-	WORD $0x4e30cdaf // fmla v15.4s, v13.4s, v16.4s
+	WORD $0x6eafe610 // fcmgt v16.4s, v16.4s, v15.4s
+	FMOVQ 336(RSP), F10
+	WORD $0x6e2ffd4a // fdiv v10.4s, v10.4s, v15.4s
+	WORD $0x4e301d4a // and v10.16b, v10.16b, v16.16b
+	WORD $0x6e32de50 // fmul v16.4s, v18.4s, v18.4s
+	FMOVQ 224(RSP), F15
+	WORD $0x4e30ce4f // fmla v15.4s, v18.4s, v16.4s
 	WORD $0x6e30de10 // fmul v16.4s, v16.4s, v16.4s
 	WORD $0x6e30ddf0 // fmul v16.4s, v15.4s, v16.4s
 	FMOVQ 16(RSP), F15
-	WORD $0x6eace5ef // fcmgt v15.4s, v15.4s, v12.4s
-	FMOVQ 128(RSP), F13
-	WORD $0x6e2cfdad // fdiv v13.4s, v13.4s, v12.4s
-	WORD $0x4e2f1dad // and v13.16b, v13.16b, v15.16b
-	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
-	FMOVQ 288(RSP), F12
-	WORD $0x6e2cddcc // fmul v12.4s, v14.4s, v12.4s
-	FMOVQ 272(RSP), F14
-	WORD $0x4e2fcd8e // fmla v14.4s, v12.4s, v15.4s
+	WORD $0x6eaee5ef // fcmgt v15.4s, v15.4s, v14.4s
+	FMOVQ 432(RSP), F18
+	WORD $0x6e2efe52 // fdiv v18.4s, v18.4s, v14.4s
+	WORD $0x4e2f1e52 // and v18.16b, v18.16b, v15.16b
+	WORD $0x6e2add4f // fmul v15.4s, v10.4s, v10.4s
+	FMOVQ 320(RSP), F14
+	WORD $0x4e2fcd4e // fmla v14.4s, v10.4s, v15.4s
 	WORD $0x6e2fddef // fmul v15.4s, v15.4s, v15.4s
 	WORD $0x6e2fddcf // fmul v15.4s, v14.4s, v15.4s
 	FMOVQ 16(RSP), F14
-	WORD $0x6eabe5ce // fcmgt v14.4s, v14.4s, v11.4s
-	FMOVQ 128(RSP), F12
-	WORD $0x6e2bfd8c // fdiv v12.4s, v12.4s, v11.4s
-	WORD $0x4e2e1d8c // and v12.16b, v12.16b, v14.16b
-	WORD $0x6e2dddae // fmul v14.4s, v13.4s, v13.4s
-	FMOVQ 384(RSP), F11
-	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
-	FMOVQ 368(RSP), F13
-	WORD $0x4e2ecd6d // fmla v13.4s, v11.4s, v14.4s
+	WORD $0x6eade5ce // fcmgt v14.4s, v14.4s, v13.4s
+	FMOVQ 272(RSP), F10
+	WORD $0x6e2dfd4a // fdiv v10.4s, v10.4s, v13.4s
+	WORD $0x4e2e1d4a // and v10.16b, v10.16b, v14.16b
+	WORD $0x6e32de4e // fmul v14.4s, v18.4s, v18.4s
+	FMOVQ 416(RSP), F13
+	WORD $0x4e2ece4d // fmla v13.4s, v18.4s, v14.4s
 	WORD $0x6e2eddce // fmul v14.4s, v14.4s, v14.4s
 	WORD $0x6e2eddae // fmul v14.4s, v13.4s, v14.4s
-	WORD $0x6e2cdd8d // fmul v13.4s, v12.4s, v12.4s
-	FMOVQ 480(RSP), F11
-	WORD $0x6e2bdd8b // fmul v11.4s, v12.4s, v11.4s
-	FMOVQ 464(RSP), F12
-	WORD $0x4e2dcd6c // fmla v12.4s, v11.4s, v13.4s
+	FMOVQ 16(RSP), F13
+	WORD $0x6eace5ad // fcmgt v13.4s, v13.4s, v12.4s
+	FMOVQ 368(RSP), F18
+	WORD $0x6e2cfe52 // fdiv v18.4s, v18.4s, v12.4s
+	WORD $0x4e2d1e52 // and v18.16b, v18.16b, v13.16b
+	WORD $0x6e2add4d // fmul v13.4s, v10.4s, v10.4s
+	FMOVQ 256(RSP), F12
+	WORD $0x4e2dcd4c // fmla v12.4s, v10.4s, v13.4s
 	WORD $0x6e2dddad // fmul v13.4s, v13.4s, v13.4s
 	WORD $0x6e2ddd8d // fmul v13.4s, v12.4s, v13.4s
-	WORD $0x6e3fdd0c // fmul v12.4s, v8.4s, v31.4s
-	FMOVQ 736(RSP), F11
-	WORD $0x4e2bd58b // fadd v11.4s, v12.4s, v11.4s
-	FMOVQ 512(RSP), F9
+	FMOVQ 16(RSP), F12
+	WORD $0x6eabe58c // fcmgt v12.4s, v12.4s, v11.4s
+	FMOVQ 464(RSP), F10
+	WORD $0x6e2bfd4a // fdiv v10.4s, v10.4s, v11.4s
+	WORD $0x4e2c1d4a // and v10.16b, v10.16b, v12.16b
+	WORD $0x6e32de4c // fmul v12.4s, v18.4s, v18.4s
+	FMOVQ 352(RSP), F11
+	WORD $0x4e2cce4b // fmla v11.4s, v18.4s, v12.4s
+	WORD $0x6e2cdd8c // fmul v12.4s, v12.4s, v12.4s
+	WORD $0x6e2cdd6c // fmul v12.4s, v11.4s, v12.4s
+	WORD $0x6e2add4b // fmul v11.4s, v10.4s, v10.4s
+	FMOVQ 448(RSP), F18
+	WORD $0x4e2bcd52 // fmla v18.4s, v10.4s, v11.4s
+	WORD $0x6e2bdd6b // fmul v11.4s, v11.4s, v11.4s
+	WORD $0x6e2bde4b // fmul v11.4s, v18.4s, v11.4s
+	WORD $0x6e3fdd12 // fmul v18.4s, v8.4s, v31.4s
+	FMOVQ 720(RSP), F10
+	WORD $0x4e2ad64a // fadd v10.4s, v18.4s, v10.4s
+	FMOVQ 496(RSP), F9
 	WORD $0x4ea9d7e9 // fsub v9.4s, v31.4s, v9.4s
-	WORD $0x4e29cd4c // fmla v12.4s, v10.4s, v9.4s
-	FMOVQ 784(RSP), F7
-	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
-	FMOVQ 624(RSP), F9
+	WORD $0x4e29cfb2 // fmla v18.4s, v29.4s, v9.4s
+	FMOVQ 768(RSP), F7
+	WORD $0x4e3dcd27 // fmla v7.4s, v9.4s, v29.4s
+	FMOVQ 608(RSP), F9
 	WORD $0x4ea9d7e9 // fsub v9.4s, v31.4s, v9.4s
-	WORD $0x4e29ce4c // fmla v12.4s, v18.4s, v9.4s
-	FMOVQ 832(RSP), F31
-	WORD $0x4e32cd3f // fmla v31.4s, v9.4s, v18.4s
-	WORD $0x6e3bdfa9 // fmul v9.4s, v29.4s, v27.4s
-	WORD $0x4e2bd52b // fadd v11.4s, v9.4s, v11.4s
-	FMOVQ 512(RSP), F6
+	WORD $0x4e29ceb2 // fmla v18.4s, v21.4s, v9.4s
+	FMOVQ 816(RSP), F31
+	WORD $0x4e35cd3f // fmla v31.4s, v9.4s, v21.4s
+	WORD $0x6e3bde09 // fmul v9.4s, v16.4s, v27.4s
+	WORD $0x4e2ad52a // fadd v10.4s, v9.4s, v10.4s
+	FMOVQ 496(RSP), F6
 	WORD $0x4ea6d766 // fsub v6.4s, v27.4s, v6.4s
-	WORD $0x4e26cea9 // fmla v9.4s, v21.4s, v6.4s
-	WORD $0x4e26cea7 // fmla v7.4s, v21.4s, v6.4s
-	FMOVQ 624(RSP), F6
+	WORD $0x4e26cde9 // fmla v9.4s, v15.4s, v6.4s
+	WORD $0x4e26cde7 // fmla v7.4s, v15.4s, v6.4s
+	FMOVQ 608(RSP), F6
 	WORD $0x4ea6d766 // fsub v6.4s, v27.4s, v6.4s
-	WORD $0x4e26ce09 // fmla v9.4s, v16.4s, v6.4s
-	WORD $0x4e26ce1f // fmla v31.4s, v16.4s, v6.4s
-	WORD $0x6e38dde6 // fmul v6.4s, v15.4s, v24.4s
-	WORD $0x4e2bd4cb // fadd v11.4s, v6.4s, v11.4s
-	FMOVQ 512(RSP), F27
+	WORD $0x4e26cdc9 // fmla v9.4s, v14.4s, v6.4s
+	WORD $0x4e26cddf // fmla v31.4s, v14.4s, v6.4s
+	WORD $0x6e38dda6 // fmul v6.4s, v13.4s, v24.4s
+	WORD $0x4e2ad4ca // fadd v10.4s, v6.4s, v10.4s
+	FMOVQ 496(RSP), F27
 	WORD $0x4ebbd71b // fsub v27.4s, v24.4s, v27.4s
-	WORD $0x4e3bcdc6 // fmla v6.4s, v14.4s, v27.4s
-	WORD $0x4e3bcdc7 // fmla v7.4s, v14.4s, v27.4s
-	FMOVQ 624(RSP), F27
+	WORD $0x4e3bcd86 // fmla v6.4s, v12.4s, v27.4s
+	WORD $0x4e3bcd87 // fmla v7.4s, v12.4s, v27.4s
+	FMOVQ 608(RSP), F27
 	WORD $0x4ebbd71b // fsub v27.4s, v24.4s, v27.4s
-	WORD $0x4e3bcda6 // fmla v6.4s, v13.4s, v27.4s
-	WORD $0x4e3bcdbf // fmla v31.4s, v13.4s, v27.4s
-	FMOVQ F11, 736(RSP)
-	FMOVQ F7, 784(RSP)
-	FMOVQ F31, 832(RSP)
+	WORD $0x4e3bcd66 // fmla v6.4s, v11.4s, v27.4s
+	WORD $0x4e3bcd7f // fmla v31.4s, v11.4s, v27.4s
+	FMOVQ F10, 720(RSP)
+	FMOVQ F7, 768(RSP)
+	FMOVQ F31, 816(RSP)
 	WORD $0x6e39dd1f // fmul v31.4s, v8.4s, v25.4s
-	FMOVQ 752(RSP), F7
+	FMOVQ 736(RSP), F7
 	WORD $0x4e27d7e7 // fadd v7.4s, v31.4s, v7.4s
-	FMOVQ 544(RSP), F11
-	WORD $0x4eabd72b // fsub v11.4s, v25.4s, v11.4s
-	WORD $0x4e2bcd5f // fmla v31.4s, v10.4s, v11.4s
-	FMOVQ 800(RSP), F27
-	WORD $0x4e2acd7b // fmla v27.4s, v11.4s, v10.4s
-	FMOVQ 656(RSP), F11
-	WORD $0x4eabd72b // fsub v11.4s, v25.4s, v11.4s
-	WORD $0x4e2bce5f // fmla v31.4s, v18.4s, v11.4s
-	FMOVQ 848(RSP), F25
-	WORD $0x4e32cd79 // fmla v25.4s, v11.4s, v18.4s
-	WORD $0x6e36dfab // fmul v11.4s, v29.4s, v22.4s
-	WORD $0x4e27d567 // fadd v7.4s, v11.4s, v7.4s
-	FMOVQ 544(RSP), F24
+	FMOVQ 528(RSP), F10
+	WORD $0x4eaad72a // fsub v10.4s, v25.4s, v10.4s
+	WORD $0x4e2acfbf // fmla v31.4s, v29.4s, v10.4s
+	FMOVQ 784(RSP), F27
+	WORD $0x4e3dcd5b // fmla v27.4s, v10.4s, v29.4s
+	FMOVQ 640(RSP), F10
+	WORD $0x4eaad72a // fsub v10.4s, v25.4s, v10.4s
+	WORD $0x4e2acebf // fmla v31.4s, v21.4s, v10.4s
+	FMOVQ 832(RSP), F25
+	WORD $0x4e35cd59 // fmla v25.4s, v10.4s, v21.4s
+	WORD $0x6e36de0a // fmul v10.4s, v16.4s, v22.4s
+	WORD $0x4e27d547 // fadd v7.4s, v10.4s, v7.4s
+	FMOVQ 528(RSP), F24
 	WORD $0x4eb8d6d8 // fsub v24.4s, v22.4s, v24.4s
-	WORD $0x4e38ceab // fmla v11.4s, v21.4s, v24.4s
-	WORD $0x4e38cebb // fmla v27.4s, v21.4s, v24.4s
-	FMOVQ 656(RSP), F24
+	WORD $0x4e38cdea // fmla v10.4s, v15.4s, v24.4s
+	WORD $0x4e38cdfb // fmla v27.4s, v15.4s, v24.4s
+	FMOVQ 640(RSP), F24
 	WORD $0x4eb8d6d8 // fsub v24.4s, v22.4s, v24.4s
-	WORD $0x4e38ce0b // fmla v11.4s, v16.4s, v24.4s
-	WORD $0x4e38ce19 // fmla v25.4s, v16.4s, v24.4s
-	WORD $0x6e33ddf8 // fmul v24.4s, v15.4s, v19.4s
+	WORD $0x4e38cdca // fmla v10.4s, v14.4s, v24.4s
+	WORD $0x4e38cdd9 // fmla v25.4s, v14.4s, v24.4s
+	WORD $0x6e33ddb8 // fmul v24.4s, v13.4s, v19.4s
 	WORD $0x4e27d707 // fadd v7.4s, v24.4s, v7.4s
-	FMOVQ 544(RSP), F22
+	FMOVQ 528(RSP), F22
 	WORD $0x4eb6d676 // fsub v22.4s, v19.4s, v22.4s
-	WORD $0x4e36cdd8 // fmla v24.4s, v14.4s, v22.4s
-	WORD $0x4e36cddb // fmla v27.4s, v14.4s, v22.4s
-	FMOVQ 656(RSP), F22
+	WORD $0x4e36cd98 // fmla v24.4s, v12.4s, v22.4s
+	WORD $0x4e36cd9b // fmla v27.4s, v12.4s, v22.4s
+	FMOVQ 640(RSP), F22
 	WORD $0x4eb6d676 // fsub v22.4s, v19.4s, v22.4s
-	WORD $0x4e36cdb8 // fmla v24.4s, v13.4s, v22.4s
-	WORD $0x4e36cdb9 // fmla v25.4s, v13.4s, v22.4s
-	FMOVQ F7, 752(RSP)
-	FMOVQ F27, 800(RSP)
-	FMOVQ F25, 848(RSP)
+	WORD $0x4e36cd78 // fmla v24.4s, v11.4s, v22.4s
+	WORD $0x4e36cd79 // fmla v25.4s, v11.4s, v22.4s
+	FMOVQ F7, 736(RSP)
+	FMOVQ F27, 784(RSP)
+	FMOVQ F25, 832(RSP)
 	WORD $0x6e37dd08 // fmul v8.4s, v8.4s, v23.4s
-	FMOVQ 768(RSP), F25
+	FMOVQ 752(RSP), F25
 	WORD $0x4e39d519 // fadd v25.4s, v8.4s, v25.4s
-	FMOVQ 576(RSP), F27
+	FMOVQ 560(RSP), F27
 	WORD $0x4ebbd6fb // fsub v27.4s, v23.4s, v27.4s
-	WORD $0x4e3bcd48 // fmla v8.4s, v10.4s, v27.4s
-	FMOVQ 816(RSP), F7
-	WORD $0x4e2acf67 // fmla v7.4s, v27.4s, v10.4s
-	FMOVQ 688(RSP), F27
+	WORD $0x4e3bcfa8 // fmla v8.4s, v29.4s, v27.4s
+	FMOVQ 800(RSP), F7
+	WORD $0x4e3dcf67 // fmla v7.4s, v27.4s, v29.4s
+	FMOVQ 672(RSP), F27
 	WORD $0x4ebbd6fb // fsub v27.4s, v23.4s, v27.4s
-	WORD $0x4e3bce48 // fmla v8.4s, v18.4s, v27.4s
-	FMOVQ 864(RSP), F23
-	WORD $0x4e32cf77 // fmla v23.4s, v27.4s, v18.4s
-	WORD $0x6e34dfbd // fmul v29.4s, v29.4s, v20.4s
-	WORD $0x4e39d7b9 // fadd v25.4s, v29.4s, v25.4s
-	FMOVQ 576(RSP), F27
+	WORD $0x4e3bcea8 // fmla v8.4s, v21.4s, v27.4s
+	FMOVQ 848(RSP), F23
+	WORD $0x4e35cf77 // fmla v23.4s, v27.4s, v21.4s
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x4e39d619 // fadd v25.4s, v16.4s, v25.4s
+	FMOVQ 560(RSP), F27
 	WORD $0x4ebbd69b // fsub v27.4s, v20.4s, v27.4s
-	WORD $0x4e3bcebd // fmla v29.4s, v21.4s, v27.4s
-	WORD $0x4e3bcea7 // fmla v7.4s, v21.4s, v27.4s
-	FMOVQ 688(RSP), F27
+	WORD $0x4e3bcdf0 // fmla v16.4s, v15.4s, v27.4s
+	WORD $0x4e3bcde7 // fmla v7.4s, v15.4s, v27.4s
+	FMOVQ 672(RSP), F27
 	WORD $0x4ebbd69b // fsub v27.4s, v20.4s, v27.4s
-	WORD $0x4e3bce1d // fmla v29.4s, v16.4s, v27.4s
-	WORD $0x4e3bce17 // fmla v23.4s, v16.4s, v27.4s
-	WORD $0x6e31ddef // fmul v15.4s, v15.4s, v17.4s
-	WORD $0x4e39d5f9 // fadd v25.4s, v15.4s, v25.4s
-	FMOVQ 576(RSP), F27
+	WORD $0x4e3bcdd0 // fmla v16.4s, v14.4s, v27.4s
+	WORD $0x4e3bcdd7 // fmla v23.4s, v14.4s, v27.4s
+	WORD $0x6e31ddad // fmul v13.4s, v13.4s, v17.4s
+	WORD $0x4e39d5b9 // fadd v25.4s, v13.4s, v25.4s
+	FMOVQ 560(RSP), F27
 	WORD $0x4ebbd63b // fsub v27.4s, v17.4s, v27.4s
-	WORD $0x4e3bcdcf // fmla v15.4s, v14.4s, v27.4s
-	WORD $0x4e3bcdc7 // fmla v7.4s, v14.4s, v27.4s
-	FMOVQ 688(RSP), F27
+	WORD $0x4e3bcd8d // fmla v13.4s, v12.4s, v27.4s
+	WORD $0x4e3bcd87 // fmla v7.4s, v12.4s, v27.4s
+	FMOVQ 672(RSP), F27
 	WORD $0x4ebbd63b // fsub v27.4s, v17.4s, v27.4s
-	WORD $0x4e3bcdaf // fmla v15.4s, v13.4s, v27.4s
-	WORD $0x4e3bcdb7 // fmla v23.4s, v13.4s, v27.4s
-	FMOVQ F25, 768(RSP)
-	FMOVQ F7, 816(RSP)
-	FMOVQ F23, 864(RSP)
+	WORD $0x4e3bcd6d // fmla v13.4s, v11.4s, v27.4s
+	WORD $0x4e3bcd77 // fmla v23.4s, v11.4s, v27.4s
+	FMOVQ F25, 752(RSP)
+	FMOVQ F7, 800(RSP)
+	FMOVQ F23, 848(RSP)
 	MOVWU 0(R22), R14
 	MOVWU 4(R22), R15
 	MOVWU 8(R22), R16
 	MOVWU 12(R22), R17
-	WORD $0x4e9f2997 // trn1 v23.4s, v12.4s, v31.4s
-	WORD $0x4e9f699f // trn2 v31.4s, v12.4s, v31.4s
-	WORD $0x4e88690c // trn2 v12.4s, v8.4s, v8.4s
+	WORD $0x4e9f2a57 // trn1 v23.4s, v18.4s, v31.4s
+	WORD $0x4e9f6a5f // trn2 v31.4s, v18.4s, v31.4s
+	WORD $0x4e886912 // trn2 v18.4s, v8.4s, v8.4s
 	WORD $0x4ec83ae7 // zip1 v7.2d, v23.2d, v8.2d
-	WORD $0x4ecc3bf9 // zip1 v25.2d, v31.2d, v12.2d
+	WORD $0x4ed23bf9 // zip1 v25.2d, v31.2d, v18.2d
 	WORD $0x4ec87af7 // zip2 v23.2d, v23.2d, v8.2d
-	WORD $0x4ecc7bec // zip2 v12.2d, v31.2d, v12.2d
+	WORD $0x4ed27bf2 // zip2 v18.2d, v31.2d, v18.2d
 	ADD R14<<2, R24, R14
 	FMOVQ 0(R14), F31
 	WORD $0x4e3fd4ff // fadd v31.4s, v7.4s, v31.4s
@@ -7012,33 +6994,33 @@ partners:
 	FMOVQ F31, 0(R16)
 	ADD R17<<2, R24, R17
 	FMOVQ 0(R17), F31
-	WORD $0x4e3fd59f // fadd v31.4s, v12.4s, v31.4s
+	WORD $0x4e3fd65f // fadd v31.4s, v18.4s, v31.4s
 	FMOVQ F31, 0(R17)
-	WORD $0x4e8b293f // trn1 v31.4s, v9.4s, v11.4s
-	WORD $0x4e8b692b // trn2 v11.4s, v9.4s, v11.4s
-	WORD $0x4e9d6ba9 // trn2 v9.4s, v29.4s, v29.4s
-	WORD $0x4edd3bec // zip1 v12.2d, v31.2d, v29.2d
-	WORD $0x4ec93977 // zip1 v23.2d, v11.2d, v9.2d
-	WORD $0x4edd7bff // zip2 v31.2d, v31.2d, v29.2d
-	WORD $0x4ec97969 // zip2 v9.2d, v11.2d, v9.2d
-	FMOVQ 16(R14), F11
-	WORD $0x4e2bd58b // fadd v11.4s, v12.4s, v11.4s
-	FMOVQ F11, 16(R14)
-	FMOVQ 16(R15), F11
-	WORD $0x4e2bd6eb // fadd v11.4s, v23.4s, v11.4s
-	FMOVQ F11, 16(R15)
-	FMOVQ 16(R16), F11
-	WORD $0x4e2bd7eb // fadd v11.4s, v31.4s, v11.4s
-	FMOVQ F11, 16(R16)
-	FMOVQ 16(R17), F11
-	WORD $0x4e2bd52b // fadd v11.4s, v9.4s, v11.4s
-	FMOVQ F11, 16(R17)
-	WORD $0x4e9828cb // trn1 v11.4s, v6.4s, v24.4s
+	WORD $0x4e8a293f // trn1 v31.4s, v9.4s, v10.4s
+	WORD $0x4e8a692a // trn2 v10.4s, v9.4s, v10.4s
+	WORD $0x4e906a09 // trn2 v9.4s, v16.4s, v16.4s
+	WORD $0x4ed03bf2 // zip1 v18.2d, v31.2d, v16.2d
+	WORD $0x4ec93957 // zip1 v23.2d, v10.2d, v9.2d
+	WORD $0x4ed07bff // zip2 v31.2d, v31.2d, v16.2d
+	WORD $0x4ec97949 // zip2 v9.2d, v10.2d, v9.2d
+	FMOVQ 16(R14), F10
+	WORD $0x4e2ad64a // fadd v10.4s, v18.4s, v10.4s
+	FMOVQ F10, 16(R14)
+	FMOVQ 16(R15), F10
+	WORD $0x4e2ad6ea // fadd v10.4s, v23.4s, v10.4s
+	FMOVQ F10, 16(R15)
+	FMOVQ 16(R16), F10
+	WORD $0x4e2ad7ea // fadd v10.4s, v31.4s, v10.4s
+	FMOVQ F10, 16(R16)
+	FMOVQ 16(R17), F10
+	WORD $0x4e2ad52a // fadd v10.4s, v9.4s, v10.4s
+	FMOVQ F10, 16(R17)
+	WORD $0x4e9828ca // trn1 v10.4s, v6.4s, v24.4s
 	WORD $0x4e9868d8 // trn2 v24.4s, v6.4s, v24.4s
-	WORD $0x4e8f69e6 // trn2 v6.4s, v15.4s, v15.4s
-	WORD $0x4ecf3969 // zip1 v9.2d, v11.2d, v15.2d
+	WORD $0x4e8d69a6 // trn2 v6.4s, v13.4s, v13.4s
+	WORD $0x4ecd3949 // zip1 v9.2d, v10.2d, v13.2d
 	WORD $0x4ec63b1f // zip1 v31.2d, v24.2d, v6.2d
-	WORD $0x4ecf796b // zip2 v11.2d, v11.2d, v15.2d
+	WORD $0x4ecd794a // zip2 v10.2d, v10.2d, v13.2d
 	WORD $0x4ec67b06 // zip2 v6.2d, v24.2d, v6.2d
 	FMOVQ 32(R14), F24
 	WORD $0x4e38d538 // fadd v24.4s, v9.4s, v24.4s
@@ -7047,18 +7029,18 @@ partners:
 	WORD $0x4e38d7f8 // fadd v24.4s, v31.4s, v24.4s
 	FMOVQ F24, 32(R15)
 	FMOVQ 32(R16), F24
-	WORD $0x4e38d578 // fadd v24.4s, v11.4s, v24.4s
+	WORD $0x4e38d558 // fadd v24.4s, v10.4s, v24.4s
 	FMOVQ F24, 32(R16)
 	FMOVQ 32(R17), F24
 	WORD $0x4e38d4d8 // fadd v24.4s, v6.4s, v24.4s
 	FMOVQ F24, 32(R17)
 	FMOVQ 0(R22), F24
-	FMOVQ 880(RSP), F6
-	FMOVQ 192(RSP), F11
-	WORD $0x6ea6e56b // fcmgt v11.4s, v11.4s, v6.4s
+	FMOVQ 864(RSP), F6
+	FMOVQ 176(RSP), F10
+	WORD $0x6ea6e54a // fcmgt v10.4s, v10.4s, v6.4s
 	MOVD $·packings(SB), R17
 	FMOVQ 256(R17), F31
-	WORD $0x4e3f1d7f // and v31.16b, v11.16b, v31.16b
+	WORD $0x4e3f1d5f // and v31.16b, v10.16b, v31.16b
 	VADDV V31.S4, V31
 	FMOVS F31, R16
 	AND $255, R16, R15
@@ -7067,7 +7049,7 @@ partners:
 	WORD $0x4e1f031f // tbl v31.16b, { v24.16b }, v31.16b
 	FMOVQ F31, 0(R21)
 	ADD R16>>8, R21
-	FMOVQ 192(RSP), F31
+	FMOVQ 176(RSP), F31
 	WORD $0x6ea6e7ff // fcmgt v31.4s, v31.4s, v6.4s
 	WORD $0x6e205bff // mvn v31.16b, v31.16b
 	MOVD $·packings(SB), R16
@@ -7087,49 +7069,49 @@ partners:
 	MOVWU 0(R23), R19
 	ADD R19<<2, R24, R19
 	FMOVQ 0(R19), F30
-	FMOVQ 736(RSP), F28
-	FMOVQ 752(RSP), F26
-	FMOVQ 768(RSP), F6
+	FMOVQ 720(RSP), F28
+	FMOVQ 736(RSP), F26
+	FMOVQ 752(RSP), F6
 	WORD $0x4e9a2b98 // trn1 v24.4s, v28.4s, v26.4s
 	WORD $0x4e9a6b9a // trn2 v26.4s, v28.4s, v26.4s
 	WORD $0x4e8668dc // trn2 v28.4s, v6.4s, v6.4s
 	WORD $0x4ec63b1f // zip1 v31.2d, v24.2d, v6.2d
-	WORD $0x4edc3b4b // zip1 v11.2d, v26.2d, v28.2d
+	WORD $0x4edc3b4a // zip1 v10.2d, v26.2d, v28.2d
 	WORD $0x4ec67b18 // zip2 v24.2d, v24.2d, v6.2d
 	WORD $0x4edc7b5c // zip2 v28.2d, v26.2d, v28.2d
-	WORD $0x4e2bd7eb // fadd v11.4s, v31.4s, v11.4s
+	WORD $0x4e2ad7ea // fadd v10.4s, v31.4s, v10.4s
 	WORD $0x4e3cd71c // fadd v28.4s, v24.4s, v28.4s
-	WORD $0x4e3cd57c // fadd v28.4s, v11.4s, v28.4s
+	WORD $0x4e3cd55c // fadd v28.4s, v10.4s, v28.4s
 	WORD $0x4ebcd7de // fsub v30.4s, v30.4s, v28.4s
 	FMOVQ F30, 0(R19)
 	FMOVQ 16(R19), F30
-	FMOVQ 784(RSP), F28
-	FMOVQ 800(RSP), F11
-	FMOVQ 816(RSP), F24
-	WORD $0x4e8b2b9f // trn1 v31.4s, v28.4s, v11.4s
-	WORD $0x4e8b6b8b // trn2 v11.4s, v28.4s, v11.4s
+	FMOVQ 768(RSP), F28
+	FMOVQ 784(RSP), F10
+	FMOVQ 800(RSP), F24
+	WORD $0x4e8a2b9f // trn1 v31.4s, v28.4s, v10.4s
+	WORD $0x4e8a6b8a // trn2 v10.4s, v28.4s, v10.4s
 	WORD $0x4e986b1c // trn2 v28.4s, v24.4s, v24.4s
 	WORD $0x4ed83bfa // zip1 v26.2d, v31.2d, v24.2d
-	WORD $0x4edc3966 // zip1 v6.2d, v11.2d, v28.2d
+	WORD $0x4edc3946 // zip1 v6.2d, v10.2d, v28.2d
 	WORD $0x4ed87bff // zip2 v31.2d, v31.2d, v24.2d
-	WORD $0x4edc797c // zip2 v28.2d, v11.2d, v28.2d
+	WORD $0x4edc795c // zip2 v28.2d, v10.2d, v28.2d
 	WORD $0x4e26d746 // fadd v6.4s, v26.4s, v6.4s
 	WORD $0x4e3cd7fc // fadd v28.4s, v31.4s, v28.4s
 	WORD $0x4e3cd4dc // fadd v28.4s, v6.4s, v28.4s
 	WORD $0x4ebcd7de // fsub v30.4s, v30.4s, v28.4s
 	FMOVQ F30, 16(R19)
 	FMOVQ 32(R19), F30
-	FMOVQ 832(RSP), F28
-	FMOVQ 848(RSP), F6
-	FMOVQ 864(RSP), F31
+	FMOVQ 816(RSP), F28
+	FMOVQ 832(RSP), F6
+	FMOVQ 848(RSP), F31
 	WORD $0x4e862b9a // trn1 v26.4s, v28.4s, v6.4s
 	WORD $0x4e866b86 // trn2 v6.4s, v28.4s, v6.4s
 	WORD $0x4e9f6bfc // trn2 v28.4s, v31.4s, v31.4s
-	WORD $0x4edf3b4b // zip1 v11.2d, v26.2d, v31.2d
+	WORD $0x4edf3b4a // zip1 v10.2d, v26.2d, v31.2d
 	WORD $0x4edc38d8 // zip1 v24.2d, v6.2d, v28.2d
 	WORD $0x4edf7b5a // zip2 v26.2d, v26.2d, v31.2d
 	WORD $0x4edc78dc // zip2 v28.2d, v6.2d, v28.2d
-	WORD $0x4e38d578 // fadd v24.4s, v11.4s, v24.4s
+	WORD $0x4e38d558 // fadd v24.4s, v10.4s, v24.4s
 	WORD $0x4e3cd75c // fadd v28.4s, v26.4s, v28.4s
 	WORD $0x4e3cd71c // fadd v28.4s, v24.4s, v28.4s
 	WORD $0x4ebcd7de // fsub v30.4s, v30.4s, v28.4s
@@ -7154,13 +7136,13 @@ far:
 	BLT far
 	FMOVQ F30, 0(R22)
 	ADD $12, R23
-	MOVD 496(RSP), R19
+	MOVD 480(RSP), R19
 	SUB $1, R19
-	MOVD R19, 496(RSP)
+	MOVD R19, 480(RSP)
 	CBNZ R19, row
 	RET
 
-TEXT ·atomRigidForcesNEON(SB), $400-8
+TEXT ·atomRigidForcesNEON(SB), $384-8
 	MOVD args+0(FP), R26
 	FMOVS (pairArgs_cutoff2+0)(R26), F31
 	VDUP V31.S[0], V31.S4
@@ -7183,24 +7165,21 @@ TEXT ·atomRigidForcesNEON(SB), $400-8
 	MOVD $0x3eaaaaab, R25
 	VDUP R25, V31.S4
 	FMOVQ F31, 112(RSP)
-	MOVD $0x3f800000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 128(RSP)
 	MOVD $0xc0000000, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 144(RSP)
+	FMOVQ F31, 128(RSP)
 	MOVD $0x3e2aaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 160(RSP)
+	FMOVQ F31, 144(RSP)
 	MOVD $0x3daaaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 176(RSP)
+	FMOVQ F31, 160(RSP)
 	MOVD (pairArgs_x+0)(R26), R25
 	MOVD (pairArgs_f+0)(R26), R24
 	MOVD (pairArgs_rows+0)(R26), R23
 	MOVD (pairArgs_entries+0)(R26), R22
 	MOVD (pairArgs_rows+8)(R26), R21
-	MOVD R21, 192(RSP)
+	MOVD R21, 176(RSP)
 
 row:
 	MOVWU 0(R23), R21
@@ -7212,11 +7191,11 @@ row:
 	FMOVS 8(R20), F29
 	VDUP V29.S[0], V29.S4
 	VMOVI $0, V28.B16
+	FMOVQ F28, 192(RSP)
+	VMOVI $0, V28.B16
 	FMOVQ F28, 208(RSP)
 	VMOVI $0, V28.B16
 	FMOVQ F28, 224(RSP)
-	VMOVI $0, V28.B16
-	FMOVQ F28, 240(RSP)
 	MOVD (pairArgs_types+0)(R26), R20
 	ADD R21<<0, R20, R20
 	MOVWU 0(R20), R20
@@ -7261,15 +7240,15 @@ row:
 	ADD R19<<0, R20, R19
 	FMOVS 4(R19), F20
 	VDUP V20.S[0], V20.S4
-	FMOVQ F27, 256(RSP)
-	FMOVQ F28, 272(RSP)
-	FMOVQ F22, 288(RSP)
-	FMOVQ F26, 304(RSP)
-	FMOVQ F24, 320(RSP)
-	FMOVQ F21, 336(RSP)
-	FMOVQ F25, 352(RSP)
-	FMOVQ F23, 368(RSP)
-	FMOVQ F20, 384(RSP)
+	FMOVQ F27, 240(RSP)
+	FMOVQ F28, 256(RSP)
+	FMOVQ F22, 272(RSP)
+	FMOVQ F26, 288(RSP)
+	FMOVQ F24, 304(RSP)
+	FMOVQ F21, 320(RSP)
+	FMOVQ F25, 336(RSP)
+	FMOVQ F23, 352(RSP)
+	FMOVQ F20, 368(RSP)
 	MOVWU 8(R23), R19
 
 partners:
@@ -7333,6 +7312,874 @@ partners:
 	WORD $0x6e38df1c // fmul v28.4s, v24.4s, v24.4s
 	WORD $0x4e33ce7c // fmla v28.4s, v19.4s, v19.4s
 	WORD $0x4e31ce3c // fmla v28.4s, v17.4s, v17.4s
+	FMOVQ 16(RSP), F16
+	WORD $0x6eb2e610 // fcmgt v16.4s, v16.4s, v18.4s
+	WORD $0x6ea1da4f // frsqrte v15.4s, v18.4s
+	WORD $0x6e2fddee // fmul v14.4s, v15.4s, v15.4s
+	WORD $0x4eb2fdce // frsqrts v14.4s, v14.4s, v18.4s
+	WORD $0x6e2eddee // fmul v14.4s, v15.4s, v14.4s
+	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
+	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
+	FMOVQ 96(RSP), F13
+	WORD $0x4eafce4d // fmls v13.4s, v18.4s, v15.4s
+	FMOVQ 32(RSP), F18
+	WORD $0x4e2dcdd2 // fmla v18.4s, v14.4s, v13.4s
+	FMOVQ 240(RSP), F14
+	WORD $0x6e2ede4e // fmul v14.4s, v18.4s, v14.4s
+	WORD $0x4e301dce // and v14.16b, v14.16b, v16.16b
+	FMOVQ 112(RSP), F18
+	WORD $0x4e32d5b2 // fadd v18.4s, v13.4s, v18.4s
+	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
+	WORD $0x4e301e52 // and v18.16b, v18.16b, v16.16b
+	FMOVQ 16(RSP), F16
+	WORD $0x6eb7e610 // fcmgt v16.4s, v16.4s, v23.4s
+	WORD $0x6ea1daef // frsqrte v15.4s, v23.4s
+	WORD $0x6e2fdded // fmul v13.4s, v15.4s, v15.4s
+	WORD $0x4eb7fdad // frsqrts v13.4s, v13.4s, v23.4s
+	WORD $0x6e2ddded // fmul v13.4s, v15.4s, v13.4s
+	WORD $0x6e2dddaf // fmul v15.4s, v13.4s, v13.4s
+	WORD $0x6e2fddad // fmul v13.4s, v13.4s, v15.4s
+	FMOVQ 96(RSP), F12
+	WORD $0x4eafceec // fmls v12.4s, v23.4s, v15.4s
+	FMOVQ 32(RSP), F23
+	WORD $0x4e2ccdb7 // fmla v23.4s, v13.4s, v12.4s
+	FMOVQ 288(RSP), F13
+	WORD $0x6e2ddeed // fmul v13.4s, v23.4s, v13.4s
+	WORD $0x4e301dad // and v13.16b, v13.16b, v16.16b
+	FMOVQ 112(RSP), F23
+	WORD $0x4e37d597 // fadd v23.4s, v12.4s, v23.4s
+	WORD $0x6e2fdef7 // fmul v23.4s, v23.4s, v15.4s
+	WORD $0x4e301ef7 // and v23.16b, v23.16b, v16.16b
+	WORD $0x6e32de50 // fmul v16.4s, v18.4s, v18.4s
+	FMOVQ 272(RSP), F15
+	WORD $0x6e2fde4f // fmul v15.4s, v18.4s, v15.4s
+	FMOVQ 256(RSP), F18
+	WORD $0x4e30cdf2 // fmla v18.4s, v15.4s, v16.4s
+	WORD $0x6e30de10 // fmul v16.4s, v16.4s, v16.4s
+	WORD $0x4e30ce4e // fmla v14.4s, v18.4s, v16.4s
+	FMOVQ 16(RSP), F16
+	WORD $0x6ebce610 // fcmgt v16.4s, v16.4s, v28.4s
+	WORD $0x6ea1db92 // frsqrte v18.4s, v28.4s
+	WORD $0x6e32de4f // fmul v15.4s, v18.4s, v18.4s
+	WORD $0x4ebcfdef // frsqrts v15.4s, v15.4s, v28.4s
+	WORD $0x6e2fde4f // fmul v15.4s, v18.4s, v15.4s
+	WORD $0x6e2fddf2 // fmul v18.4s, v15.4s, v15.4s
+	WORD $0x6e32ddef // fmul v15.4s, v15.4s, v18.4s
+	FMOVQ 96(RSP), F12
+	WORD $0x4eb2cf8c // fmls v12.4s, v28.4s, v18.4s
+	FMOVQ 32(RSP), F28
+	WORD $0x4e2ccdfc // fmla v28.4s, v15.4s, v12.4s
+	FMOVQ 336(RSP), F15
+	WORD $0x6e2fdf8f // fmul v15.4s, v28.4s, v15.4s
+	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
+	FMOVQ 112(RSP), F28
+	WORD $0x4e3cd59c // fadd v28.4s, v12.4s, v28.4s
+	WORD $0x6e32df9c // fmul v28.4s, v28.4s, v18.4s
+	WORD $0x4e301f9c // and v28.16b, v28.16b, v16.16b
+	WORD $0x6e37def0 // fmul v16.4s, v23.4s, v23.4s
+	FMOVQ 320(RSP), F18
+	WORD $0x6e32def2 // fmul v18.4s, v23.4s, v18.4s
+	FMOVQ 304(RSP), F23
+	WORD $0x4e30ce57 // fmla v23.4s, v18.4s, v16.4s
+	WORD $0x6e30de10 // fmul v16.4s, v16.4s, v16.4s
+	WORD $0x4e30ceed // fmla v13.4s, v23.4s, v16.4s
+	WORD $0x6e3cdf90 // fmul v16.4s, v28.4s, v28.4s
+	FMOVQ 368(RSP), F23
+	WORD $0x6e37df97 // fmul v23.4s, v28.4s, v23.4s
+	FMOVQ 352(RSP), F28
+	WORD $0x4e30cefc // fmla v28.4s, v23.4s, v16.4s
+	WORD $0x6e30de10 // fmul v16.4s, v16.4s, v16.4s
+	WORD $0x4e30cf8f // fmla v15.4s, v28.4s, v16.4s
+	WORD $0x6e39ddd9 // fmul v25.4s, v14.4s, v25.4s
+	FMOVQ 192(RSP), F16
+	WORD $0x4e30d730 // fadd v16.4s, v25.4s, v16.4s
+	WORD $0x6e34ddb4 // fmul v20.4s, v13.4s, v20.4s
+	WORD $0x4e30d690 // fadd v16.4s, v20.4s, v16.4s
+	WORD $0x6e38ddf8 // fmul v24.4s, v15.4s, v24.4s
+	WORD $0x4e30d710 // fadd v16.4s, v24.4s, v16.4s
+	FMOVQ F16, 192(RSP)
+	WORD $0x6e35ddd5 // fmul v21.4s, v14.4s, v21.4s
+	FMOVQ 208(RSP), F16
+	WORD $0x4e30d6b0 // fadd v16.4s, v21.4s, v16.4s
+	WORD $0x6e36ddb6 // fmul v22.4s, v13.4s, v22.4s
+	WORD $0x4e30d6d0 // fadd v16.4s, v22.4s, v16.4s
+	WORD $0x6e33ddf3 // fmul v19.4s, v15.4s, v19.4s
+	WORD $0x4e30d670 // fadd v16.4s, v19.4s, v16.4s
+	FMOVQ F16, 208(RSP)
+	WORD $0x6e3addce // fmul v14.4s, v14.4s, v26.4s
+	FMOVQ 224(RSP), F26
+	WORD $0x4e3ad5da // fadd v26.4s, v14.4s, v26.4s
+	WORD $0x6e3bddad // fmul v13.4s, v13.4s, v27.4s
+	WORD $0x4e3ad5ba // fadd v26.4s, v13.4s, v26.4s
+	WORD $0x6e31ddef // fmul v15.4s, v15.4s, v17.4s
+	WORD $0x4e3ad5fa // fadd v26.4s, v15.4s, v26.4s
+	FMOVQ F26, 224(RSP)
+	MOVWU 0(R22), R16
+	MOVWU 4(R22), R17
+	MOVWU 8(R22), R21
+	MOVWU 12(R22), R20
+	WORD $0x4e952b3a // trn1 v26.4s, v25.4s, v21.4s
+	WORD $0x4e956b35 // trn2 v21.4s, v25.4s, v21.4s
+	WORD $0x4e8e69d9 // trn2 v25.4s, v14.4s, v14.4s
+	WORD $0x4ece3b51 // zip1 v17.2d, v26.2d, v14.2d
+	WORD $0x4ed93abb // zip1 v27.2d, v21.2d, v25.2d
+	WORD $0x4ece7b5a // zip2 v26.2d, v26.2d, v14.2d
+	WORD $0x4ed97ab9 // zip2 v25.2d, v21.2d, v25.2d
+	ADD R16<<2, R24, R16
+	FMOVQ 0(R16), F21
+	WORD $0x4e35d635 // fadd v21.4s, v17.4s, v21.4s
+	FMOVQ F21, 0(R16)
+	ADD R17<<2, R24, R17
+	FMOVQ 0(R17), F21
+	WORD $0x4e35d775 // fadd v21.4s, v27.4s, v21.4s
+	FMOVQ F21, 0(R17)
+	ADD R21<<2, R24, R21
+	FMOVQ 0(R21), F21
+	WORD $0x4e35d755 // fadd v21.4s, v26.4s, v21.4s
+	FMOVQ F21, 0(R21)
+	ADD R20<<2, R24, R20
+	FMOVQ 0(R20), F21
+	WORD $0x4e35d735 // fadd v21.4s, v25.4s, v21.4s
+	FMOVQ F21, 0(R20)
+	WORD $0x4e962a95 // trn1 v21.4s, v20.4s, v22.4s
+	WORD $0x4e966a96 // trn2 v22.4s, v20.4s, v22.4s
+	WORD $0x4e8d69b4 // trn2 v20.4s, v13.4s, v13.4s
+	WORD $0x4ecd3ab9 // zip1 v25.2d, v21.2d, v13.2d
+	WORD $0x4ed43ada // zip1 v26.2d, v22.2d, v20.2d
+	WORD $0x4ecd7ab5 // zip2 v21.2d, v21.2d, v13.2d
+	WORD $0x4ed47ad4 // zip2 v20.2d, v22.2d, v20.2d
+	FMOVQ 16(R16), F22
+	WORD $0x4e36d736 // fadd v22.4s, v25.4s, v22.4s
+	FMOVQ F22, 16(R16)
+	FMOVQ 16(R17), F22
+	WORD $0x4e36d756 // fadd v22.4s, v26.4s, v22.4s
+	FMOVQ F22, 16(R17)
+	FMOVQ 16(R21), F22
+	WORD $0x4e36d6b6 // fadd v22.4s, v21.4s, v22.4s
+	FMOVQ F22, 16(R21)
+	FMOVQ 16(R20), F22
+	WORD $0x4e36d696 // fadd v22.4s, v20.4s, v22.4s
+	FMOVQ F22, 16(R20)
+	WORD $0x4e932b16 // trn1 v22.4s, v24.4s, v19.4s
+	WORD $0x4e936b13 // trn2 v19.4s, v24.4s, v19.4s
+	WORD $0x4e8f69f8 // trn2 v24.4s, v15.4s, v15.4s
+	WORD $0x4ecf3ad4 // zip1 v20.2d, v22.2d, v15.2d
+	WORD $0x4ed83a75 // zip1 v21.2d, v19.2d, v24.2d
+	WORD $0x4ecf7ad6 // zip2 v22.2d, v22.2d, v15.2d
+	WORD $0x4ed87a78 // zip2 v24.2d, v19.2d, v24.2d
+	FMOVQ 32(R16), F19
+	WORD $0x4e33d693 // fadd v19.4s, v20.4s, v19.4s
+	FMOVQ F19, 32(R16)
+	FMOVQ 32(R17), F19
+	WORD $0x4e33d6b3 // fadd v19.4s, v21.4s, v19.4s
+	FMOVQ F19, 32(R17)
+	FMOVQ 32(R21), F19
+	WORD $0x4e33d6d3 // fadd v19.4s, v22.4s, v19.4s
+	FMOVQ F19, 32(R21)
+	FMOVQ 32(R20), F19
+	WORD $0x4e33d713 // fadd v19.4s, v24.4s, v19.4s
+	FMOVQ F19, 32(R20)
+	ADD $16, R22
+	SUB $1, R19
+	CBNZ R19, partners
+	MOVWU 0(R23), R19
+	ADD R19<<2, R24, R19
+	FMOVQ 0(R19), F29
+	FMOVQ 192(RSP), F30
+	FMOVQ 208(RSP), F31
+	FMOVQ 224(RSP), F19
+	WORD $0x4e9f2bd8 // trn1 v24.4s, v30.4s, v31.4s
+	WORD $0x4e9f6bdf // trn2 v31.4s, v30.4s, v31.4s
+	WORD $0x4e936a7e // trn2 v30.4s, v19.4s, v19.4s
+	WORD $0x4ed33b16 // zip1 v22.2d, v24.2d, v19.2d
+	WORD $0x4ede3bf5 // zip1 v21.2d, v31.2d, v30.2d
+	WORD $0x4ed37b18 // zip2 v24.2d, v24.2d, v19.2d
+	WORD $0x4ede7bfe // zip2 v30.2d, v31.2d, v30.2d
+	WORD $0x4e35d6d5 // fadd v21.4s, v22.4s, v21.4s
+	WORD $0x4e3ed71e // fadd v30.4s, v24.4s, v30.4s
+	WORD $0x4e3ed6be // fadd v30.4s, v21.4s, v30.4s
+	WORD $0x4ebed7bd // fsub v29.4s, v29.4s, v30.4s
+	FMOVQ F29, 0(R19)
+	MOVWU 4(R23), R19
+	MOVWU 8(R23), R20
+	SUB R20, R19
+	MOVD $0x10, R20
+	MUL R20, R19
+	ADD R19, R22
+	PRFM 960(R22), PLDL1KEEP
+	PRFM 896(R22), PLDL1KEEP
+	ADD $12, R23
+	MOVD 176(RSP), R19
+	SUB $1, R19
+	MOVD R19, 176(RSP)
+	CBNZ R19, row
+	RET
+
+TEXT ·atomRigidEnergiesNEON(SB), $464-8
+	MOVD args+0(FP), R26
+	FMOVS (pairArgs_cutoff2+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 16(RSP)
+	FMOVS (pairArgs_field+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 32(RSP)
+	FMOVS (pairArgs_fieldEnergy+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 48(RSP)
+	FMOVS (pairArgs_fieldShift+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 64(RSP)
+	FMOVS (pairArgs_ljShift+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 80(RSP)
+	MOVD $0x3fd55555, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 96(RSP)
+	MOVD $0x3eaaaaab, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 112(RSP)
+	MOVD $0xc0000000, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 128(RSP)
+	MOVD $0x3e2aaaab, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 144(RSP)
+	MOVD $0x3daaaaab, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 160(RSP)
+	MOVD (pairArgs_x+0)(R26), R25
+	MOVD (pairArgs_f+0)(R26), R24
+	MOVD (pairArgs_rows+0)(R26), R23
+	MOVD (pairArgs_entries+0)(R26), R22
+	MOVD (pairArgs_rows+8)(R26), R21
+	MOVD R21, 176(RSP)
+
+row:
+	MOVWU 0(R23), R21
+	ADD R21<<2, R25, R20
+	FMOVS 0(R20), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS 4(R20), F30
+	VDUP V30.S[0], V30.S4
+	FMOVS 8(R20), F29
+	VDUP V29.S[0], V29.S4
+	VMOVI $0, V28.B16
+	FMOVQ F28, 192(RSP)
+	VMOVI $0, V28.B16
+	FMOVQ F28, 208(RSP)
+	VMOVI $0, V28.B16
+	FMOVQ F28, 224(RSP)
+	MOVD (pairArgs_types+0)(R26), R20
+	ADD R21<<0, R20, R20
+	MOVWU 0(R20), R20
+	MOVD (pairArgs_typeCount+0)(R26), R19
+	MUL R19, R20
+	MOVD (pairArgs_table+0)(R26), R19
+	ADD R19, R20
+	MOVD (pairArgs_charges+0)(R26), R19
+	ADD R21<<0, R19, R19
+	FMOVS 0(R19), F28
+	VDUP V28.S[0], V28.S4
+	FMOVS (pairArgs_charge+0)(R26), F27
+	VDUP V27.S[0], V27.S4
+	FMOVS (pairArgs_charge+4)(R26), F26
+	VDUP V26.S[0], V26.S4
+	FMOVS (pairArgs_charge+8)(R26), F25
+	VDUP V25.S[0], V25.S4
+	WORD $0x6e3cdf7b // fmul v27.4s, v27.4s, v28.4s
+	WORD $0x6e3cdf5a // fmul v26.4s, v26.4s, v28.4s
+	WORD $0x6e3cdf39 // fmul v25.4s, v25.4s, v28.4s
+	MOVWU (pairArgs_siteTypes+0)(R26), R19
+	ADD R19<<0, R20, R19
+	FMOVS 0(R19), F28
+	VDUP V28.S[0], V28.S4
+	MOVWU (pairArgs_siteTypes+4)(R26), R19
+	ADD R19<<0, R20, R19
+	FMOVS 0(R19), F24
+	VDUP V24.S[0], V24.S4
+	MOVWU (pairArgs_siteTypes+8)(R26), R19
+	ADD R19<<0, R20, R19
+	FMOVS 0(R19), F23
+	VDUP V23.S[0], V23.S4
+	MOVWU (pairArgs_siteTypes+0)(R26), R19
+	ADD R19<<0, R20, R19
+	FMOVS 4(R19), F22
+	VDUP V22.S[0], V22.S4
+	MOVWU (pairArgs_siteTypes+4)(R26), R19
+	ADD R19<<0, R20, R19
+	FMOVS 4(R19), F21
+	VDUP V21.S[0], V21.S4
+	MOVWU (pairArgs_siteTypes+8)(R26), R19
+	ADD R19<<0, R20, R19
+	FMOVS 4(R19), F20
+	VDUP V20.S[0], V20.S4
+	FMOVQ F27, 240(RSP)
+	FMOVQ F28, 256(RSP)
+	FMOVQ F22, 272(RSP)
+	FMOVQ F26, 288(RSP)
+	FMOVQ F24, 304(RSP)
+	FMOVQ F21, 320(RSP)
+	FMOVQ F25, 336(RSP)
+	FMOVQ F23, 352(RSP)
+	FMOVQ F20, 368(RSP)
+	VMOVI $0, V20.B16
+	FMOVQ F20, 384(RSP)
+	VMOVI $0, V20.B16
+	FMOVQ F20, 400(RSP)
+	MOVWU 8(R23), R19
+
+partners:
+	PRFM 1024(R22), PLDL1KEEP
+	MOVWU 0(R22), R20
+	MOVWU 4(R22), R21
+	MOVWU 8(R22), R17
+	MOVWU 12(R22), R16
+	ADD R20<<2, R25, R20
+	FMOVQ 0(R20), F20
+	ADD R21<<2, R25, R21
+	FMOVQ 0(R21), F23
+	ADD R17<<2, R25, R17
+	FMOVQ 0(R17), F25
+	ADD R16<<2, R25, R16
+	FMOVQ 0(R16), F21
+	WORD $0x4e972a98 // trn1 v24.4s, v20.4s, v23.4s
+	WORD $0x4e952b3a // trn1 v26.4s, v25.4s, v21.4s
+	WORD $0x4e976a97 // trn2 v23.4s, v20.4s, v23.4s
+	WORD $0x4e956b35 // trn2 v21.4s, v25.4s, v21.4s
+	WORD $0x4eda3b19 // zip1 v25.2d, v24.2d, v26.2d
+	WORD $0x4ed53af5 // zip1 v21.2d, v23.2d, v21.2d
+	WORD $0x4eda7b1a // zip2 v26.2d, v24.2d, v26.2d
+	FMOVQ 16(R20), F24
+	FMOVQ 16(R21), F23
+	FMOVQ 16(R17), F20
+	FMOVQ 16(R16), F22
+	WORD $0x4e972b1c // trn1 v28.4s, v24.4s, v23.4s
+	WORD $0x4e962a9b // trn1 v27.4s, v20.4s, v22.4s
+	WORD $0x4e976b17 // trn2 v23.4s, v24.4s, v23.4s
+	WORD $0x4e966a96 // trn2 v22.4s, v20.4s, v22.4s
+	WORD $0x4edb3b94 // zip1 v20.2d, v28.2d, v27.2d
+	WORD $0x4ed63af6 // zip1 v22.2d, v23.2d, v22.2d
+	WORD $0x4edb7b9b // zip2 v27.2d, v28.2d, v27.2d
+	FMOVQ 32(R20), F28
+	FMOVQ 32(R21), F23
+	FMOVQ 32(R17), F24
+	FMOVQ 32(R16), F19
+	WORD $0x4e972b92 // trn1 v18.4s, v28.4s, v23.4s
+	WORD $0x4e932b11 // trn1 v17.4s, v24.4s, v19.4s
+	WORD $0x4e976b97 // trn2 v23.4s, v28.4s, v23.4s
+	WORD $0x4e936b13 // trn2 v19.4s, v24.4s, v19.4s
+	WORD $0x4ed13a58 // zip1 v24.2d, v18.2d, v17.2d
+	WORD $0x4ed33af3 // zip1 v19.2d, v23.2d, v19.2d
+	WORD $0x4ed17a51 // zip2 v17.2d, v18.2d, v17.2d
+	WORD $0x4ebfd739 // fsub v25.4s, v25.4s, v31.4s
+	WORD $0x4ebed6b5 // fsub v21.4s, v21.4s, v30.4s
+	WORD $0x4ebdd75a // fsub v26.4s, v26.4s, v29.4s
+	WORD $0x6e39df32 // fmul v18.4s, v25.4s, v25.4s
+	WORD $0x4e35ceb2 // fmla v18.4s, v21.4s, v21.4s
+	WORD $0x4e3acf52 // fmla v18.4s, v26.4s, v26.4s
+	WORD $0x4ebfd694 // fsub v20.4s, v20.4s, v31.4s
+	WORD $0x4ebed6d6 // fsub v22.4s, v22.4s, v30.4s
+	WORD $0x4ebdd77b // fsub v27.4s, v27.4s, v29.4s
+	WORD $0x6e34de97 // fmul v23.4s, v20.4s, v20.4s
+	WORD $0x4e36ced7 // fmla v23.4s, v22.4s, v22.4s
+	WORD $0x4e3bcf77 // fmla v23.4s, v27.4s, v27.4s
+	WORD $0x4ebfd718 // fsub v24.4s, v24.4s, v31.4s
+	WORD $0x4ebed673 // fsub v19.4s, v19.4s, v30.4s
+	WORD $0x4ebdd631 // fsub v17.4s, v17.4s, v29.4s
+	WORD $0x6e38df1c // fmul v28.4s, v24.4s, v24.4s
+	WORD $0x4e33ce7c // fmla v28.4s, v19.4s, v19.4s
+	WORD $0x4e31ce3c // fmla v28.4s, v17.4s, v17.4s
+	FMOVQ 16(RSP), F16
+	WORD $0x6eb2e610 // fcmgt v16.4s, v16.4s, v18.4s
+	WORD $0x6ea1da4f // frsqrte v15.4s, v18.4s
+	WORD $0x6e2fddee // fmul v14.4s, v15.4s, v15.4s
+	WORD $0x4eb2fdce // frsqrts v14.4s, v14.4s, v18.4s
+	WORD $0x6e2eddee // fmul v14.4s, v15.4s, v14.4s
+	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
+	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
+	FMOVQ F18, 416(RSP)
+	FMOVQ 96(RSP), F13
+	WORD $0x4eafce4d // fmls v13.4s, v18.4s, v15.4s
+	FMOVQ 32(RSP), F18
+	WORD $0x4e2dcdd2 // fmla v18.4s, v14.4s, v13.4s
+	FMOVQ 48(RSP), F14
+	WORD $0x4e2ed64e // fadd v14.4s, v18.4s, v14.4s
+	FMOVQ 416(RSP), F12
+	WORD $0x6e2cddcc // fmul v12.4s, v14.4s, v12.4s
+	FMOVQ 64(RSP), F14
+	WORD $0x4eaed58e // fsub v14.4s, v12.4s, v14.4s
+	FMOVQ 240(RSP), F12
+	WORD $0x6e2cddcc // fmul v12.4s, v14.4s, v12.4s
+	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
+	FMOVQ 400(RSP), F14
+	WORD $0x4e2ed58e // fadd v14.4s, v12.4s, v14.4s
+	FMOVQ F14, 400(RSP)
+	FMOVQ 240(RSP), F14
+	WORD $0x6e2ede4e // fmul v14.4s, v18.4s, v14.4s
+	WORD $0x4e301dce // and v14.16b, v14.16b, v16.16b
+	FMOVQ 112(RSP), F18
+	WORD $0x4e32d5b2 // fadd v18.4s, v13.4s, v18.4s
+	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
+	WORD $0x4e301e52 // and v18.16b, v18.16b, v16.16b
+	WORD $0x6e32de4f // fmul v15.4s, v18.4s, v18.4s
+	WORD $0x6e32ddef // fmul v15.4s, v15.4s, v18.4s
+	FMOVQ 80(RSP), F13
+	WORD $0x4e2dd5ed // fadd v13.4s, v15.4s, v13.4s
+	FMOVQ 272(RSP), F12
+	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
+	FMOVQ 160(RSP), F13
+	WORD $0x6e2ddd8d // fmul v13.4s, v12.4s, v13.4s
+	FMOVQ 256(RSP), F12
+	FMOVQ 144(RSP), F11
+	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
+	FMOVQ 80(RSP), F11
+	WORD $0x4eabd5eb // fsub v11.4s, v15.4s, v11.4s
+	WORD $0x6e2ddd6b // fmul v11.4s, v11.4s, v13.4s
+	WORD $0x4e301d6b // and v11.16b, v11.16b, v16.16b
+	FMOVQ 384(RSP), F16
+	WORD $0x4e30d570 // fadd v16.4s, v11.4s, v16.4s
+	FMOVQ F16, 384(RSP)
+	WORD $0x6e32de50 // fmul v16.4s, v18.4s, v18.4s
+	FMOVQ 272(RSP), F11
+	WORD $0x6e2bde4b // fmul v11.4s, v18.4s, v11.4s
+	FMOVQ 256(RSP), F18
+	WORD $0x4e30cd72 // fmla v18.4s, v11.4s, v16.4s
+	WORD $0x6e30de10 // fmul v16.4s, v16.4s, v16.4s
+	WORD $0x4e30ce4e // fmla v14.4s, v18.4s, v16.4s
+	FMOVQ 16(RSP), F16
+	WORD $0x6eb7e610 // fcmgt v16.4s, v16.4s, v23.4s
+	WORD $0x6ea1daf2 // frsqrte v18.4s, v23.4s
+	WORD $0x6e32de4b // fmul v11.4s, v18.4s, v18.4s
+	WORD $0x4eb7fd6b // frsqrts v11.4s, v11.4s, v23.4s
+	WORD $0x6e2bde4b // fmul v11.4s, v18.4s, v11.4s
+	WORD $0x6e2bdd72 // fmul v18.4s, v11.4s, v11.4s
+	WORD $0x6e32dd6b // fmul v11.4s, v11.4s, v18.4s
+	FMOVQ F23, 432(RSP)
+	FMOVQ 96(RSP), F13
+	WORD $0x4eb2ceed // fmls v13.4s, v23.4s, v18.4s
+	FMOVQ 32(RSP), F23
+	WORD $0x4e2dcd77 // fmla v23.4s, v11.4s, v13.4s
+	FMOVQ 48(RSP), F11
+	WORD $0x4e2bd6eb // fadd v11.4s, v23.4s, v11.4s
+	FMOVQ 432(RSP), F15
+	WORD $0x6e2fdd6f // fmul v15.4s, v11.4s, v15.4s
+	FMOVQ 64(RSP), F11
+	WORD $0x4eabd5eb // fsub v11.4s, v15.4s, v11.4s
+	FMOVQ 288(RSP), F15
+	WORD $0x6e2fdd6f // fmul v15.4s, v11.4s, v15.4s
+	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
+	FMOVQ 400(RSP), F11
+	WORD $0x4e2bd5eb // fadd v11.4s, v15.4s, v11.4s
+	FMOVQ F11, 400(RSP)
+	FMOVQ 288(RSP), F11
+	WORD $0x6e2bdeeb // fmul v11.4s, v23.4s, v11.4s
+	WORD $0x4e301d6b // and v11.16b, v11.16b, v16.16b
+	FMOVQ 112(RSP), F23
+	WORD $0x4e37d5b7 // fadd v23.4s, v13.4s, v23.4s
+	WORD $0x6e32def7 // fmul v23.4s, v23.4s, v18.4s
+	WORD $0x4e301ef7 // and v23.16b, v23.16b, v16.16b
+	WORD $0x6e37def2 // fmul v18.4s, v23.4s, v23.4s
+	WORD $0x6e37de52 // fmul v18.4s, v18.4s, v23.4s
+	FMOVQ 80(RSP), F13
+	WORD $0x4e2dd64d // fadd v13.4s, v18.4s, v13.4s
+	FMOVQ 320(RSP), F15
+	WORD $0x6e2fddaf // fmul v15.4s, v13.4s, v15.4s
+	FMOVQ 160(RSP), F13
+	WORD $0x6e2ddded // fmul v13.4s, v15.4s, v13.4s
+	FMOVQ 304(RSP), F15
+	FMOVQ 144(RSP), F12
+	WORD $0x4e2ccded // fmla v13.4s, v15.4s, v12.4s
+	FMOVQ 80(RSP), F12
+	WORD $0x4eacd64c // fsub v12.4s, v18.4s, v12.4s
+	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
+	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
+	FMOVQ 384(RSP), F16
+	WORD $0x4e30d590 // fadd v16.4s, v12.4s, v16.4s
+	FMOVQ F16, 384(RSP)
+	WORD $0x6e37def0 // fmul v16.4s, v23.4s, v23.4s
+	FMOVQ 320(RSP), F12
+	WORD $0x6e2cdeec // fmul v12.4s, v23.4s, v12.4s
+	FMOVQ 304(RSP), F23
+	WORD $0x4e30cd97 // fmla v23.4s, v12.4s, v16.4s
+	WORD $0x6e30de10 // fmul v16.4s, v16.4s, v16.4s
+	WORD $0x4e30ceeb // fmla v11.4s, v23.4s, v16.4s
+	FMOVQ 16(RSP), F16
+	WORD $0x6ebce610 // fcmgt v16.4s, v16.4s, v28.4s
+	WORD $0x6ea1db97 // frsqrte v23.4s, v28.4s
+	WORD $0x6e37deec // fmul v12.4s, v23.4s, v23.4s
+	WORD $0x4ebcfd8c // frsqrts v12.4s, v12.4s, v28.4s
+	WORD $0x6e2cdeec // fmul v12.4s, v23.4s, v12.4s
+	WORD $0x6e2cdd97 // fmul v23.4s, v12.4s, v12.4s
+	WORD $0x6e37dd8c // fmul v12.4s, v12.4s, v23.4s
+	FMOVQ F28, 448(RSP)
+	FMOVQ 96(RSP), F13
+	WORD $0x4eb7cf8d // fmls v13.4s, v28.4s, v23.4s
+	FMOVQ 32(RSP), F28
+	WORD $0x4e2dcd9c // fmla v28.4s, v12.4s, v13.4s
+	FMOVQ 48(RSP), F12
+	WORD $0x4e2cd78c // fadd v12.4s, v28.4s, v12.4s
+	FMOVQ 448(RSP), F18
+	WORD $0x6e32dd92 // fmul v18.4s, v12.4s, v18.4s
+	FMOVQ 64(RSP), F12
+	WORD $0x4eacd64c // fsub v12.4s, v18.4s, v12.4s
+	FMOVQ 336(RSP), F18
+	WORD $0x6e32dd92 // fmul v18.4s, v12.4s, v18.4s
+	WORD $0x4e301e52 // and v18.16b, v18.16b, v16.16b
+	FMOVQ 400(RSP), F12
+	WORD $0x4e2cd64c // fadd v12.4s, v18.4s, v12.4s
+	FMOVQ F12, 400(RSP)
+	FMOVQ 336(RSP), F12
+	WORD $0x6e2cdf8c // fmul v12.4s, v28.4s, v12.4s
+	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
+	FMOVQ 112(RSP), F28
+	WORD $0x4e3cd5bc // fadd v28.4s, v13.4s, v28.4s
+	WORD $0x6e37df9c // fmul v28.4s, v28.4s, v23.4s
+	WORD $0x4e301f9c // and v28.16b, v28.16b, v16.16b
+	WORD $0x6e3cdf97 // fmul v23.4s, v28.4s, v28.4s
+	WORD $0x6e3cdef7 // fmul v23.4s, v23.4s, v28.4s
+	FMOVQ 80(RSP), F13
+	WORD $0x4e2dd6ed // fadd v13.4s, v23.4s, v13.4s
+	FMOVQ 368(RSP), F18
+	WORD $0x6e32ddb2 // fmul v18.4s, v13.4s, v18.4s
+	FMOVQ 160(RSP), F13
+	WORD $0x6e2dde4d // fmul v13.4s, v18.4s, v13.4s
+	FMOVQ 352(RSP), F18
+	FMOVQ 144(RSP), F15
+	WORD $0x4e2fce4d // fmla v13.4s, v18.4s, v15.4s
+	FMOVQ 80(RSP), F15
+	WORD $0x4eafd6ef // fsub v15.4s, v23.4s, v15.4s
+	WORD $0x6e2dddef // fmul v15.4s, v15.4s, v13.4s
+	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
+	FMOVQ 384(RSP), F16
+	WORD $0x4e30d5f0 // fadd v16.4s, v15.4s, v16.4s
+	FMOVQ F16, 384(RSP)
+	WORD $0x6e3cdf90 // fmul v16.4s, v28.4s, v28.4s
+	FMOVQ 368(RSP), F15
+	WORD $0x6e2fdf8f // fmul v15.4s, v28.4s, v15.4s
+	FMOVQ 352(RSP), F28
+	WORD $0x4e30cdfc // fmla v28.4s, v15.4s, v16.4s
+	WORD $0x6e30de10 // fmul v16.4s, v16.4s, v16.4s
+	WORD $0x4e30cf8c // fmla v12.4s, v28.4s, v16.4s
+	WORD $0x6e39ddd9 // fmul v25.4s, v14.4s, v25.4s
+	FMOVQ 192(RSP), F16
+	WORD $0x4e30d730 // fadd v16.4s, v25.4s, v16.4s
+	WORD $0x6e34dd74 // fmul v20.4s, v11.4s, v20.4s
+	WORD $0x4e30d690 // fadd v16.4s, v20.4s, v16.4s
+	WORD $0x6e38dd98 // fmul v24.4s, v12.4s, v24.4s
+	WORD $0x4e30d710 // fadd v16.4s, v24.4s, v16.4s
+	FMOVQ F16, 192(RSP)
+	WORD $0x6e35ddd5 // fmul v21.4s, v14.4s, v21.4s
+	FMOVQ 208(RSP), F16
+	WORD $0x4e30d6b0 // fadd v16.4s, v21.4s, v16.4s
+	WORD $0x6e36dd76 // fmul v22.4s, v11.4s, v22.4s
+	WORD $0x4e30d6d0 // fadd v16.4s, v22.4s, v16.4s
+	WORD $0x6e33dd93 // fmul v19.4s, v12.4s, v19.4s
+	WORD $0x4e30d670 // fadd v16.4s, v19.4s, v16.4s
+	FMOVQ F16, 208(RSP)
+	WORD $0x6e3addce // fmul v14.4s, v14.4s, v26.4s
+	FMOVQ 224(RSP), F26
+	WORD $0x4e3ad5da // fadd v26.4s, v14.4s, v26.4s
+	WORD $0x6e3bdd6b // fmul v11.4s, v11.4s, v27.4s
+	WORD $0x4e3ad57a // fadd v26.4s, v11.4s, v26.4s
+	WORD $0x6e31dd8c // fmul v12.4s, v12.4s, v17.4s
+	WORD $0x4e3ad59a // fadd v26.4s, v12.4s, v26.4s
+	FMOVQ F26, 224(RSP)
+	MOVWU 0(R22), R16
+	MOVWU 4(R22), R17
+	MOVWU 8(R22), R21
+	MOVWU 12(R22), R20
+	WORD $0x4e952b3a // trn1 v26.4s, v25.4s, v21.4s
+	WORD $0x4e956b35 // trn2 v21.4s, v25.4s, v21.4s
+	WORD $0x4e8e69d9 // trn2 v25.4s, v14.4s, v14.4s
+	WORD $0x4ece3b51 // zip1 v17.2d, v26.2d, v14.2d
+	WORD $0x4ed93abb // zip1 v27.2d, v21.2d, v25.2d
+	WORD $0x4ece7b5a // zip2 v26.2d, v26.2d, v14.2d
+	WORD $0x4ed97ab9 // zip2 v25.2d, v21.2d, v25.2d
+	ADD R16<<2, R24, R16
+	FMOVQ 0(R16), F21
+	WORD $0x4e35d635 // fadd v21.4s, v17.4s, v21.4s
+	FMOVQ F21, 0(R16)
+	ADD R17<<2, R24, R17
+	FMOVQ 0(R17), F21
+	WORD $0x4e35d775 // fadd v21.4s, v27.4s, v21.4s
+	FMOVQ F21, 0(R17)
+	ADD R21<<2, R24, R21
+	FMOVQ 0(R21), F21
+	WORD $0x4e35d755 // fadd v21.4s, v26.4s, v21.4s
+	FMOVQ F21, 0(R21)
+	ADD R20<<2, R24, R20
+	FMOVQ 0(R20), F21
+	WORD $0x4e35d735 // fadd v21.4s, v25.4s, v21.4s
+	FMOVQ F21, 0(R20)
+	WORD $0x4e962a95 // trn1 v21.4s, v20.4s, v22.4s
+	WORD $0x4e966a96 // trn2 v22.4s, v20.4s, v22.4s
+	WORD $0x4e8b6974 // trn2 v20.4s, v11.4s, v11.4s
+	WORD $0x4ecb3ab9 // zip1 v25.2d, v21.2d, v11.2d
+	WORD $0x4ed43ada // zip1 v26.2d, v22.2d, v20.2d
+	WORD $0x4ecb7ab5 // zip2 v21.2d, v21.2d, v11.2d
+	WORD $0x4ed47ad4 // zip2 v20.2d, v22.2d, v20.2d
+	FMOVQ 16(R16), F22
+	WORD $0x4e36d736 // fadd v22.4s, v25.4s, v22.4s
+	FMOVQ F22, 16(R16)
+	FMOVQ 16(R17), F22
+	WORD $0x4e36d756 // fadd v22.4s, v26.4s, v22.4s
+	FMOVQ F22, 16(R17)
+	FMOVQ 16(R21), F22
+	WORD $0x4e36d6b6 // fadd v22.4s, v21.4s, v22.4s
+	FMOVQ F22, 16(R21)
+	FMOVQ 16(R20), F22
+	WORD $0x4e36d696 // fadd v22.4s, v20.4s, v22.4s
+	FMOVQ F22, 16(R20)
+	WORD $0x4e932b16 // trn1 v22.4s, v24.4s, v19.4s
+	WORD $0x4e936b13 // trn2 v19.4s, v24.4s, v19.4s
+	WORD $0x4e8c6998 // trn2 v24.4s, v12.4s, v12.4s
+	WORD $0x4ecc3ad4 // zip1 v20.2d, v22.2d, v12.2d
+	WORD $0x4ed83a75 // zip1 v21.2d, v19.2d, v24.2d
+	WORD $0x4ecc7ad6 // zip2 v22.2d, v22.2d, v12.2d
+	WORD $0x4ed87a78 // zip2 v24.2d, v19.2d, v24.2d
+	FMOVQ 32(R16), F19
+	WORD $0x4e33d693 // fadd v19.4s, v20.4s, v19.4s
+	FMOVQ F19, 32(R16)
+	FMOVQ 32(R17), F19
+	WORD $0x4e33d6b3 // fadd v19.4s, v21.4s, v19.4s
+	FMOVQ F19, 32(R17)
+	FMOVQ 32(R21), F19
+	WORD $0x4e33d6d3 // fadd v19.4s, v22.4s, v19.4s
+	FMOVQ F19, 32(R21)
+	FMOVQ 32(R20), F19
+	WORD $0x4e33d713 // fadd v19.4s, v24.4s, v19.4s
+	FMOVQ F19, 32(R20)
+	ADD $16, R22
+	SUB $1, R19
+	CBNZ R19, partners
+	MOVWU 0(R23), R19
+	ADD R19<<2, R24, R19
+	FMOVQ 0(R19), F29
+	FMOVQ 192(RSP), F30
+	FMOVQ 208(RSP), F31
+	FMOVQ 224(RSP), F19
+	WORD $0x4e9f2bd8 // trn1 v24.4s, v30.4s, v31.4s
+	WORD $0x4e9f6bdf // trn2 v31.4s, v30.4s, v31.4s
+	WORD $0x4e936a7e // trn2 v30.4s, v19.4s, v19.4s
+	WORD $0x4ed33b16 // zip1 v22.2d, v24.2d, v19.2d
+	WORD $0x4ede3bf5 // zip1 v21.2d, v31.2d, v30.2d
+	WORD $0x4ed37b18 // zip2 v24.2d, v24.2d, v19.2d
+	WORD $0x4ede7bfe // zip2 v30.2d, v31.2d, v30.2d
+	WORD $0x4e35d6d5 // fadd v21.4s, v22.4s, v21.4s
+	WORD $0x4e3ed71e // fadd v30.4s, v24.4s, v30.4s
+	WORD $0x4e3ed6be // fadd v30.4s, v21.4s, v30.4s
+	WORD $0x4ebed7bd // fsub v29.4s, v29.4s, v30.4s
+	FMOVQ F29, 0(R19)
+	MOVWU 4(R23), R19
+	MOVWU 8(R23), R20
+	SUB R20, R19
+	MOVD $0x10, R20
+	MUL R20, R19
+	ADD R19, R22
+	PRFM 960(R22), PLDL1KEEP
+	PRFM 896(R22), PLDL1KEEP
+	FMOVQ 384(RSP), F29
+	FMOVQ 400(RSP), F30
+	FMOVQ 400(RSP), F21
+	WORD $0x4e9e2bb8 // trn1 v24.4s, v29.4s, v30.4s
+	WORD $0x4e9e6bbe // trn2 v30.4s, v29.4s, v30.4s
+	WORD $0x4e956abd // trn2 v29.4s, v21.4s, v21.4s
+	WORD $0x4ed53b16 // zip1 v22.2d, v24.2d, v21.2d
+	WORD $0x4edd3bdf // zip1 v31.2d, v30.2d, v29.2d
+	WORD $0x4ed57b18 // zip2 v24.2d, v24.2d, v21.2d
+	WORD $0x4edd7bdd // zip2 v29.2d, v30.2d, v29.2d
+	WORD $0x4e3fd6df // fadd v31.4s, v22.4s, v31.4s
+	WORD $0x4e3dd71d // fadd v29.4s, v24.4s, v29.4s
+	WORD $0x4e3dd7fd // fadd v29.4s, v31.4s, v29.4s
+	WORD $0x0e617bbd // fcvtl v29.2d, v29.2s
+	FMOVQ (pairArgs_energies+0)(R26), F31
+	WORD $0x4e7fd7bf // fadd v31.2d, v29.2d, v31.2d
+	FMOVQ F31, (pairArgs_energies+0)(R26)
+	ADD $12, R23
+	MOVD 176(RSP), R19
+	SUB $1, R19
+	MOVD R19, 176(RSP)
+	CBNZ R19, row
+	RET
+
+TEXT ·atomRigidPruningNEON(SB), $416-8
+	MOVD args+0(FP), R26
+	FMOVS (pairArgs_cutoff2+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 16(RSP)
+	FMOVS (pairArgs_field+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 32(RSP)
+	FMOVS (pairArgs_fieldEnergy+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 48(RSP)
+	FMOVS (pairArgs_fieldShift+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 64(RSP)
+	FMOVS (pairArgs_ljShift+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 80(RSP)
+	MOVD $0x3fd55555, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 96(RSP)
+	MOVD $0x3eaaaaab, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 112(RSP)
+	MOVD $0xc0000000, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 128(RSP)
+	MOVD $0x3e2aaaab, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 144(RSP)
+	MOVD $0x3daaaaab, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 160(RSP)
+	MOVD (pairArgs_x+0)(R26), R25
+	MOVD (pairArgs_f+0)(R26), R24
+	MOVD (pairArgs_rows+0)(R26), R23
+	MOVD (pairArgs_entries+0)(R26), R22
+	FMOVS (pairArgs_near2+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 176(RSP)
+	MOVD (pairArgs_rows+8)(R26), R21
+	MOVD R21, 192(RSP)
+
+row:
+	MOVD R22, R21
+	MOVD (pairArgs_far+0)(R26), R20
+	MOVWU 0(R23), R19
+	ADD R19<<2, R25, R17
+	FMOVS 0(R17), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS 4(R17), F30
+	VDUP V30.S[0], V30.S4
+	FMOVS 8(R17), F29
+	VDUP V29.S[0], V29.S4
+	VMOVI $0, V28.B16
+	FMOVQ F28, 208(RSP)
+	VMOVI $0, V28.B16
+	FMOVQ F28, 224(RSP)
+	VMOVI $0, V28.B16
+	FMOVQ F28, 240(RSP)
+	MOVD (pairArgs_types+0)(R26), R17
+	ADD R19<<0, R17, R17
+	MOVWU 0(R17), R17
+	MOVD (pairArgs_typeCount+0)(R26), R16
+	MUL R16, R17
+	MOVD (pairArgs_table+0)(R26), R16
+	ADD R16, R17
+	MOVD (pairArgs_charges+0)(R26), R16
+	ADD R19<<0, R16, R16
+	FMOVS 0(R16), F28
+	VDUP V28.S[0], V28.S4
+	FMOVS (pairArgs_charge+0)(R26), F27
+	VDUP V27.S[0], V27.S4
+	FMOVS (pairArgs_charge+4)(R26), F26
+	VDUP V26.S[0], V26.S4
+	FMOVS (pairArgs_charge+8)(R26), F25
+	VDUP V25.S[0], V25.S4
+	WORD $0x6e3cdf7b // fmul v27.4s, v27.4s, v28.4s
+	WORD $0x6e3cdf5a // fmul v26.4s, v26.4s, v28.4s
+	WORD $0x6e3cdf39 // fmul v25.4s, v25.4s, v28.4s
+	MOVWU (pairArgs_siteTypes+0)(R26), R16
+	ADD R16<<0, R17, R16
+	FMOVS 0(R16), F28
+	VDUP V28.S[0], V28.S4
+	MOVWU (pairArgs_siteTypes+4)(R26), R16
+	ADD R16<<0, R17, R16
+	FMOVS 0(R16), F24
+	VDUP V24.S[0], V24.S4
+	MOVWU (pairArgs_siteTypes+8)(R26), R16
+	ADD R16<<0, R17, R16
+	FMOVS 0(R16), F23
+	VDUP V23.S[0], V23.S4
+	MOVWU (pairArgs_siteTypes+0)(R26), R16
+	ADD R16<<0, R17, R16
+	FMOVS 4(R16), F22
+	VDUP V22.S[0], V22.S4
+	MOVWU (pairArgs_siteTypes+4)(R26), R16
+	ADD R16<<0, R17, R16
+	FMOVS 4(R16), F21
+	VDUP V21.S[0], V21.S4
+	MOVWU (pairArgs_siteTypes+8)(R26), R16
+	ADD R16<<0, R17, R16
+	FMOVS 4(R16), F20
+	VDUP V20.S[0], V20.S4
+	FMOVQ F27, 256(RSP)
+	FMOVQ F28, 272(RSP)
+	FMOVQ F22, 288(RSP)
+	FMOVQ F26, 304(RSP)
+	FMOVQ F24, 320(RSP)
+	FMOVQ F21, 336(RSP)
+	FMOVQ F25, 352(RSP)
+	FMOVQ F23, 368(RSP)
+	FMOVQ F20, 384(RSP)
+	MOVWU 8(R23), R16
+
+partners:
+	PRFM 1024(R22), PLDL1KEEP
+	MOVWU 0(R22), R17
+	MOVWU 4(R22), R19
+	MOVWU 8(R22), R15
+	MOVWU 12(R22), R14
+	ADD R17<<2, R25, R17
+	FMOVQ 0(R17), F20
+	ADD R19<<2, R25, R19
+	FMOVQ 0(R19), F23
+	ADD R15<<2, R25, R15
+	FMOVQ 0(R15), F25
+	ADD R14<<2, R25, R14
+	FMOVQ 0(R14), F21
+	WORD $0x4e972a98 // trn1 v24.4s, v20.4s, v23.4s
+	WORD $0x4e952b3a // trn1 v26.4s, v25.4s, v21.4s
+	WORD $0x4e976a97 // trn2 v23.4s, v20.4s, v23.4s
+	WORD $0x4e956b35 // trn2 v21.4s, v25.4s, v21.4s
+	WORD $0x4eda3b19 // zip1 v25.2d, v24.2d, v26.2d
+	WORD $0x4ed53af5 // zip1 v21.2d, v23.2d, v21.2d
+	WORD $0x4eda7b1a // zip2 v26.2d, v24.2d, v26.2d
+	FMOVQ 16(R17), F24
+	FMOVQ 16(R19), F23
+	FMOVQ 16(R15), F20
+	FMOVQ 16(R14), F22
+	WORD $0x4e972b1c // trn1 v28.4s, v24.4s, v23.4s
+	WORD $0x4e962a9b // trn1 v27.4s, v20.4s, v22.4s
+	WORD $0x4e976b17 // trn2 v23.4s, v24.4s, v23.4s
+	WORD $0x4e966a96 // trn2 v22.4s, v20.4s, v22.4s
+	WORD $0x4edb3b94 // zip1 v20.2d, v28.2d, v27.2d
+	WORD $0x4ed63af6 // zip1 v22.2d, v23.2d, v22.2d
+	WORD $0x4edb7b9b // zip2 v27.2d, v28.2d, v27.2d
+	FMOVQ 32(R17), F28
+	FMOVQ 32(R19), F23
+	FMOVQ 32(R15), F24
+	FMOVQ 32(R14), F19
+	WORD $0x4e972b92 // trn1 v18.4s, v28.4s, v23.4s
+	WORD $0x4e932b11 // trn1 v17.4s, v24.4s, v19.4s
+	WORD $0x4e976b97 // trn2 v23.4s, v28.4s, v23.4s
+	WORD $0x4e936b13 // trn2 v19.4s, v24.4s, v19.4s
+	WORD $0x4ed13a58 // zip1 v24.2d, v18.2d, v17.2d
+	WORD $0x4ed33af3 // zip1 v19.2d, v23.2d, v19.2d
+	WORD $0x4ed17a51 // zip2 v17.2d, v18.2d, v17.2d
+	WORD $0x4ebfd739 // fsub v25.4s, v25.4s, v31.4s
+	WORD $0x4ebed6b5 // fsub v21.4s, v21.4s, v30.4s
+	WORD $0x4ebdd75a // fsub v26.4s, v26.4s, v29.4s
+	WORD $0x6e39df32 // fmul v18.4s, v25.4s, v25.4s
+	WORD $0x4e35ceb2 // fmla v18.4s, v21.4s, v21.4s
+	WORD $0x4e3acf52 // fmla v18.4s, v26.4s, v26.4s
+	WORD $0x4ebfd694 // fsub v20.4s, v20.4s, v31.4s
+	WORD $0x4ebed6d6 // fsub v22.4s, v22.4s, v30.4s
+	WORD $0x4ebdd77b // fsub v27.4s, v27.4s, v29.4s
+	WORD $0x6e34de97 // fmul v23.4s, v20.4s, v20.4s
+	WORD $0x4e36ced7 // fmla v23.4s, v22.4s, v22.4s
+	WORD $0x4e3bcf77 // fmla v23.4s, v27.4s, v27.4s
+	WORD $0x4ebfd718 // fsub v24.4s, v24.4s, v31.4s
+	WORD $0x4ebed673 // fsub v19.4s, v19.4s, v30.4s
+	WORD $0x4ebdd631 // fsub v17.4s, v17.4s, v29.4s
+	WORD $0x6e38df1c // fmul v28.4s, v24.4s, v24.4s
+	WORD $0x4e33ce7c // fmla v28.4s, v19.4s, v19.4s
+	WORD $0x4e31ce3c // fmla v28.4s, v17.4s, v17.4s
+	WORD $0x4ebcf6f0 // fmin v16.4s, v23.4s, v28.4s
+	WORD $0x4eb0f650 // fmin v16.4s, v18.4s, v16.4s
+	FMOVQ F16, 400(RSP)
 	FMOVQ 16(RSP), F16
 	WORD $0x6eb2e610 // fcmgt v16.4s, v16.4s, v18.4s
 	WORD $0x6ea1da4f // frsqrte v15.4s, v18.4s
@@ -7435,880 +8282,6 @@ partners:
 	WORD $0x6e31ddef // fmul v15.4s, v15.4s, v17.4s
 	WORD $0x4e3ad5fa // fadd v26.4s, v15.4s, v26.4s
 	FMOVQ F26, 240(RSP)
-	MOVWU 0(R22), R16
-	MOVWU 4(R22), R17
-	MOVWU 8(R22), R21
-	MOVWU 12(R22), R20
-	WORD $0x4e952b3a // trn1 v26.4s, v25.4s, v21.4s
-	WORD $0x4e956b35 // trn2 v21.4s, v25.4s, v21.4s
-	WORD $0x4e8e69d9 // trn2 v25.4s, v14.4s, v14.4s
-	WORD $0x4ece3b51 // zip1 v17.2d, v26.2d, v14.2d
-	WORD $0x4ed93abb // zip1 v27.2d, v21.2d, v25.2d
-	WORD $0x4ece7b5a // zip2 v26.2d, v26.2d, v14.2d
-	WORD $0x4ed97ab9 // zip2 v25.2d, v21.2d, v25.2d
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F21
-	WORD $0x4e35d635 // fadd v21.4s, v17.4s, v21.4s
-	FMOVQ F21, 0(R16)
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F21
-	WORD $0x4e35d775 // fadd v21.4s, v27.4s, v21.4s
-	FMOVQ F21, 0(R17)
-	ADD R21<<2, R24, R21
-	FMOVQ 0(R21), F21
-	WORD $0x4e35d755 // fadd v21.4s, v26.4s, v21.4s
-	FMOVQ F21, 0(R21)
-	ADD R20<<2, R24, R20
-	FMOVQ 0(R20), F21
-	WORD $0x4e35d735 // fadd v21.4s, v25.4s, v21.4s
-	FMOVQ F21, 0(R20)
-	WORD $0x4e962a95 // trn1 v21.4s, v20.4s, v22.4s
-	WORD $0x4e966a96 // trn2 v22.4s, v20.4s, v22.4s
-	WORD $0x4e8d69b4 // trn2 v20.4s, v13.4s, v13.4s
-	WORD $0x4ecd3ab9 // zip1 v25.2d, v21.2d, v13.2d
-	WORD $0x4ed43ada // zip1 v26.2d, v22.2d, v20.2d
-	WORD $0x4ecd7ab5 // zip2 v21.2d, v21.2d, v13.2d
-	WORD $0x4ed47ad4 // zip2 v20.2d, v22.2d, v20.2d
-	FMOVQ 16(R16), F22
-	WORD $0x4e36d736 // fadd v22.4s, v25.4s, v22.4s
-	FMOVQ F22, 16(R16)
-	FMOVQ 16(R17), F22
-	WORD $0x4e36d756 // fadd v22.4s, v26.4s, v22.4s
-	FMOVQ F22, 16(R17)
-	FMOVQ 16(R21), F22
-	WORD $0x4e36d6b6 // fadd v22.4s, v21.4s, v22.4s
-	FMOVQ F22, 16(R21)
-	FMOVQ 16(R20), F22
-	WORD $0x4e36d696 // fadd v22.4s, v20.4s, v22.4s
-	FMOVQ F22, 16(R20)
-	WORD $0x4e932b16 // trn1 v22.4s, v24.4s, v19.4s
-	WORD $0x4e936b13 // trn2 v19.4s, v24.4s, v19.4s
-	WORD $0x4e8f69f8 // trn2 v24.4s, v15.4s, v15.4s
-	WORD $0x4ecf3ad4 // zip1 v20.2d, v22.2d, v15.2d
-	WORD $0x4ed83a75 // zip1 v21.2d, v19.2d, v24.2d
-	WORD $0x4ecf7ad6 // zip2 v22.2d, v22.2d, v15.2d
-	WORD $0x4ed87a78 // zip2 v24.2d, v19.2d, v24.2d
-	FMOVQ 32(R16), F19
-	WORD $0x4e33d693 // fadd v19.4s, v20.4s, v19.4s
-	FMOVQ F19, 32(R16)
-	FMOVQ 32(R17), F19
-	WORD $0x4e33d6b3 // fadd v19.4s, v21.4s, v19.4s
-	FMOVQ F19, 32(R17)
-	FMOVQ 32(R21), F19
-	WORD $0x4e33d6d3 // fadd v19.4s, v22.4s, v19.4s
-	FMOVQ F19, 32(R21)
-	FMOVQ 32(R20), F19
-	WORD $0x4e33d713 // fadd v19.4s, v24.4s, v19.4s
-	FMOVQ F19, 32(R20)
-	ADD $16, R22
-	SUB $1, R19
-	CBNZ R19, partners
-	MOVWU 0(R23), R19
-	ADD R19<<2, R24, R19
-	FMOVQ 0(R19), F29
-	FMOVQ 208(RSP), F30
-	FMOVQ 224(RSP), F31
-	FMOVQ 240(RSP), F19
-	WORD $0x4e9f2bd8 // trn1 v24.4s, v30.4s, v31.4s
-	WORD $0x4e9f6bdf // trn2 v31.4s, v30.4s, v31.4s
-	WORD $0x4e936a7e // trn2 v30.4s, v19.4s, v19.4s
-	WORD $0x4ed33b16 // zip1 v22.2d, v24.2d, v19.2d
-	WORD $0x4ede3bf5 // zip1 v21.2d, v31.2d, v30.2d
-	WORD $0x4ed37b18 // zip2 v24.2d, v24.2d, v19.2d
-	WORD $0x4ede7bfe // zip2 v30.2d, v31.2d, v30.2d
-	WORD $0x4e35d6d5 // fadd v21.4s, v22.4s, v21.4s
-	WORD $0x4e3ed71e // fadd v30.4s, v24.4s, v30.4s
-	WORD $0x4e3ed6be // fadd v30.4s, v21.4s, v30.4s
-	WORD $0x4ebed7bd // fsub v29.4s, v29.4s, v30.4s
-	FMOVQ F29, 0(R19)
-	MOVWU 4(R23), R19
-	MOVWU 8(R23), R20
-	SUB R20, R19
-	MOVD $0x10, R20
-	MUL R20, R19
-	ADD R19, R22
-	PRFM 960(R22), PLDL1KEEP
-	PRFM 896(R22), PLDL1KEEP
-	ADD $12, R23
-	MOVD 192(RSP), R19
-	SUB $1, R19
-	MOVD R19, 192(RSP)
-	CBNZ R19, row
-	RET
-
-TEXT ·atomRigidEnergiesNEON(SB), $480-8
-	MOVD args+0(FP), R26
-	FMOVS (pairArgs_cutoff2+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 16(RSP)
-	FMOVS (pairArgs_field+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 32(RSP)
-	FMOVS (pairArgs_fieldEnergy+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 48(RSP)
-	FMOVS (pairArgs_fieldShift+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 64(RSP)
-	FMOVS (pairArgs_ljShift+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 80(RSP)
-	MOVD $0x3fd55555, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 96(RSP)
-	MOVD $0x3eaaaaab, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 112(RSP)
-	MOVD $0x3f800000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 128(RSP)
-	MOVD $0xc0000000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 144(RSP)
-	MOVD $0x3e2aaaab, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 160(RSP)
-	MOVD $0x3daaaaab, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 176(RSP)
-	MOVD (pairArgs_x+0)(R26), R25
-	MOVD (pairArgs_f+0)(R26), R24
-	MOVD (pairArgs_rows+0)(R26), R23
-	MOVD (pairArgs_entries+0)(R26), R22
-	MOVD (pairArgs_rows+8)(R26), R21
-	MOVD R21, 192(RSP)
-
-row:
-	MOVWU 0(R23), R21
-	ADD R21<<2, R25, R20
-	FMOVS 0(R20), F31
-	VDUP V31.S[0], V31.S4
-	FMOVS 4(R20), F30
-	VDUP V30.S[0], V30.S4
-	FMOVS 8(R20), F29
-	VDUP V29.S[0], V29.S4
-	VMOVI $0, V28.B16
-	FMOVQ F28, 208(RSP)
-	VMOVI $0, V28.B16
-	FMOVQ F28, 224(RSP)
-	VMOVI $0, V28.B16
-	FMOVQ F28, 240(RSP)
-	MOVD (pairArgs_types+0)(R26), R20
-	ADD R21<<0, R20, R20
-	MOVWU 0(R20), R20
-	MOVD (pairArgs_typeCount+0)(R26), R19
-	MUL R19, R20
-	MOVD (pairArgs_table+0)(R26), R19
-	ADD R19, R20
-	MOVD (pairArgs_charges+0)(R26), R19
-	ADD R21<<0, R19, R19
-	FMOVS 0(R19), F28
-	VDUP V28.S[0], V28.S4
-	FMOVS (pairArgs_charge+0)(R26), F27
-	VDUP V27.S[0], V27.S4
-	FMOVS (pairArgs_charge+4)(R26), F26
-	VDUP V26.S[0], V26.S4
-	FMOVS (pairArgs_charge+8)(R26), F25
-	VDUP V25.S[0], V25.S4
-	WORD $0x6e3cdf7b // fmul v27.4s, v27.4s, v28.4s
-	WORD $0x6e3cdf5a // fmul v26.4s, v26.4s, v28.4s
-	WORD $0x6e3cdf39 // fmul v25.4s, v25.4s, v28.4s
-	MOVWU (pairArgs_siteTypes+0)(R26), R19
-	ADD R19<<0, R20, R19
-	FMOVS 0(R19), F28
-	VDUP V28.S[0], V28.S4
-	MOVWU (pairArgs_siteTypes+4)(R26), R19
-	ADD R19<<0, R20, R19
-	FMOVS 0(R19), F24
-	VDUP V24.S[0], V24.S4
-	MOVWU (pairArgs_siteTypes+8)(R26), R19
-	ADD R19<<0, R20, R19
-	FMOVS 0(R19), F23
-	VDUP V23.S[0], V23.S4
-	MOVWU (pairArgs_siteTypes+0)(R26), R19
-	ADD R19<<0, R20, R19
-	FMOVS 4(R19), F22
-	VDUP V22.S[0], V22.S4
-	MOVWU (pairArgs_siteTypes+4)(R26), R19
-	ADD R19<<0, R20, R19
-	FMOVS 4(R19), F21
-	VDUP V21.S[0], V21.S4
-	MOVWU (pairArgs_siteTypes+8)(R26), R19
-	ADD R19<<0, R20, R19
-	FMOVS 4(R19), F20
-	VDUP V20.S[0], V20.S4
-	FMOVQ F27, 256(RSP)
-	FMOVQ F28, 272(RSP)
-	FMOVQ F22, 288(RSP)
-	FMOVQ F26, 304(RSP)
-	FMOVQ F24, 320(RSP)
-	FMOVQ F21, 336(RSP)
-	FMOVQ F25, 352(RSP)
-	FMOVQ F23, 368(RSP)
-	FMOVQ F20, 384(RSP)
-	VMOVI $0, V20.B16
-	FMOVQ F20, 400(RSP)
-	VMOVI $0, V20.B16
-	FMOVQ F20, 416(RSP)
-	MOVWU 8(R23), R19
-
-partners:
-	PRFM 1024(R22), PLDL1KEEP
-	MOVWU 0(R22), R20
-	MOVWU 4(R22), R21
-	MOVWU 8(R22), R17
-	MOVWU 12(R22), R16
-	ADD R20<<2, R25, R20
-	FMOVQ 0(R20), F20
-	ADD R21<<2, R25, R21
-	FMOVQ 0(R21), F23
-	ADD R17<<2, R25, R17
-	FMOVQ 0(R17), F25
-	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F21
-	WORD $0x4e972a98 // trn1 v24.4s, v20.4s, v23.4s
-	WORD $0x4e952b3a // trn1 v26.4s, v25.4s, v21.4s
-	WORD $0x4e976a97 // trn2 v23.4s, v20.4s, v23.4s
-	WORD $0x4e956b35 // trn2 v21.4s, v25.4s, v21.4s
-	WORD $0x4eda3b19 // zip1 v25.2d, v24.2d, v26.2d
-	WORD $0x4ed53af5 // zip1 v21.2d, v23.2d, v21.2d
-	WORD $0x4eda7b1a // zip2 v26.2d, v24.2d, v26.2d
-	FMOVQ 16(R20), F24
-	FMOVQ 16(R21), F23
-	FMOVQ 16(R17), F20
-	FMOVQ 16(R16), F22
-	WORD $0x4e972b1c // trn1 v28.4s, v24.4s, v23.4s
-	WORD $0x4e962a9b // trn1 v27.4s, v20.4s, v22.4s
-	WORD $0x4e976b17 // trn2 v23.4s, v24.4s, v23.4s
-	WORD $0x4e966a96 // trn2 v22.4s, v20.4s, v22.4s
-	WORD $0x4edb3b94 // zip1 v20.2d, v28.2d, v27.2d
-	WORD $0x4ed63af6 // zip1 v22.2d, v23.2d, v22.2d
-	WORD $0x4edb7b9b // zip2 v27.2d, v28.2d, v27.2d
-	FMOVQ 32(R20), F28
-	FMOVQ 32(R21), F23
-	FMOVQ 32(R17), F24
-	FMOVQ 32(R16), F19
-	WORD $0x4e972b92 // trn1 v18.4s, v28.4s, v23.4s
-	WORD $0x4e932b11 // trn1 v17.4s, v24.4s, v19.4s
-	WORD $0x4e976b97 // trn2 v23.4s, v28.4s, v23.4s
-	WORD $0x4e936b13 // trn2 v19.4s, v24.4s, v19.4s
-	WORD $0x4ed13a58 // zip1 v24.2d, v18.2d, v17.2d
-	WORD $0x4ed33af3 // zip1 v19.2d, v23.2d, v19.2d
-	WORD $0x4ed17a51 // zip2 v17.2d, v18.2d, v17.2d
-	WORD $0x4ebfd739 // fsub v25.4s, v25.4s, v31.4s
-	WORD $0x4ebed6b5 // fsub v21.4s, v21.4s, v30.4s
-	WORD $0x4ebdd75a // fsub v26.4s, v26.4s, v29.4s
-	WORD $0x6e39df32 // fmul v18.4s, v25.4s, v25.4s
-	WORD $0x4e35ceb2 // fmla v18.4s, v21.4s, v21.4s
-	WORD $0x4e3acf52 // fmla v18.4s, v26.4s, v26.4s
-	WORD $0x4ebfd694 // fsub v20.4s, v20.4s, v31.4s
-	WORD $0x4ebed6d6 // fsub v22.4s, v22.4s, v30.4s
-	WORD $0x4ebdd77b // fsub v27.4s, v27.4s, v29.4s
-	WORD $0x6e34de97 // fmul v23.4s, v20.4s, v20.4s
-	WORD $0x4e36ced7 // fmla v23.4s, v22.4s, v22.4s
-	WORD $0x4e3bcf77 // fmla v23.4s, v27.4s, v27.4s
-	WORD $0x4ebfd718 // fsub v24.4s, v24.4s, v31.4s
-	WORD $0x4ebed673 // fsub v19.4s, v19.4s, v30.4s
-	WORD $0x4ebdd631 // fsub v17.4s, v17.4s, v29.4s
-	WORD $0x6e38df1c // fmul v28.4s, v24.4s, v24.4s
-	WORD $0x4e33ce7c // fmla v28.4s, v19.4s, v19.4s
-	WORD $0x4e31ce3c // fmla v28.4s, v17.4s, v17.4s
-	FMOVQ 16(RSP), F16
-	WORD $0x6eb2e610 // fcmgt v16.4s, v16.4s, v18.4s
-	WORD $0x6ea1da4f // frsqrte v15.4s, v18.4s
-	WORD $0x6e2fddee // fmul v14.4s, v15.4s, v15.4s
-	WORD $0x4eb2fdce // frsqrts v14.4s, v14.4s, v18.4s
-	WORD $0x6e2eddee // fmul v14.4s, v15.4s, v14.4s
-	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
-	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
-	FMOVQ F18, 432(RSP)
-	FMOVQ 96(RSP), F13
-	WORD $0x4eafce4d // fmls v13.4s, v18.4s, v15.4s
-	FMOVQ 32(RSP), F18
-	WORD $0x4e2dcdd2 // fmla v18.4s, v14.4s, v13.4s
-	FMOVQ 48(RSP), F14
-	WORD $0x4e2ed64e // fadd v14.4s, v18.4s, v14.4s
-	FMOVQ 432(RSP), F12
-	WORD $0x6e2cddcc // fmul v12.4s, v14.4s, v12.4s
-	FMOVQ 64(RSP), F14
-	WORD $0x4eaed58e // fsub v14.4s, v12.4s, v14.4s
-	FMOVQ 256(RSP), F12
-	WORD $0x6e2cddcc // fmul v12.4s, v14.4s, v12.4s
-	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
-	FMOVQ 416(RSP), F14
-	WORD $0x4e2ed58e // fadd v14.4s, v12.4s, v14.4s
-	FMOVQ F14, 416(RSP)
-	FMOVQ 256(RSP), F14
-	WORD $0x6e2ede4e // fmul v14.4s, v18.4s, v14.4s
-	WORD $0x4e301dce // and v14.16b, v14.16b, v16.16b
-	FMOVQ 112(RSP), F18
-	WORD $0x4e32d5b2 // fadd v18.4s, v13.4s, v18.4s
-	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
-	WORD $0x4e301e52 // and v18.16b, v18.16b, v16.16b
-	WORD $0x6e32de4f // fmul v15.4s, v18.4s, v18.4s
-	WORD $0x6e32ddef // fmul v15.4s, v15.4s, v18.4s
-	FMOVQ 80(RSP), F13
-	WORD $0x4e2dd5ed // fadd v13.4s, v15.4s, v13.4s
-	FMOVQ 288(RSP), F12
-	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
-	FMOVQ 176(RSP), F13
-	WORD $0x6e2ddd8d // fmul v13.4s, v12.4s, v13.4s
-	FMOVQ 272(RSP), F12
-	FMOVQ 160(RSP), F11
-	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
-	FMOVQ 80(RSP), F11
-	WORD $0x4eabd5eb // fsub v11.4s, v15.4s, v11.4s
-	WORD $0x6e2ddd6b // fmul v11.4s, v11.4s, v13.4s
-	WORD $0x4e301d6b // and v11.16b, v11.16b, v16.16b
-	FMOVQ 400(RSP), F16
-	WORD $0x4e30d570 // fadd v16.4s, v11.4s, v16.4s
-	FMOVQ F16, 400(RSP)
-	WORD $0x6e32de50 // fmul v16.4s, v18.4s, v18.4s
-	FMOVQ 288(RSP), F11
-	WORD $0x6e2bde4b // fmul v11.4s, v18.4s, v11.4s
-	FMOVQ 272(RSP), F18
-	WORD $0x4e30cd72 // fmla v18.4s, v11.4s, v16.4s
-	WORD $0x6e30de10 // fmul v16.4s, v16.4s, v16.4s
-	WORD $0x4e30ce4e // fmla v14.4s, v18.4s, v16.4s
-	FMOVQ 16(RSP), F16
-	WORD $0x6eb7e610 // fcmgt v16.4s, v16.4s, v23.4s
-	WORD $0x6ea1daf2 // frsqrte v18.4s, v23.4s
-	WORD $0x6e32de4b // fmul v11.4s, v18.4s, v18.4s
-	WORD $0x4eb7fd6b // frsqrts v11.4s, v11.4s, v23.4s
-	WORD $0x6e2bde4b // fmul v11.4s, v18.4s, v11.4s
-	WORD $0x6e2bdd72 // fmul v18.4s, v11.4s, v11.4s
-	WORD $0x6e32dd6b // fmul v11.4s, v11.4s, v18.4s
-	FMOVQ F23, 448(RSP)
-	FMOVQ 96(RSP), F13
-	WORD $0x4eb2ceed // fmls v13.4s, v23.4s, v18.4s
-	FMOVQ 32(RSP), F23
-	WORD $0x4e2dcd77 // fmla v23.4s, v11.4s, v13.4s
-	FMOVQ 48(RSP), F11
-	WORD $0x4e2bd6eb // fadd v11.4s, v23.4s, v11.4s
-	FMOVQ 448(RSP), F15
-	WORD $0x6e2fdd6f // fmul v15.4s, v11.4s, v15.4s
-	FMOVQ 64(RSP), F11
-	WORD $0x4eabd5eb // fsub v11.4s, v15.4s, v11.4s
-	FMOVQ 304(RSP), F15
-	WORD $0x6e2fdd6f // fmul v15.4s, v11.4s, v15.4s
-	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
-	FMOVQ 416(RSP), F11
-	WORD $0x4e2bd5eb // fadd v11.4s, v15.4s, v11.4s
-	FMOVQ F11, 416(RSP)
-	FMOVQ 304(RSP), F11
-	WORD $0x6e2bdeeb // fmul v11.4s, v23.4s, v11.4s
-	WORD $0x4e301d6b // and v11.16b, v11.16b, v16.16b
-	FMOVQ 112(RSP), F23
-	WORD $0x4e37d5b7 // fadd v23.4s, v13.4s, v23.4s
-	WORD $0x6e32def7 // fmul v23.4s, v23.4s, v18.4s
-	WORD $0x4e301ef7 // and v23.16b, v23.16b, v16.16b
-	WORD $0x6e37def2 // fmul v18.4s, v23.4s, v23.4s
-	WORD $0x6e37de52 // fmul v18.4s, v18.4s, v23.4s
-	FMOVQ 80(RSP), F13
-	WORD $0x4e2dd64d // fadd v13.4s, v18.4s, v13.4s
-	FMOVQ 336(RSP), F15
-	WORD $0x6e2fddaf // fmul v15.4s, v13.4s, v15.4s
-	FMOVQ 176(RSP), F13
-	WORD $0x6e2ddded // fmul v13.4s, v15.4s, v13.4s
-	FMOVQ 320(RSP), F15
-	FMOVQ 160(RSP), F12
-	WORD $0x4e2ccded // fmla v13.4s, v15.4s, v12.4s
-	FMOVQ 80(RSP), F12
-	WORD $0x4eacd64c // fsub v12.4s, v18.4s, v12.4s
-	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
-	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
-	FMOVQ 400(RSP), F16
-	WORD $0x4e30d590 // fadd v16.4s, v12.4s, v16.4s
-	FMOVQ F16, 400(RSP)
-	WORD $0x6e37def0 // fmul v16.4s, v23.4s, v23.4s
-	FMOVQ 336(RSP), F12
-	WORD $0x6e2cdeec // fmul v12.4s, v23.4s, v12.4s
-	FMOVQ 320(RSP), F23
-	WORD $0x4e30cd97 // fmla v23.4s, v12.4s, v16.4s
-	WORD $0x6e30de10 // fmul v16.4s, v16.4s, v16.4s
-	WORD $0x4e30ceeb // fmla v11.4s, v23.4s, v16.4s
-	FMOVQ 16(RSP), F16
-	WORD $0x6ebce610 // fcmgt v16.4s, v16.4s, v28.4s
-	WORD $0x6ea1db97 // frsqrte v23.4s, v28.4s
-	WORD $0x6e37deec // fmul v12.4s, v23.4s, v23.4s
-	WORD $0x4ebcfd8c // frsqrts v12.4s, v12.4s, v28.4s
-	WORD $0x6e2cdeec // fmul v12.4s, v23.4s, v12.4s
-	WORD $0x6e2cdd97 // fmul v23.4s, v12.4s, v12.4s
-	WORD $0x6e37dd8c // fmul v12.4s, v12.4s, v23.4s
-	FMOVQ F28, 464(RSP)
-	FMOVQ 96(RSP), F13
-	WORD $0x4eb7cf8d // fmls v13.4s, v28.4s, v23.4s
-	FMOVQ 32(RSP), F28
-	WORD $0x4e2dcd9c // fmla v28.4s, v12.4s, v13.4s
-	FMOVQ 48(RSP), F12
-	WORD $0x4e2cd78c // fadd v12.4s, v28.4s, v12.4s
-	FMOVQ 464(RSP), F18
-	WORD $0x6e32dd92 // fmul v18.4s, v12.4s, v18.4s
-	FMOVQ 64(RSP), F12
-	WORD $0x4eacd64c // fsub v12.4s, v18.4s, v12.4s
-	FMOVQ 352(RSP), F18
-	WORD $0x6e32dd92 // fmul v18.4s, v12.4s, v18.4s
-	WORD $0x4e301e52 // and v18.16b, v18.16b, v16.16b
-	FMOVQ 416(RSP), F12
-	WORD $0x4e2cd64c // fadd v12.4s, v18.4s, v12.4s
-	FMOVQ F12, 416(RSP)
-	FMOVQ 352(RSP), F12
-	WORD $0x6e2cdf8c // fmul v12.4s, v28.4s, v12.4s
-	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
-	FMOVQ 112(RSP), F28
-	WORD $0x4e3cd5bc // fadd v28.4s, v13.4s, v28.4s
-	WORD $0x6e37df9c // fmul v28.4s, v28.4s, v23.4s
-	WORD $0x4e301f9c // and v28.16b, v28.16b, v16.16b
-	WORD $0x6e3cdf97 // fmul v23.4s, v28.4s, v28.4s
-	WORD $0x6e3cdef7 // fmul v23.4s, v23.4s, v28.4s
-	FMOVQ 80(RSP), F13
-	WORD $0x4e2dd6ed // fadd v13.4s, v23.4s, v13.4s
-	FMOVQ 384(RSP), F18
-	WORD $0x6e32ddb2 // fmul v18.4s, v13.4s, v18.4s
-	FMOVQ 176(RSP), F13
-	WORD $0x6e2dde4d // fmul v13.4s, v18.4s, v13.4s
-	FMOVQ 368(RSP), F18
-	FMOVQ 160(RSP), F15
-	WORD $0x4e2fce4d // fmla v13.4s, v18.4s, v15.4s
-	FMOVQ 80(RSP), F15
-	WORD $0x4eafd6ef // fsub v15.4s, v23.4s, v15.4s
-	WORD $0x6e2dddef // fmul v15.4s, v15.4s, v13.4s
-	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
-	FMOVQ 400(RSP), F16
-	WORD $0x4e30d5f0 // fadd v16.4s, v15.4s, v16.4s
-	FMOVQ F16, 400(RSP)
-	WORD $0x6e3cdf90 // fmul v16.4s, v28.4s, v28.4s
-	FMOVQ 384(RSP), F15
-	WORD $0x6e2fdf8f // fmul v15.4s, v28.4s, v15.4s
-	FMOVQ 368(RSP), F28
-	WORD $0x4e30cdfc // fmla v28.4s, v15.4s, v16.4s
-	WORD $0x6e30de10 // fmul v16.4s, v16.4s, v16.4s
-	WORD $0x4e30cf8c // fmla v12.4s, v28.4s, v16.4s
-	WORD $0x6e39ddd9 // fmul v25.4s, v14.4s, v25.4s
-	FMOVQ 208(RSP), F16
-	WORD $0x4e30d730 // fadd v16.4s, v25.4s, v16.4s
-	WORD $0x6e34dd74 // fmul v20.4s, v11.4s, v20.4s
-	WORD $0x4e30d690 // fadd v16.4s, v20.4s, v16.4s
-	WORD $0x6e38dd98 // fmul v24.4s, v12.4s, v24.4s
-	WORD $0x4e30d710 // fadd v16.4s, v24.4s, v16.4s
-	FMOVQ F16, 208(RSP)
-	WORD $0x6e35ddd5 // fmul v21.4s, v14.4s, v21.4s
-	FMOVQ 224(RSP), F16
-	WORD $0x4e30d6b0 // fadd v16.4s, v21.4s, v16.4s
-	WORD $0x6e36dd76 // fmul v22.4s, v11.4s, v22.4s
-	WORD $0x4e30d6d0 // fadd v16.4s, v22.4s, v16.4s
-	WORD $0x6e33dd93 // fmul v19.4s, v12.4s, v19.4s
-	WORD $0x4e30d670 // fadd v16.4s, v19.4s, v16.4s
-	FMOVQ F16, 224(RSP)
-	WORD $0x6e3addce // fmul v14.4s, v14.4s, v26.4s
-	FMOVQ 240(RSP), F26
-	WORD $0x4e3ad5da // fadd v26.4s, v14.4s, v26.4s
-	WORD $0x6e3bdd6b // fmul v11.4s, v11.4s, v27.4s
-	WORD $0x4e3ad57a // fadd v26.4s, v11.4s, v26.4s
-	WORD $0x6e31dd8c // fmul v12.4s, v12.4s, v17.4s
-	WORD $0x4e3ad59a // fadd v26.4s, v12.4s, v26.4s
-	FMOVQ F26, 240(RSP)
-	MOVWU 0(R22), R16
-	MOVWU 4(R22), R17
-	MOVWU 8(R22), R21
-	MOVWU 12(R22), R20
-	WORD $0x4e952b3a // trn1 v26.4s, v25.4s, v21.4s
-	WORD $0x4e956b35 // trn2 v21.4s, v25.4s, v21.4s
-	WORD $0x4e8e69d9 // trn2 v25.4s, v14.4s, v14.4s
-	WORD $0x4ece3b51 // zip1 v17.2d, v26.2d, v14.2d
-	WORD $0x4ed93abb // zip1 v27.2d, v21.2d, v25.2d
-	WORD $0x4ece7b5a // zip2 v26.2d, v26.2d, v14.2d
-	WORD $0x4ed97ab9 // zip2 v25.2d, v21.2d, v25.2d
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F21
-	WORD $0x4e35d635 // fadd v21.4s, v17.4s, v21.4s
-	FMOVQ F21, 0(R16)
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F21
-	WORD $0x4e35d775 // fadd v21.4s, v27.4s, v21.4s
-	FMOVQ F21, 0(R17)
-	ADD R21<<2, R24, R21
-	FMOVQ 0(R21), F21
-	WORD $0x4e35d755 // fadd v21.4s, v26.4s, v21.4s
-	FMOVQ F21, 0(R21)
-	ADD R20<<2, R24, R20
-	FMOVQ 0(R20), F21
-	WORD $0x4e35d735 // fadd v21.4s, v25.4s, v21.4s
-	FMOVQ F21, 0(R20)
-	WORD $0x4e962a95 // trn1 v21.4s, v20.4s, v22.4s
-	WORD $0x4e966a96 // trn2 v22.4s, v20.4s, v22.4s
-	WORD $0x4e8b6974 // trn2 v20.4s, v11.4s, v11.4s
-	WORD $0x4ecb3ab9 // zip1 v25.2d, v21.2d, v11.2d
-	WORD $0x4ed43ada // zip1 v26.2d, v22.2d, v20.2d
-	WORD $0x4ecb7ab5 // zip2 v21.2d, v21.2d, v11.2d
-	WORD $0x4ed47ad4 // zip2 v20.2d, v22.2d, v20.2d
-	FMOVQ 16(R16), F22
-	WORD $0x4e36d736 // fadd v22.4s, v25.4s, v22.4s
-	FMOVQ F22, 16(R16)
-	FMOVQ 16(R17), F22
-	WORD $0x4e36d756 // fadd v22.4s, v26.4s, v22.4s
-	FMOVQ F22, 16(R17)
-	FMOVQ 16(R21), F22
-	WORD $0x4e36d6b6 // fadd v22.4s, v21.4s, v22.4s
-	FMOVQ F22, 16(R21)
-	FMOVQ 16(R20), F22
-	WORD $0x4e36d696 // fadd v22.4s, v20.4s, v22.4s
-	FMOVQ F22, 16(R20)
-	WORD $0x4e932b16 // trn1 v22.4s, v24.4s, v19.4s
-	WORD $0x4e936b13 // trn2 v19.4s, v24.4s, v19.4s
-	WORD $0x4e8c6998 // trn2 v24.4s, v12.4s, v12.4s
-	WORD $0x4ecc3ad4 // zip1 v20.2d, v22.2d, v12.2d
-	WORD $0x4ed83a75 // zip1 v21.2d, v19.2d, v24.2d
-	WORD $0x4ecc7ad6 // zip2 v22.2d, v22.2d, v12.2d
-	WORD $0x4ed87a78 // zip2 v24.2d, v19.2d, v24.2d
-	FMOVQ 32(R16), F19
-	WORD $0x4e33d693 // fadd v19.4s, v20.4s, v19.4s
-	FMOVQ F19, 32(R16)
-	FMOVQ 32(R17), F19
-	WORD $0x4e33d6b3 // fadd v19.4s, v21.4s, v19.4s
-	FMOVQ F19, 32(R17)
-	FMOVQ 32(R21), F19
-	WORD $0x4e33d6d3 // fadd v19.4s, v22.4s, v19.4s
-	FMOVQ F19, 32(R21)
-	FMOVQ 32(R20), F19
-	WORD $0x4e33d713 // fadd v19.4s, v24.4s, v19.4s
-	FMOVQ F19, 32(R20)
-	ADD $16, R22
-	SUB $1, R19
-	CBNZ R19, partners
-	MOVWU 0(R23), R19
-	ADD R19<<2, R24, R19
-	FMOVQ 0(R19), F29
-	FMOVQ 208(RSP), F30
-	FMOVQ 224(RSP), F31
-	FMOVQ 240(RSP), F19
-	WORD $0x4e9f2bd8 // trn1 v24.4s, v30.4s, v31.4s
-	WORD $0x4e9f6bdf // trn2 v31.4s, v30.4s, v31.4s
-	WORD $0x4e936a7e // trn2 v30.4s, v19.4s, v19.4s
-	WORD $0x4ed33b16 // zip1 v22.2d, v24.2d, v19.2d
-	WORD $0x4ede3bf5 // zip1 v21.2d, v31.2d, v30.2d
-	WORD $0x4ed37b18 // zip2 v24.2d, v24.2d, v19.2d
-	WORD $0x4ede7bfe // zip2 v30.2d, v31.2d, v30.2d
-	WORD $0x4e35d6d5 // fadd v21.4s, v22.4s, v21.4s
-	WORD $0x4e3ed71e // fadd v30.4s, v24.4s, v30.4s
-	WORD $0x4e3ed6be // fadd v30.4s, v21.4s, v30.4s
-	WORD $0x4ebed7bd // fsub v29.4s, v29.4s, v30.4s
-	FMOVQ F29, 0(R19)
-	MOVWU 4(R23), R19
-	MOVWU 8(R23), R20
-	SUB R20, R19
-	MOVD $0x10, R20
-	MUL R20, R19
-	ADD R19, R22
-	PRFM 960(R22), PLDL1KEEP
-	PRFM 896(R22), PLDL1KEEP
-	FMOVQ 400(RSP), F29
-	FMOVQ 416(RSP), F30
-	FMOVQ 416(RSP), F21
-	WORD $0x4e9e2bb8 // trn1 v24.4s, v29.4s, v30.4s
-	WORD $0x4e9e6bbe // trn2 v30.4s, v29.4s, v30.4s
-	WORD $0x4e956abd // trn2 v29.4s, v21.4s, v21.4s
-	WORD $0x4ed53b16 // zip1 v22.2d, v24.2d, v21.2d
-	WORD $0x4edd3bdf // zip1 v31.2d, v30.2d, v29.2d
-	WORD $0x4ed57b18 // zip2 v24.2d, v24.2d, v21.2d
-	WORD $0x4edd7bdd // zip2 v29.2d, v30.2d, v29.2d
-	WORD $0x4e3fd6df // fadd v31.4s, v22.4s, v31.4s
-	WORD $0x4e3dd71d // fadd v29.4s, v24.4s, v29.4s
-	WORD $0x4e3dd7fd // fadd v29.4s, v31.4s, v29.4s
-	WORD $0x0e617bbd // fcvtl v29.2d, v29.2s
-	FMOVQ (pairArgs_energies+0)(R26), F31
-	WORD $0x4e7fd7bf // fadd v31.2d, v29.2d, v31.2d
-	FMOVQ F31, (pairArgs_energies+0)(R26)
-	ADD $12, R23
-	MOVD 192(RSP), R19
-	SUB $1, R19
-	MOVD R19, 192(RSP)
-	CBNZ R19, row
-	RET
-
-TEXT ·atomRigidPruningNEON(SB), $432-8
-	MOVD args+0(FP), R26
-	FMOVS (pairArgs_cutoff2+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 16(RSP)
-	FMOVS (pairArgs_field+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 32(RSP)
-	FMOVS (pairArgs_fieldEnergy+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 48(RSP)
-	FMOVS (pairArgs_fieldShift+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 64(RSP)
-	FMOVS (pairArgs_ljShift+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 80(RSP)
-	MOVD $0x3fd55555, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 96(RSP)
-	MOVD $0x3eaaaaab, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 112(RSP)
-	MOVD $0x3f800000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 128(RSP)
-	MOVD $0xc0000000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 144(RSP)
-	MOVD $0x3e2aaaab, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 160(RSP)
-	MOVD $0x3daaaaab, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 176(RSP)
-	MOVD (pairArgs_x+0)(R26), R25
-	MOVD (pairArgs_f+0)(R26), R24
-	MOVD (pairArgs_rows+0)(R26), R23
-	MOVD (pairArgs_entries+0)(R26), R22
-	FMOVS (pairArgs_near2+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 192(RSP)
-	MOVD (pairArgs_rows+8)(R26), R21
-	MOVD R21, 208(RSP)
-
-row:
-	MOVD R22, R21
-	MOVD (pairArgs_far+0)(R26), R20
-	MOVWU 0(R23), R19
-	ADD R19<<2, R25, R17
-	FMOVS 0(R17), F31
-	VDUP V31.S[0], V31.S4
-	FMOVS 4(R17), F30
-	VDUP V30.S[0], V30.S4
-	FMOVS 8(R17), F29
-	VDUP V29.S[0], V29.S4
-	VMOVI $0, V28.B16
-	FMOVQ F28, 224(RSP)
-	VMOVI $0, V28.B16
-	FMOVQ F28, 240(RSP)
-	VMOVI $0, V28.B16
-	FMOVQ F28, 256(RSP)
-	MOVD (pairArgs_types+0)(R26), R17
-	ADD R19<<0, R17, R17
-	MOVWU 0(R17), R17
-	MOVD (pairArgs_typeCount+0)(R26), R16
-	MUL R16, R17
-	MOVD (pairArgs_table+0)(R26), R16
-	ADD R16, R17
-	MOVD (pairArgs_charges+0)(R26), R16
-	ADD R19<<0, R16, R16
-	FMOVS 0(R16), F28
-	VDUP V28.S[0], V28.S4
-	FMOVS (pairArgs_charge+0)(R26), F27
-	VDUP V27.S[0], V27.S4
-	FMOVS (pairArgs_charge+4)(R26), F26
-	VDUP V26.S[0], V26.S4
-	FMOVS (pairArgs_charge+8)(R26), F25
-	VDUP V25.S[0], V25.S4
-	WORD $0x6e3cdf7b // fmul v27.4s, v27.4s, v28.4s
-	WORD $0x6e3cdf5a // fmul v26.4s, v26.4s, v28.4s
-	WORD $0x6e3cdf39 // fmul v25.4s, v25.4s, v28.4s
-	MOVWU (pairArgs_siteTypes+0)(R26), R16
-	ADD R16<<0, R17, R16
-	FMOVS 0(R16), F28
-	VDUP V28.S[0], V28.S4
-	MOVWU (pairArgs_siteTypes+4)(R26), R16
-	ADD R16<<0, R17, R16
-	FMOVS 0(R16), F24
-	VDUP V24.S[0], V24.S4
-	MOVWU (pairArgs_siteTypes+8)(R26), R16
-	ADD R16<<0, R17, R16
-	FMOVS 0(R16), F23
-	VDUP V23.S[0], V23.S4
-	MOVWU (pairArgs_siteTypes+0)(R26), R16
-	ADD R16<<0, R17, R16
-	FMOVS 4(R16), F22
-	VDUP V22.S[0], V22.S4
-	MOVWU (pairArgs_siteTypes+4)(R26), R16
-	ADD R16<<0, R17, R16
-	FMOVS 4(R16), F21
-	VDUP V21.S[0], V21.S4
-	MOVWU (pairArgs_siteTypes+8)(R26), R16
-	ADD R16<<0, R17, R16
-	FMOVS 4(R16), F20
-	VDUP V20.S[0], V20.S4
-	FMOVQ F27, 272(RSP)
-	FMOVQ F28, 288(RSP)
-	FMOVQ F22, 304(RSP)
-	FMOVQ F26, 320(RSP)
-	FMOVQ F24, 336(RSP)
-	FMOVQ F21, 352(RSP)
-	FMOVQ F25, 368(RSP)
-	FMOVQ F23, 384(RSP)
-	FMOVQ F20, 400(RSP)
-	MOVWU 8(R23), R16
-
-partners:
-	PRFM 1024(R22), PLDL1KEEP
-	MOVWU 0(R22), R17
-	MOVWU 4(R22), R19
-	MOVWU 8(R22), R15
-	MOVWU 12(R22), R14
-	ADD R17<<2, R25, R17
-	FMOVQ 0(R17), F20
-	ADD R19<<2, R25, R19
-	FMOVQ 0(R19), F23
-	ADD R15<<2, R25, R15
-	FMOVQ 0(R15), F25
-	ADD R14<<2, R25, R14
-	FMOVQ 0(R14), F21
-	WORD $0x4e972a98 // trn1 v24.4s, v20.4s, v23.4s
-	WORD $0x4e952b3a // trn1 v26.4s, v25.4s, v21.4s
-	WORD $0x4e976a97 // trn2 v23.4s, v20.4s, v23.4s
-	WORD $0x4e956b35 // trn2 v21.4s, v25.4s, v21.4s
-	WORD $0x4eda3b19 // zip1 v25.2d, v24.2d, v26.2d
-	WORD $0x4ed53af5 // zip1 v21.2d, v23.2d, v21.2d
-	WORD $0x4eda7b1a // zip2 v26.2d, v24.2d, v26.2d
-	FMOVQ 16(R17), F24
-	FMOVQ 16(R19), F23
-	FMOVQ 16(R15), F20
-	FMOVQ 16(R14), F22
-	WORD $0x4e972b1c // trn1 v28.4s, v24.4s, v23.4s
-	WORD $0x4e962a9b // trn1 v27.4s, v20.4s, v22.4s
-	WORD $0x4e976b17 // trn2 v23.4s, v24.4s, v23.4s
-	WORD $0x4e966a96 // trn2 v22.4s, v20.4s, v22.4s
-	WORD $0x4edb3b94 // zip1 v20.2d, v28.2d, v27.2d
-	WORD $0x4ed63af6 // zip1 v22.2d, v23.2d, v22.2d
-	WORD $0x4edb7b9b // zip2 v27.2d, v28.2d, v27.2d
-	FMOVQ 32(R17), F28
-	FMOVQ 32(R19), F23
-	FMOVQ 32(R15), F24
-	FMOVQ 32(R14), F19
-	WORD $0x4e972b92 // trn1 v18.4s, v28.4s, v23.4s
-	WORD $0x4e932b11 // trn1 v17.4s, v24.4s, v19.4s
-	WORD $0x4e976b97 // trn2 v23.4s, v28.4s, v23.4s
-	WORD $0x4e936b13 // trn2 v19.4s, v24.4s, v19.4s
-	WORD $0x4ed13a58 // zip1 v24.2d, v18.2d, v17.2d
-	WORD $0x4ed33af3 // zip1 v19.2d, v23.2d, v19.2d
-	WORD $0x4ed17a51 // zip2 v17.2d, v18.2d, v17.2d
-	WORD $0x4ebfd739 // fsub v25.4s, v25.4s, v31.4s
-	WORD $0x4ebed6b5 // fsub v21.4s, v21.4s, v30.4s
-	WORD $0x4ebdd75a // fsub v26.4s, v26.4s, v29.4s
-	WORD $0x6e39df32 // fmul v18.4s, v25.4s, v25.4s
-	WORD $0x4e35ceb2 // fmla v18.4s, v21.4s, v21.4s
-	WORD $0x4e3acf52 // fmla v18.4s, v26.4s, v26.4s
-	WORD $0x4ebfd694 // fsub v20.4s, v20.4s, v31.4s
-	WORD $0x4ebed6d6 // fsub v22.4s, v22.4s, v30.4s
-	WORD $0x4ebdd77b // fsub v27.4s, v27.4s, v29.4s
-	WORD $0x6e34de97 // fmul v23.4s, v20.4s, v20.4s
-	WORD $0x4e36ced7 // fmla v23.4s, v22.4s, v22.4s
-	WORD $0x4e3bcf77 // fmla v23.4s, v27.4s, v27.4s
-	WORD $0x4ebfd718 // fsub v24.4s, v24.4s, v31.4s
-	WORD $0x4ebed673 // fsub v19.4s, v19.4s, v30.4s
-	WORD $0x4ebdd631 // fsub v17.4s, v17.4s, v29.4s
-	WORD $0x6e38df1c // fmul v28.4s, v24.4s, v24.4s
-	WORD $0x4e33ce7c // fmla v28.4s, v19.4s, v19.4s
-	WORD $0x4e31ce3c // fmla v28.4s, v17.4s, v17.4s
-	WORD $0x4ebcf6f0 // fmin v16.4s, v23.4s, v28.4s
-	WORD $0x4eb0f650 // fmin v16.4s, v18.4s, v16.4s
-	FMOVQ F16, 416(RSP)
-	FMOVQ 16(RSP), F16
-	WORD $0x6eb2e610 // fcmgt v16.4s, v16.4s, v18.4s
-	WORD $0x6ea1da4f // frsqrte v15.4s, v18.4s
-	WORD $0x6e2fddee // fmul v14.4s, v15.4s, v15.4s
-	WORD $0x4eb2fdce // frsqrts v14.4s, v14.4s, v18.4s
-	WORD $0x6e2eddee // fmul v14.4s, v15.4s, v14.4s
-	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
-	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
-	FMOVQ 96(RSP), F13
-	WORD $0x4eafce4d // fmls v13.4s, v18.4s, v15.4s
-	FMOVQ 32(RSP), F18
-	WORD $0x4e2dcdd2 // fmla v18.4s, v14.4s, v13.4s
-	FMOVQ 272(RSP), F14
-	WORD $0x6e2ede4e // fmul v14.4s, v18.4s, v14.4s
-	WORD $0x4e301dce // and v14.16b, v14.16b, v16.16b
-	FMOVQ 112(RSP), F18
-	WORD $0x4e32d5b2 // fadd v18.4s, v13.4s, v18.4s
-	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
-	WORD $0x4e301e52 // and v18.16b, v18.16b, v16.16b
-	FMOVQ 16(RSP), F16
-	WORD $0x6eb7e610 // fcmgt v16.4s, v16.4s, v23.4s
-	WORD $0x6ea1daef // frsqrte v15.4s, v23.4s
-	WORD $0x6e2fdded // fmul v13.4s, v15.4s, v15.4s
-	WORD $0x4eb7fdad // frsqrts v13.4s, v13.4s, v23.4s
-	WORD $0x6e2ddded // fmul v13.4s, v15.4s, v13.4s
-	WORD $0x6e2dddaf // fmul v15.4s, v13.4s, v13.4s
-	WORD $0x6e2fddad // fmul v13.4s, v13.4s, v15.4s
-	FMOVQ 96(RSP), F12
-	WORD $0x4eafceec // fmls v12.4s, v23.4s, v15.4s
-	FMOVQ 32(RSP), F23
-	WORD $0x4e2ccdb7 // fmla v23.4s, v13.4s, v12.4s
-	FMOVQ 320(RSP), F13
-	WORD $0x6e2ddeed // fmul v13.4s, v23.4s, v13.4s
-	WORD $0x4e301dad // and v13.16b, v13.16b, v16.16b
-	FMOVQ 112(RSP), F23
-	WORD $0x4e37d597 // fadd v23.4s, v12.4s, v23.4s
-	WORD $0x6e2fdef7 // fmul v23.4s, v23.4s, v15.4s
-	WORD $0x4e301ef7 // and v23.16b, v23.16b, v16.16b
-	WORD $0x6e32de50 // fmul v16.4s, v18.4s, v18.4s
-	FMOVQ 304(RSP), F15
-	WORD $0x6e2fde4f // fmul v15.4s, v18.4s, v15.4s
-	FMOVQ 288(RSP), F18
-	WORD $0x4e30cdf2 // fmla v18.4s, v15.4s, v16.4s
-	WORD $0x6e30de10 // fmul v16.4s, v16.4s, v16.4s
-	WORD $0x4e30ce4e // fmla v14.4s, v18.4s, v16.4s
-	FMOVQ 16(RSP), F16
-	WORD $0x6ebce610 // fcmgt v16.4s, v16.4s, v28.4s
-	WORD $0x6ea1db92 // frsqrte v18.4s, v28.4s
-	WORD $0x6e32de4f // fmul v15.4s, v18.4s, v18.4s
-	WORD $0x4ebcfdef // frsqrts v15.4s, v15.4s, v28.4s
-	WORD $0x6e2fde4f // fmul v15.4s, v18.4s, v15.4s
-	WORD $0x6e2fddf2 // fmul v18.4s, v15.4s, v15.4s
-	WORD $0x6e32ddef // fmul v15.4s, v15.4s, v18.4s
-	FMOVQ 96(RSP), F12
-	WORD $0x4eb2cf8c // fmls v12.4s, v28.4s, v18.4s
-	FMOVQ 32(RSP), F28
-	WORD $0x4e2ccdfc // fmla v28.4s, v15.4s, v12.4s
-	FMOVQ 368(RSP), F15
-	WORD $0x6e2fdf8f // fmul v15.4s, v28.4s, v15.4s
-	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
-	FMOVQ 112(RSP), F28
-	WORD $0x4e3cd59c // fadd v28.4s, v12.4s, v28.4s
-	WORD $0x6e32df9c // fmul v28.4s, v28.4s, v18.4s
-	WORD $0x4e301f9c // and v28.16b, v28.16b, v16.16b
-	WORD $0x6e37def0 // fmul v16.4s, v23.4s, v23.4s
-	FMOVQ 352(RSP), F18
-	WORD $0x6e32def2 // fmul v18.4s, v23.4s, v18.4s
-	FMOVQ 336(RSP), F23
-	WORD $0x4e30ce57 // fmla v23.4s, v18.4s, v16.4s
-	WORD $0x6e30de10 // fmul v16.4s, v16.4s, v16.4s
-	WORD $0x4e30ceed // fmla v13.4s, v23.4s, v16.4s
-	WORD $0x6e3cdf90 // fmul v16.4s, v28.4s, v28.4s
-	FMOVQ 400(RSP), F23
-	WORD $0x6e37df97 // fmul v23.4s, v28.4s, v23.4s
-	FMOVQ 384(RSP), F28
-	WORD $0x4e30cefc // fmla v28.4s, v23.4s, v16.4s
-	WORD $0x6e30de10 // fmul v16.4s, v16.4s, v16.4s
-	WORD $0x4e30cf8f // fmla v15.4s, v28.4s, v16.4s
-	WORD $0x6e39ddd9 // fmul v25.4s, v14.4s, v25.4s
-	FMOVQ 224(RSP), F16
-	WORD $0x4e30d730 // fadd v16.4s, v25.4s, v16.4s
-	WORD $0x6e34ddb4 // fmul v20.4s, v13.4s, v20.4s
-	WORD $0x4e30d690 // fadd v16.4s, v20.4s, v16.4s
-	WORD $0x6e38ddf8 // fmul v24.4s, v15.4s, v24.4s
-	WORD $0x4e30d710 // fadd v16.4s, v24.4s, v16.4s
-	FMOVQ F16, 224(RSP)
-	WORD $0x6e35ddd5 // fmul v21.4s, v14.4s, v21.4s
-	FMOVQ 240(RSP), F16
-	WORD $0x4e30d6b0 // fadd v16.4s, v21.4s, v16.4s
-	WORD $0x6e36ddb6 // fmul v22.4s, v13.4s, v22.4s
-	WORD $0x4e30d6d0 // fadd v16.4s, v22.4s, v16.4s
-	WORD $0x6e33ddf3 // fmul v19.4s, v15.4s, v19.4s
-	WORD $0x4e30d670 // fadd v16.4s, v19.4s, v16.4s
-	FMOVQ F16, 240(RSP)
-	WORD $0x6e3addce // fmul v14.4s, v14.4s, v26.4s
-	FMOVQ 256(RSP), F26
-	WORD $0x4e3ad5da // fadd v26.4s, v14.4s, v26.4s
-	WORD $0x6e3bddad // fmul v13.4s, v13.4s, v27.4s
-	WORD $0x4e3ad5ba // fadd v26.4s, v13.4s, v26.4s
-	WORD $0x6e31ddef // fmul v15.4s, v15.4s, v17.4s
-	WORD $0x4e3ad5fa // fadd v26.4s, v15.4s, v26.4s
-	FMOVQ F26, 256(RSP)
 	MOVWU 0(R22), R14
 	MOVWU 4(R22), R15
 	MOVWU 8(R22), R19
@@ -8375,8 +8348,8 @@ partners:
 	WORD $0x4e33d713 // fadd v19.4s, v24.4s, v19.4s
 	FMOVQ F19, 32(R17)
 	FMOVQ 0(R22), F19
-	FMOVQ 416(RSP), F24
-	FMOVQ 192(RSP), F22
+	FMOVQ 400(RSP), F24
+	FMOVQ 176(RSP), F22
 	WORD $0x6eb8e6d6 // fcmgt v22.4s, v22.4s, v24.4s
 	MOVD $·packings(SB), R17
 	FMOVQ 256(R17), F21
@@ -8389,7 +8362,7 @@ partners:
 	WORD $0x4e150275 // tbl v21.16b, { v19.16b }, v21.16b
 	FMOVQ F21, 0(R21)
 	ADD R19>>8, R21
-	FMOVQ 192(RSP), F21
+	FMOVQ 176(RSP), F21
 	WORD $0x6eb8e6b5 // fcmgt v21.4s, v21.4s, v24.4s
 	WORD $0x6e205ab5 // mvn v21.16b, v21.16b
 	MOVD $·packings(SB), R19
@@ -8409,9 +8382,9 @@ partners:
 	MOVWU 0(R23), R16
 	ADD R16<<2, R24, R16
 	FMOVQ 0(R16), F29
-	FMOVQ 224(RSP), F30
-	FMOVQ 240(RSP), F31
-	FMOVQ 256(RSP), F24
+	FMOVQ 208(RSP), F30
+	FMOVQ 224(RSP), F31
+	FMOVQ 240(RSP), F24
 	WORD $0x4e9f2bd3 // trn1 v19.4s, v30.4s, v31.4s
 	WORD $0x4e9f6bdf // trn2 v31.4s, v30.4s, v31.4s
 	WORD $0x4e986b1e // trn2 v30.4s, v24.4s, v24.4s
@@ -8444,13 +8417,13 @@ far:
 	BLT far
 	FMOVQ F29, 0(R22)
 	ADD $12, R23
-	MOVD 208(RSP), R16
+	MOVD 192(RSP), R16
 	SUB $1, R16
-	MOVD R16, 208(RSP)
+	MOVD R16, 192(RSP)
 	CBNZ R16, row
 	RET
 
-TEXT ·nobleForcesNEON(SB), $544-8
+TEXT ·nobleForcesNEON(SB), $528-8
 	MOVD args+0(FP), R26
 	FMOVS (pairArgs_cutoff2+0)(R26), F31
 	VDUP V31.S[0], V31.S4
@@ -8473,99 +8446,96 @@ TEXT ·nobleForcesNEON(SB), $544-8
 	MOVD $0x3eaaaaab, R25
 	VDUP R25, V31.S4
 	FMOVQ F31, 112(RSP)
-	MOVD $0x3f800000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 128(RSP)
 	MOVD $0xc0000000, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 144(RSP)
+	FMOVQ F31, 128(RSP)
 	MOVD $0x3e2aaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 160(RSP)
+	FMOVQ F31, 144(RSP)
 	MOVD $0x3daaaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 176(RSP)
+	FMOVQ F31, 160(RSP)
 	MOVD (pairArgs_x+0)(R26), R25
 	MOVD (pairArgs_f+0)(R26), R24
 	MOVD (pairArgs_rows+0)(R26), R23
 	MOVD (pairArgs_entries+0)(R26), R22
 	FMOVQ 16(RSP), F31
+	FMOVQ F31, 176(RSP)
 	FMOVQ F31, 192(RSP)
 	FMOVQ F31, 208(RSP)
 	FMOVQ F31, 224(RSP)
-	FMOVQ F31, 240(RSP)
 	FMOVS (pairArgs_c6+0)(R26), F31
 	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 256(RSP)
+	FMOVQ F31, 240(RSP)
 	FMOVS (pairArgs_c12+0)(R26), F31
 	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 256(RSP)
+	VMOVI $0, V31.B16
 	FMOVQ F31, 272(RSP)
 	VMOVI $0, V31.B16
 	FMOVQ F31, 288(RSP)
 	VMOVI $0, V31.B16
 	FMOVQ F31, 304(RSP)
-	VMOVI $0, V31.B16
-	FMOVQ F31, 320(RSP)
 	MOVD (pairArgs_entries+0)(R26), R21
 	MOVD (pairArgs_rows+8)(R26), R20
-	MOVD R20, 336(RSP)
+	MOVD R20, 320(RSP)
 
 row:
 	MOVWU 0(R23), R20
 	ADD R20<<2, R25, R20
 	FMOVS 0(R20), F31
 	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 352(RSP)
+	FMOVQ F31, 336(RSP)
 	VMOVI $0, V31.B16
 	FMOVS 4(R20), F30
 	VDUP V30.S[0], V30.S4
-	FMOVQ F30, 368(RSP)
+	FMOVQ F30, 352(RSP)
 	VMOVI $0, V30.B16
 	FMOVS 8(R20), F29
 	VDUP V29.S[0], V29.S4
-	FMOVQ F29, 384(RSP)
+	FMOVQ F29, 368(RSP)
 	VMOVI $0, V29.B16
 	MOVWU 12(R23), R20
 	ADD R20<<2, R25, R20
 	FMOVS 0(R20), F28
 	VDUP V28.S[0], V28.S4
-	FMOVQ F28, 400(RSP)
+	FMOVQ F28, 384(RSP)
 	VMOVI $0, V28.B16
 	FMOVS 4(R20), F27
 	VDUP V27.S[0], V27.S4
-	FMOVQ F27, 416(RSP)
+	FMOVQ F27, 400(RSP)
 	VMOVI $0, V27.B16
 	FMOVS 8(R20), F26
 	VDUP V26.S[0], V26.S4
-	FMOVQ F26, 432(RSP)
+	FMOVQ F26, 416(RSP)
 	VMOVI $0, V26.B16
 	MOVWU 24(R23), R20
 	ADD R20<<2, R25, R20
 	FMOVS 0(R20), F25
 	VDUP V25.S[0], V25.S4
-	FMOVQ F25, 448(RSP)
+	FMOVQ F25, 432(RSP)
 	VMOVI $0, V25.B16
 	FMOVS 4(R20), F24
 	VDUP V24.S[0], V24.S4
-	FMOVQ F24, 464(RSP)
+	FMOVQ F24, 448(RSP)
 	VMOVI $0, V24.B16
 	FMOVS 8(R20), F23
 	VDUP V23.S[0], V23.S4
-	FMOVQ F23, 480(RSP)
+	FMOVQ F23, 464(RSP)
 	VMOVI $0, V23.B16
 	MOVWU 36(R23), R20
 	ADD R20<<2, R25, R20
 	FMOVS 0(R20), F22
 	VDUP V22.S[0], V22.S4
-	FMOVQ F22, 496(RSP)
+	FMOVQ F22, 480(RSP)
 	VMOVI $0, V22.B16
 	FMOVS 4(R20), F21
 	VDUP V21.S[0], V21.S4
-	FMOVQ F21, 512(RSP)
+	FMOVQ F21, 496(RSP)
 	VMOVI $0, V21.B16
 	FMOVS 8(R20), F20
 	VDUP V20.S[0], V20.S4
-	FMOVQ F20, 528(RSP)
+	FMOVQ F20, 512(RSP)
 	VMOVI $0, V20.B16
 	MOVWU 16(R23), R20
 	MOVWU 28(R23), R19
@@ -8576,7 +8546,7 @@ row:
 
 partners:
 	PRFM 1024(R22), PLDL1KEEP
-	MOVD $192(RSP), R16
+	MOVD $176(RSP), R16
 	SUBS $1, R20, R20
 	CSEL LT, R16, R19, R19
 	MOVWU 0(R22), R16
@@ -8598,18 +8568,18 @@ partners:
 	WORD $0x4ece39f1 // zip1 v17.2d, v15.2d, v14.2d
 	WORD $0x4ed03a50 // zip1 v16.2d, v18.2d, v16.2d
 	WORD $0x4ece79ee // zip2 v14.2d, v15.2d, v14.2d
-	FMOVQ 352(RSP), F15
+	FMOVQ 336(RSP), F15
 	WORD $0x4eafd62f // fsub v15.4s, v17.4s, v15.4s
-	FMOVQ 368(RSP), F18
+	FMOVQ 352(RSP), F18
 	WORD $0x4eb2d612 // fsub v18.4s, v16.4s, v18.4s
-	FMOVQ 384(RSP), F19
+	FMOVQ 368(RSP), F19
 	WORD $0x4eb3d5d3 // fsub v19.4s, v14.4s, v19.4s
 	WORD $0x6e2fdded // fmul v13.4s, v15.4s, v15.4s
 	WORD $0x4e32ce4d // fmla v13.4s, v18.4s, v18.4s
 	WORD $0x4e33ce6d // fmla v13.4s, v19.4s, v19.4s
-	FMOVQ 288(RSP), F12
-	FMOVQ 304(RSP), F11
-	FMOVQ 320(RSP), F10
+	FMOVQ 272(RSP), F12
+	FMOVQ 288(RSP), F11
+	FMOVQ 304(RSP), F10
 	WORD $0x4e8b2989 // trn1 v9.4s, v12.4s, v11.4s
 	WORD $0x4e8b698b // trn2 v11.4s, v12.4s, v11.4s
 	WORD $0x4e8a694c // trn2 v12.4s, v10.4s, v10.4s
@@ -8639,106 +8609,101 @@ partners:
 	FMOVQ F11, 0(R16)
 	FMOVQ 0(R19), F11
 	WORD $0x6eade56b // fcmgt v11.4s, v11.4s, v13.4s
-	FMOVQ 128(RSP), F12
+	FMOVQ 256(RSP), F12
 	WORD $0x6e2dfd8c // fdiv v12.4s, v12.4s, v13.4s
 	WORD $0x4e2b1d8c // and v12.16b, v12.16b, v11.16b
 	WORD $0x6e2cdd8b // fmul v11.4s, v12.4s, v12.4s
-	FMOVQ 272(RSP), F13
-	WORD $0x6e2ddd8d // fmul v13.4s, v12.4s, v13.4s
-	FMOVQ 256(RSP), F12
-	WORD $0x4e2bcdac // fmla v12.4s, v13.4s, v11.4s
+	FMOVQ 240(RSP), F13
+	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
 	WORD $0x6e2bdd6b // fmul v11.4s, v11.4s, v11.4s
-	WORD $0x6e2bdd8b // fmul v11.4s, v12.4s, v11.4s
-	WORD $0x6e2fdd6c // fmul v12.4s, v11.4s, v15.4s
-	WORD $0x4e2fcd7f // fmla v31.4s, v11.4s, v15.4s
-	WORD $0x6e32dd6f // fmul v15.4s, v11.4s, v18.4s
-	WORD $0x4e32cd7e // fmla v30.4s, v11.4s, v18.4s
-	WORD $0x6e33dd72 // fmul v18.4s, v11.4s, v19.4s
-	WORD $0x4e33cd7d // fmla v29.4s, v11.4s, v19.4s
-	FMOVQ 400(RSP), F11
-	WORD $0x4eabd62b // fsub v11.4s, v17.4s, v11.4s
-	FMOVQ 416(RSP), F19
-	WORD $0x4eb3d613 // fsub v19.4s, v16.4s, v19.4s
-	FMOVQ 432(RSP), F13
-	WORD $0x4eadd5cd // fsub v13.4s, v14.4s, v13.4s
-	WORD $0x6e2bdd69 // fmul v9.4s, v11.4s, v11.4s
-	WORD $0x4e33ce69 // fmla v9.4s, v19.4s, v19.4s
+	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
+	WORD $0x6e2fdd6f // fmul v15.4s, v11.4s, v15.4s
+	WORD $0x4e3fd5ed // fadd v13.4s, v15.4s, v31.4s
+	VMOV V13.B16, V31.B16
+	WORD $0x6e32dd72 // fmul v18.4s, v11.4s, v18.4s
+	WORD $0x4e3ed64d // fadd v13.4s, v18.4s, v30.4s
+	VMOV V13.B16, V30.B16
+	WORD $0x6e33dd6b // fmul v11.4s, v11.4s, v19.4s
+	WORD $0x4e3dd573 // fadd v19.4s, v11.4s, v29.4s
+	VMOV V19.B16, V29.B16
+	FMOVQ 384(RSP), F19
+	WORD $0x4eb3d633 // fsub v19.4s, v17.4s, v19.4s
+	FMOVQ 400(RSP), F13
+	WORD $0x4eadd60d // fsub v13.4s, v16.4s, v13.4s
+	FMOVQ 416(RSP), F12
+	WORD $0x4eacd5cc // fsub v12.4s, v14.4s, v12.4s
+	WORD $0x6e33de69 // fmul v9.4s, v19.4s, v19.4s
 	WORD $0x4e2dcda9 // fmla v9.4s, v13.4s, v13.4s
+	WORD $0x4e2ccd89 // fmla v9.4s, v12.4s, v12.4s
 	FMOVQ 16(R19), F7
 	WORD $0x6ea9e4e7 // fcmgt v7.4s, v7.4s, v9.4s
-	FMOVQ 128(RSP), F8
+	FMOVQ 256(RSP), F8
 	WORD $0x6e29fd08 // fdiv v8.4s, v8.4s, v9.4s
 	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
 	WORD $0x6e28dd07 // fmul v7.4s, v8.4s, v8.4s
-	FMOVQ 272(RSP), F9
-	WORD $0x6e29dd09 // fmul v9.4s, v8.4s, v9.4s
-	FMOVQ 256(RSP), F8
-	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 240(RSP), F9
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
 	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
-	WORD $0x6e27dd07 // fmul v7.4s, v8.4s, v7.4s
-	WORD $0x4e2bccec // fmla v12.4s, v7.4s, v11.4s
-	WORD $0x4e2bccfc // fmla v28.4s, v7.4s, v11.4s
+	WORD $0x6e27dd27 // fmul v7.4s, v9.4s, v7.4s
 	WORD $0x4e33ccef // fmla v15.4s, v7.4s, v19.4s
-	WORD $0x4e33ccfb // fmla v27.4s, v7.4s, v19.4s
+	WORD $0x4e33ccfc // fmla v28.4s, v7.4s, v19.4s
 	WORD $0x4e2dccf2 // fmla v18.4s, v7.4s, v13.4s
-	WORD $0x4e2dccfa // fmla v26.4s, v7.4s, v13.4s
-	FMOVQ 448(RSP), F7
+	WORD $0x4e2dccfb // fmla v27.4s, v7.4s, v13.4s
+	WORD $0x4e2ccceb // fmla v11.4s, v7.4s, v12.4s
+	WORD $0x4e2cccfa // fmla v26.4s, v7.4s, v12.4s
+	FMOVQ 432(RSP), F7
 	WORD $0x4ea7d627 // fsub v7.4s, v17.4s, v7.4s
+	FMOVQ 448(RSP), F12
+	WORD $0x4eacd60c // fsub v12.4s, v16.4s, v12.4s
 	FMOVQ 464(RSP), F13
-	WORD $0x4eadd60d // fsub v13.4s, v16.4s, v13.4s
-	FMOVQ 480(RSP), F19
-	WORD $0x4eb3d5d3 // fsub v19.4s, v14.4s, v19.4s
-	WORD $0x6e27dceb // fmul v11.4s, v7.4s, v7.4s
-	WORD $0x4e2dcdab // fmla v11.4s, v13.4s, v13.4s
-	WORD $0x4e33ce6b // fmla v11.4s, v19.4s, v19.4s
-	FMOVQ 32(R19), F8
-	WORD $0x6eabe508 // fcmgt v8.4s, v8.4s, v11.4s
-	FMOVQ 128(RSP), F9
-	WORD $0x6e2bfd29 // fdiv v9.4s, v9.4s, v11.4s
-	WORD $0x4e281d29 // and v9.16b, v9.16b, v8.16b
-	WORD $0x6e29dd28 // fmul v8.4s, v9.4s, v9.4s
-	FMOVQ 272(RSP), F11
-	WORD $0x6e2bdd2b // fmul v11.4s, v9.4s, v11.4s
-	FMOVQ 256(RSP), F9
-	WORD $0x4e28cd69 // fmla v9.4s, v11.4s, v8.4s
-	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
-	WORD $0x6e28dd28 // fmul v8.4s, v9.4s, v8.4s
-	WORD $0x4e27cd0c // fmla v12.4s, v8.4s, v7.4s
-	WORD $0x4e27cd19 // fmla v25.4s, v8.4s, v7.4s
-	WORD $0x4e2dcd0f // fmla v15.4s, v8.4s, v13.4s
-	WORD $0x4e2dcd18 // fmla v24.4s, v8.4s, v13.4s
-	WORD $0x4e33cd12 // fmla v18.4s, v8.4s, v19.4s
-	WORD $0x4e33cd17 // fmla v23.4s, v8.4s, v19.4s
-	FMOVQ 496(RSP), F8
-	WORD $0x4ea8d628 // fsub v8.4s, v17.4s, v8.4s
-	FMOVQ 512(RSP), F17
+	WORD $0x4eadd5cd // fsub v13.4s, v14.4s, v13.4s
+	WORD $0x6e27dcf3 // fmul v19.4s, v7.4s, v7.4s
+	WORD $0x4e2ccd93 // fmla v19.4s, v12.4s, v12.4s
+	WORD $0x4e2dcdb3 // fmla v19.4s, v13.4s, v13.4s
+	FMOVQ 32(R19), F9
+	WORD $0x6eb3e529 // fcmgt v9.4s, v9.4s, v19.4s
+	FMOVQ 256(RSP), F8
+	WORD $0x6e33fd08 // fdiv v8.4s, v8.4s, v19.4s
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	FMOVQ 240(RSP), F19
+	WORD $0x4e29cd13 // fmla v19.4s, v8.4s, v9.4s
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x6e29de69 // fmul v9.4s, v19.4s, v9.4s
+	WORD $0x4e27cd2f // fmla v15.4s, v9.4s, v7.4s
+	WORD $0x4e27cd39 // fmla v25.4s, v9.4s, v7.4s
+	WORD $0x4e2ccd32 // fmla v18.4s, v9.4s, v12.4s
+	WORD $0x4e2ccd38 // fmla v24.4s, v9.4s, v12.4s
+	WORD $0x4e2dcd2b // fmla v11.4s, v9.4s, v13.4s
+	WORD $0x4e2dcd37 // fmla v23.4s, v9.4s, v13.4s
+	FMOVQ 480(RSP), F9
+	WORD $0x4ea9d629 // fsub v9.4s, v17.4s, v9.4s
+	FMOVQ 496(RSP), F17
 	WORD $0x4eb1d611 // fsub v17.4s, v16.4s, v17.4s
-	FMOVQ 528(RSP), F16
+	FMOVQ 512(RSP), F16
 	WORD $0x4eb0d5d0 // fsub v16.4s, v14.4s, v16.4s
-	WORD $0x6e28dd0e // fmul v14.4s, v8.4s, v8.4s
+	WORD $0x6e29dd2e // fmul v14.4s, v9.4s, v9.4s
 	WORD $0x4e31ce2e // fmla v14.4s, v17.4s, v17.4s
 	WORD $0x4e30ce0e // fmla v14.4s, v16.4s, v16.4s
-	FMOVQ 48(R19), F19
-	WORD $0x6eaee673 // fcmgt v19.4s, v19.4s, v14.4s
-	FMOVQ 128(RSP), F13
-	WORD $0x6e2efdad // fdiv v13.4s, v13.4s, v14.4s
-	WORD $0x4e331dad // and v13.16b, v13.16b, v19.16b
-	WORD $0x6e2dddb3 // fmul v19.4s, v13.4s, v13.4s
-	FMOVQ 272(RSP), F14
-	WORD $0x6e2eddae // fmul v14.4s, v13.4s, v14.4s
-	FMOVQ 256(RSP), F13
-	WORD $0x4e33cdcd // fmla v13.4s, v14.4s, v19.4s
-	WORD $0x6e33de73 // fmul v19.4s, v19.4s, v19.4s
-	WORD $0x6e33ddb3 // fmul v19.4s, v13.4s, v19.4s
-	WORD $0x4e28ce6c // fmla v12.4s, v19.4s, v8.4s
-	WORD $0x4e28ce76 // fmla v22.4s, v19.4s, v8.4s
-	WORD $0x4e31ce6f // fmla v15.4s, v19.4s, v17.4s
-	WORD $0x4e31ce75 // fmla v21.4s, v19.4s, v17.4s
-	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVQ F12, 288(RSP)
-	FMOVQ F15, 304(RSP)
-	FMOVQ F18, 320(RSP)
+	FMOVQ 48(R19), F13
+	WORD $0x6eaee5ad // fcmgt v13.4s, v13.4s, v14.4s
+	FMOVQ 256(RSP), F12
+	WORD $0x6e2efd8c // fdiv v12.4s, v12.4s, v14.4s
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x6e2cdd8d // fmul v13.4s, v12.4s, v12.4s
+	FMOVQ 240(RSP), F14
+	WORD $0x4e2dcd8e // fmla v14.4s, v12.4s, v13.4s
+	WORD $0x6e2dddad // fmul v13.4s, v13.4s, v13.4s
+	WORD $0x6e2dddcd // fmul v13.4s, v14.4s, v13.4s
+	WORD $0x4e29cdaf // fmla v15.4s, v13.4s, v9.4s
+	WORD $0x4e29cdb6 // fmla v22.4s, v13.4s, v9.4s
+	WORD $0x4e31cdb2 // fmla v18.4s, v13.4s, v17.4s
+	WORD $0x4e31cdb5 // fmla v21.4s, v13.4s, v17.4s
+	WORD $0x4e30cdab // fmla v11.4s, v13.4s, v16.4s
+	WORD $0x4e30cdb4 // fmla v20.4s, v13.4s, v16.4s
+	FMOVQ F15, 272(RSP)
+	FMOVQ F18, 288(RSP)
+	FMOVQ F11, 304(RSP)
 	MOVD R22, R21
 	ADD $64, R19
 	ADD $16, R22
@@ -8746,52 +8711,52 @@ partners:
 	CBNZ R17, partners
 	MOVWU 0(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F18
-	WORD $0x4e9e2bef // trn1 v15.4s, v31.4s, v30.4s
+	FMOVQ 0(R17), F11
+	WORD $0x4e9e2bf2 // trn1 v18.4s, v31.4s, v30.4s
 	WORD $0x4e9e6bfe // trn2 v30.4s, v31.4s, v30.4s
 	WORD $0x4e9d6bbf // trn2 v31.4s, v29.4s, v29.4s
-	WORD $0x4edd39ec // zip1 v12.2d, v15.2d, v29.2d
-	WORD $0x4edf3bd3 // zip1 v19.2d, v30.2d, v31.2d
-	WORD $0x4edd79ef // zip2 v15.2d, v15.2d, v29.2d
+	WORD $0x4edd3a4f // zip1 v15.2d, v18.2d, v29.2d
+	WORD $0x4edf3bcd // zip1 v13.2d, v30.2d, v31.2d
+	WORD $0x4edd7a52 // zip2 v18.2d, v18.2d, v29.2d
 	WORD $0x4edf7bdf // zip2 v31.2d, v30.2d, v31.2d
-	WORD $0x4e33d593 // fadd v19.4s, v12.4s, v19.4s
-	WORD $0x4e3fd5ff // fadd v31.4s, v15.4s, v31.4s
-	WORD $0x4e3fd67f // fadd v31.4s, v19.4s, v31.4s
-	WORD $0x4ebfd652 // fsub v18.4s, v18.4s, v31.4s
-	FMOVQ F18, 0(R17)
+	WORD $0x4e2dd5ed // fadd v13.4s, v15.4s, v13.4s
+	WORD $0x4e3fd65f // fadd v31.4s, v18.4s, v31.4s
+	WORD $0x4e3fd5bf // fadd v31.4s, v13.4s, v31.4s
+	WORD $0x4ebfd56b // fsub v11.4s, v11.4s, v31.4s
+	FMOVQ F11, 0(R17)
 	MOVWU 12(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F18
+	FMOVQ 0(R17), F11
 	WORD $0x4e9b2b9f // trn1 v31.4s, v28.4s, v27.4s
 	WORD $0x4e9b6b9b // trn2 v27.4s, v28.4s, v27.4s
 	WORD $0x4e9a6b5c // trn2 v28.4s, v26.4s, v26.4s
-	WORD $0x4eda3bf3 // zip1 v19.2d, v31.2d, v26.2d
-	WORD $0x4edc3b6f // zip1 v15.2d, v27.2d, v28.2d
+	WORD $0x4eda3bed // zip1 v13.2d, v31.2d, v26.2d
+	WORD $0x4edc3b72 // zip1 v18.2d, v27.2d, v28.2d
 	WORD $0x4eda7bff // zip2 v31.2d, v31.2d, v26.2d
 	WORD $0x4edc7b7c // zip2 v28.2d, v27.2d, v28.2d
-	WORD $0x4e2fd66f // fadd v15.4s, v19.4s, v15.4s
+	WORD $0x4e32d5b2 // fadd v18.4s, v13.4s, v18.4s
 	WORD $0x4e3cd7fc // fadd v28.4s, v31.4s, v28.4s
-	WORD $0x4e3cd5fc // fadd v28.4s, v15.4s, v28.4s
-	WORD $0x4ebcd652 // fsub v18.4s, v18.4s, v28.4s
-	FMOVQ F18, 0(R17)
+	WORD $0x4e3cd65c // fadd v28.4s, v18.4s, v28.4s
+	WORD $0x4ebcd56b // fsub v11.4s, v11.4s, v28.4s
+	FMOVQ F11, 0(R17)
 	MOVWU 24(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F18
+	FMOVQ 0(R17), F11
 	WORD $0x4e982b3c // trn1 v28.4s, v25.4s, v24.4s
 	WORD $0x4e986b38 // trn2 v24.4s, v25.4s, v24.4s
 	WORD $0x4e976af9 // trn2 v25.4s, v23.4s, v23.4s
-	WORD $0x4ed73b8f // zip1 v15.2d, v28.2d, v23.2d
+	WORD $0x4ed73b92 // zip1 v18.2d, v28.2d, v23.2d
 	WORD $0x4ed93b1f // zip1 v31.2d, v24.2d, v25.2d
 	WORD $0x4ed77b9c // zip2 v28.2d, v28.2d, v23.2d
 	WORD $0x4ed97b19 // zip2 v25.2d, v24.2d, v25.2d
-	WORD $0x4e3fd5ff // fadd v31.4s, v15.4s, v31.4s
+	WORD $0x4e3fd65f // fadd v31.4s, v18.4s, v31.4s
 	WORD $0x4e39d799 // fadd v25.4s, v28.4s, v25.4s
 	WORD $0x4e39d7f9 // fadd v25.4s, v31.4s, v25.4s
-	WORD $0x4eb9d652 // fsub v18.4s, v18.4s, v25.4s
-	FMOVQ F18, 0(R17)
+	WORD $0x4eb9d56b // fsub v11.4s, v11.4s, v25.4s
+	FMOVQ F11, 0(R17)
 	MOVWU 36(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F18
+	FMOVQ 0(R17), F11
 	WORD $0x4e952ad9 // trn1 v25.4s, v22.4s, v21.4s
 	WORD $0x4e956ad5 // trn2 v21.4s, v22.4s, v21.4s
 	WORD $0x4e946a96 // trn2 v22.4s, v20.4s, v20.4s
@@ -8802,23 +8767,23 @@ partners:
 	WORD $0x4e3cd7fc // fadd v28.4s, v31.4s, v28.4s
 	WORD $0x4e36d736 // fadd v22.4s, v25.4s, v22.4s
 	WORD $0x4e36d796 // fadd v22.4s, v28.4s, v22.4s
-	WORD $0x4eb6d652 // fsub v18.4s, v18.4s, v22.4s
-	FMOVQ F18, 0(R17)
+	WORD $0x4eb6d56b // fsub v11.4s, v11.4s, v22.4s
+	FMOVQ F11, 0(R17)
 	ADD $48, R23
-	MOVD 336(RSP), R17
+	MOVD 320(RSP), R17
 	SUB $4, R17
-	MOVD R17, 336(RSP)
+	MOVD R17, 320(RSP)
 	CBNZ R17, row
-	FMOVQ 288(RSP), F18
-	FMOVQ 304(RSP), F22
-	FMOVQ 320(RSP), F28
-	WORD $0x4e962a59 // trn1 v25.4s, v18.4s, v22.4s
-	WORD $0x4e966a56 // trn2 v22.4s, v18.4s, v22.4s
-	WORD $0x4e9c6b92 // trn2 v18.4s, v28.4s, v28.4s
+	FMOVQ 272(RSP), F11
+	FMOVQ 288(RSP), F22
+	FMOVQ 304(RSP), F28
+	WORD $0x4e962979 // trn1 v25.4s, v11.4s, v22.4s
+	WORD $0x4e966976 // trn2 v22.4s, v11.4s, v22.4s
+	WORD $0x4e9c6b8b // trn2 v11.4s, v28.4s, v28.4s
 	WORD $0x4edc3b3f // zip1 v31.2d, v25.2d, v28.2d
-	WORD $0x4ed23ad5 // zip1 v21.2d, v22.2d, v18.2d
+	WORD $0x4ecb3ad5 // zip1 v21.2d, v22.2d, v11.2d
 	WORD $0x4edc7b39 // zip2 v25.2d, v25.2d, v28.2d
-	WORD $0x4ed27ad2 // zip2 v18.2d, v22.2d, v18.2d
+	WORD $0x4ecb7acb // zip2 v11.2d, v22.2d, v11.2d
 	MOVWU 0(R21), R17
 	ADD R17<<2, R24, R17
 	FMOVQ 0(R17), F22
@@ -8837,11 +8802,11 @@ partners:
 	MOVWU 12(R21), R21
 	ADD R21<<2, R24, R21
 	FMOVQ 0(R21), F22
-	WORD $0x4e36d656 // fadd v22.4s, v18.4s, v22.4s
+	WORD $0x4e36d576 // fadd v22.4s, v11.4s, v22.4s
 	FMOVQ F22, 0(R21)
 	RET
 
-TEXT ·nobleEnergiesNEON(SB), $576-8
+TEXT ·nobleEnergiesNEON(SB), $560-8
 	MOVD args+0(FP), R26
 	FMOVS (pairArgs_cutoff2+0)(R26), F31
 	VDUP V31.S[0], V31.S4
@@ -8864,99 +8829,96 @@ TEXT ·nobleEnergiesNEON(SB), $576-8
 	MOVD $0x3eaaaaab, R25
 	VDUP R25, V31.S4
 	FMOVQ F31, 112(RSP)
-	MOVD $0x3f800000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 128(RSP)
 	MOVD $0xc0000000, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 144(RSP)
+	FMOVQ F31, 128(RSP)
 	MOVD $0x3e2aaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 160(RSP)
+	FMOVQ F31, 144(RSP)
 	MOVD $0x3daaaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 176(RSP)
+	FMOVQ F31, 160(RSP)
 	MOVD (pairArgs_x+0)(R26), R25
 	MOVD (pairArgs_f+0)(R26), R24
 	MOVD (pairArgs_rows+0)(R26), R23
 	MOVD (pairArgs_entries+0)(R26), R22
 	FMOVQ 16(RSP), F31
+	FMOVQ F31, 176(RSP)
 	FMOVQ F31, 192(RSP)
 	FMOVQ F31, 208(RSP)
 	FMOVQ F31, 224(RSP)
-	FMOVQ F31, 240(RSP)
 	FMOVS (pairArgs_c6+0)(R26), F31
 	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 256(RSP)
+	FMOVQ F31, 240(RSP)
 	FMOVS (pairArgs_c12+0)(R26), F31
 	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 256(RSP)
+	VMOVI $0, V31.B16
 	FMOVQ F31, 272(RSP)
 	VMOVI $0, V31.B16
 	FMOVQ F31, 288(RSP)
 	VMOVI $0, V31.B16
 	FMOVQ F31, 304(RSP)
-	VMOVI $0, V31.B16
-	FMOVQ F31, 320(RSP)
 	MOVD (pairArgs_entries+0)(R26), R21
 	MOVD (pairArgs_rows+8)(R26), R20
-	MOVD R20, 336(RSP)
+	MOVD R20, 320(RSP)
 
 row:
 	MOVWU 0(R23), R20
 	ADD R20<<2, R25, R20
 	FMOVS 0(R20), F31
 	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 352(RSP)
+	FMOVQ F31, 336(RSP)
 	VMOVI $0, V31.B16
 	FMOVS 4(R20), F30
 	VDUP V30.S[0], V30.S4
-	FMOVQ F30, 368(RSP)
+	FMOVQ F30, 352(RSP)
 	VMOVI $0, V30.B16
 	FMOVS 8(R20), F29
 	VDUP V29.S[0], V29.S4
-	FMOVQ F29, 384(RSP)
+	FMOVQ F29, 368(RSP)
 	VMOVI $0, V29.B16
 	MOVWU 12(R23), R20
 	ADD R20<<2, R25, R20
 	FMOVS 0(R20), F28
 	VDUP V28.S[0], V28.S4
-	FMOVQ F28, 400(RSP)
+	FMOVQ F28, 384(RSP)
 	VMOVI $0, V28.B16
 	FMOVS 4(R20), F27
 	VDUP V27.S[0], V27.S4
-	FMOVQ F27, 416(RSP)
+	FMOVQ F27, 400(RSP)
 	VMOVI $0, V27.B16
 	FMOVS 8(R20), F26
 	VDUP V26.S[0], V26.S4
-	FMOVQ F26, 432(RSP)
+	FMOVQ F26, 416(RSP)
 	VMOVI $0, V26.B16
 	MOVWU 24(R23), R20
 	ADD R20<<2, R25, R20
 	FMOVS 0(R20), F25
 	VDUP V25.S[0], V25.S4
-	FMOVQ F25, 448(RSP)
+	FMOVQ F25, 432(RSP)
 	VMOVI $0, V25.B16
 	FMOVS 4(R20), F24
 	VDUP V24.S[0], V24.S4
-	FMOVQ F24, 464(RSP)
+	FMOVQ F24, 448(RSP)
 	VMOVI $0, V24.B16
 	FMOVS 8(R20), F23
 	VDUP V23.S[0], V23.S4
-	FMOVQ F23, 480(RSP)
+	FMOVQ F23, 464(RSP)
 	VMOVI $0, V23.B16
 	MOVWU 36(R23), R20
 	ADD R20<<2, R25, R20
 	FMOVS 0(R20), F22
 	VDUP V22.S[0], V22.S4
-	FMOVQ F22, 496(RSP)
+	FMOVQ F22, 480(RSP)
 	VMOVI $0, V22.B16
 	FMOVS 4(R20), F21
 	VDUP V21.S[0], V21.S4
-	FMOVQ F21, 512(RSP)
+	FMOVQ F21, 496(RSP)
 	VMOVI $0, V21.B16
 	FMOVS 8(R20), F20
 	VDUP V20.S[0], V20.S4
-	FMOVQ F20, 528(RSP)
+	FMOVQ F20, 512(RSP)
 	VMOVI $0, V20.B16
 	MOVWU 16(R23), R20
 	MOVWU 28(R23), R19
@@ -8964,14 +8926,14 @@ row:
 	MOVD (pairArgs_limits+0)(R26), R17
 	ADD R17, R19
 	VMOVI $0, V19.B16
-	FMOVQ F19, 544(RSP)
+	FMOVQ F19, 528(RSP)
 	VMOVI $0, V19.B16
-	FMOVQ F19, 560(RSP)
+	FMOVQ F19, 544(RSP)
 	MOVWU 4(R23), R17
 
 partners:
 	PRFM 1024(R22), PLDL1KEEP
-	MOVD $192(RSP), R16
+	MOVD $176(RSP), R16
 	SUBS $1, R20, R20
 	CSEL LT, R16, R19, R19
 	MOVWU 0(R22), R16
@@ -8993,18 +8955,18 @@ partners:
 	WORD $0x4ece39f1 // zip1 v17.2d, v15.2d, v14.2d
 	WORD $0x4ed03a50 // zip1 v16.2d, v18.2d, v16.2d
 	WORD $0x4ece79ee // zip2 v14.2d, v15.2d, v14.2d
-	FMOVQ 352(RSP), F15
+	FMOVQ 336(RSP), F15
 	WORD $0x4eafd62f // fsub v15.4s, v17.4s, v15.4s
-	FMOVQ 368(RSP), F18
+	FMOVQ 352(RSP), F18
 	WORD $0x4eb2d612 // fsub v18.4s, v16.4s, v18.4s
-	FMOVQ 384(RSP), F19
+	FMOVQ 368(RSP), F19
 	WORD $0x4eb3d5d3 // fsub v19.4s, v14.4s, v19.4s
 	WORD $0x6e2fdded // fmul v13.4s, v15.4s, v15.4s
 	WORD $0x4e32ce4d // fmla v13.4s, v18.4s, v18.4s
 	WORD $0x4e33ce6d // fmla v13.4s, v19.4s, v19.4s
-	FMOVQ 288(RSP), F12
-	FMOVQ 304(RSP), F11
-	FMOVQ 320(RSP), F10
+	FMOVQ 272(RSP), F12
+	FMOVQ 288(RSP), F11
+	FMOVQ 304(RSP), F10
 	WORD $0x4e8b2989 // trn1 v9.4s, v12.4s, v11.4s
 	WORD $0x4e8b698b // trn2 v11.4s, v12.4s, v11.4s
 	WORD $0x4e8a694c // trn2 v12.4s, v10.4s, v10.4s
@@ -9034,178 +8996,201 @@ partners:
 	FMOVQ F11, 0(R16)
 	FMOVQ 0(R19), F11
 	WORD $0x6eade56b // fcmgt v11.4s, v11.4s, v13.4s
-	FMOVQ 128(RSP), F12
+	FMOVQ 256(RSP), F12
 	WORD $0x6e2dfd8c // fdiv v12.4s, v12.4s, v13.4s
 	WORD $0x4e2b1d8c // and v12.16b, v12.16b, v11.16b
 	WORD $0x6e2cdd8d // fmul v13.4s, v12.4s, v12.4s
 	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
-	FMOVQ 80(RSP), F9
-	WORD $0x4e29d5a9 // fadd v9.4s, v13.4s, v9.4s
-	FMOVQ 272(RSP), F7
-	WORD $0x6e27dd27 // fmul v7.4s, v9.4s, v7.4s
-	FMOVQ 176(RSP), F9
-	WORD $0x6e29dce9 // fmul v9.4s, v7.4s, v9.4s
+	FMOVQ 256(RSP), F9
 	FMOVQ 256(RSP), F7
-	FMOVQ 160(RSP), F8
-	WORD $0x4e28cce9 // fmla v9.4s, v7.4s, v8.4s
-	FMOVQ 80(RSP), F8
-	WORD $0x4ea8d5a8 // fsub v8.4s, v13.4s, v8.4s
-	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
-	WORD $0x4e2b1d08 // and v8.16b, v8.16b, v11.16b
-	FMOVQ 544(RSP), F11
-	WORD $0x4e2bd50b // fadd v11.4s, v8.4s, v11.4s
-	FMOVQ F11, 544(RSP)
+	WORD $0x6e27dd27 // fmul v7.4s, v9.4s, v7.4s
+	FMOVQ 256(RSP), F9
+	WORD $0x6e29dce9 // fmul v9.4s, v7.4s, v9.4s
+	FMOVQ 80(RSP), F7
+	WORD $0x6e27dd27 // fmul v7.4s, v9.4s, v7.4s
+	FMOVQ 240(RSP), F9
+	FMOVQ 256(RSP), F8
+	WORD $0x6e28dd28 // fmul v8.4s, v9.4s, v8.4s
+	WORD $0x4e27d5a9 // fadd v9.4s, v13.4s, v7.4s
+	FMOVQ 256(RSP), F10
+	WORD $0x6e2add2a // fmul v10.4s, v9.4s, v10.4s
+	FMOVQ 160(RSP), F9
+	WORD $0x6e29dd49 // fmul v9.4s, v10.4s, v9.4s
+	FMOVQ 144(RSP), F10
+	WORD $0x4e2acd09 // fmla v9.4s, v8.4s, v10.4s
+	WORD $0x4ea7d5a7 // fsub v7.4s, v13.4s, v7.4s
+	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
+	WORD $0x4e2b1ce7 // and v7.16b, v7.16b, v11.16b
+	FMOVQ 528(RSP), F11
+	WORD $0x4e2bd4eb // fadd v11.4s, v7.4s, v11.4s
+	FMOVQ F11, 528(RSP)
 	WORD $0x6e2cdd8b // fmul v11.4s, v12.4s, v12.4s
-	FMOVQ 272(RSP), F8
-	WORD $0x6e28dd88 // fmul v8.4s, v12.4s, v8.4s
-	FMOVQ 256(RSP), F12
-	WORD $0x4e2bcd0c // fmla v12.4s, v8.4s, v11.4s
+	FMOVQ 240(RSP), F7
+	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
 	WORD $0x6e2bdd6b // fmul v11.4s, v11.4s, v11.4s
-	WORD $0x6e2bdd8b // fmul v11.4s, v12.4s, v11.4s
-	WORD $0x6e2fdd6c // fmul v12.4s, v11.4s, v15.4s
-	WORD $0x4e2fcd7f // fmla v31.4s, v11.4s, v15.4s
-	WORD $0x6e32dd6f // fmul v15.4s, v11.4s, v18.4s
-	WORD $0x4e32cd7e // fmla v30.4s, v11.4s, v18.4s
-	WORD $0x6e33dd72 // fmul v18.4s, v11.4s, v19.4s
-	WORD $0x4e33cd7d // fmla v29.4s, v11.4s, v19.4s
-	FMOVQ 400(RSP), F11
-	WORD $0x4eabd62b // fsub v11.4s, v17.4s, v11.4s
-	FMOVQ 416(RSP), F19
-	WORD $0x4eb3d613 // fsub v19.4s, v16.4s, v19.4s
-	FMOVQ 432(RSP), F8
-	WORD $0x4ea8d5c8 // fsub v8.4s, v14.4s, v8.4s
-	WORD $0x6e2bdd69 // fmul v9.4s, v11.4s, v11.4s
-	WORD $0x4e33ce69 // fmla v9.4s, v19.4s, v19.4s
-	WORD $0x4e28cd09 // fmla v9.4s, v8.4s, v8.4s
+	WORD $0x6e2bdceb // fmul v11.4s, v7.4s, v11.4s
+	WORD $0x6e2fdd6f // fmul v15.4s, v11.4s, v15.4s
+	WORD $0x4e3fd5e7 // fadd v7.4s, v15.4s, v31.4s
+	VMOV V7.B16, V31.B16
+	WORD $0x6e32dd72 // fmul v18.4s, v11.4s, v18.4s
+	WORD $0x4e3ed647 // fadd v7.4s, v18.4s, v30.4s
+	VMOV V7.B16, V30.B16
+	WORD $0x6e33dd6b // fmul v11.4s, v11.4s, v19.4s
+	WORD $0x4e3dd573 // fadd v19.4s, v11.4s, v29.4s
+	VMOV V19.B16, V29.B16
+	FMOVQ 384(RSP), F19
+	WORD $0x4eb3d633 // fsub v19.4s, v17.4s, v19.4s
+	FMOVQ 400(RSP), F7
+	WORD $0x4ea7d607 // fsub v7.4s, v16.4s, v7.4s
+	FMOVQ 416(RSP), F12
+	WORD $0x4eacd5cc // fsub v12.4s, v14.4s, v12.4s
+	WORD $0x6e33de69 // fmul v9.4s, v19.4s, v19.4s
+	WORD $0x4e27cce9 // fmla v9.4s, v7.4s, v7.4s
+	WORD $0x4e2ccd89 // fmla v9.4s, v12.4s, v12.4s
 	FMOVQ 16(R19), F13
 	WORD $0x6ea9e5ad // fcmgt v13.4s, v13.4s, v9.4s
-	FMOVQ 128(RSP), F7
-	WORD $0x6e29fce7 // fdiv v7.4s, v7.4s, v9.4s
-	WORD $0x4e2d1ce7 // and v7.16b, v7.16b, v13.16b
-	WORD $0x6e27dce9 // fmul v9.4s, v7.4s, v7.4s
-	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
-	FMOVQ 80(RSP), F10
-	WORD $0x4e2ad52a // fadd v10.4s, v9.4s, v10.4s
-	FMOVQ 272(RSP), F6
-	WORD $0x6e26dd46 // fmul v6.4s, v10.4s, v6.4s
-	FMOVQ 176(RSP), F10
-	WORD $0x6e2adcca // fmul v10.4s, v6.4s, v10.4s
+	FMOVQ 256(RSP), F10
+	WORD $0x6e29fd4a // fdiv v10.4s, v10.4s, v9.4s
+	WORD $0x4e2d1d4a // and v10.16b, v10.16b, v13.16b
+	WORD $0x6e2add49 // fmul v9.4s, v10.4s, v10.4s
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+	FMOVQ 256(RSP), F8
 	FMOVQ 256(RSP), F6
-	FMOVQ 160(RSP), F5
-	WORD $0x4e25ccca // fmla v10.4s, v6.4s, v5.4s
-	FMOVQ 80(RSP), F5
-	WORD $0x4ea5d525 // fsub v5.4s, v9.4s, v5.4s
-	WORD $0x6e2adca5 // fmul v5.4s, v5.4s, v10.4s
-	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	FMOVQ 544(RSP), F13
-	WORD $0x4e2dd4ad // fadd v13.4s, v5.4s, v13.4s
-	FMOVQ F13, 544(RSP)
-	WORD $0x6e27dced // fmul v13.4s, v7.4s, v7.4s
-	FMOVQ 272(RSP), F5
-	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
-	FMOVQ 256(RSP), F7
-	WORD $0x4e2dcca7 // fmla v7.4s, v5.4s, v13.4s
-	WORD $0x6e2dddad // fmul v13.4s, v13.4s, v13.4s
-	WORD $0x6e2ddced // fmul v13.4s, v7.4s, v13.4s
-	WORD $0x4e2bcdac // fmla v12.4s, v13.4s, v11.4s
-	WORD $0x4e2bcdbc // fmla v28.4s, v13.4s, v11.4s
-	WORD $0x4e33cdaf // fmla v15.4s, v13.4s, v19.4s
-	WORD $0x4e33cdbb // fmla v27.4s, v13.4s, v19.4s
-	WORD $0x4e28cdb2 // fmla v18.4s, v13.4s, v8.4s
-	WORD $0x4e28cdba // fmla v26.4s, v13.4s, v8.4s
-	FMOVQ 448(RSP), F13
-	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
-	FMOVQ 464(RSP), F8
-	WORD $0x4ea8d608 // fsub v8.4s, v16.4s, v8.4s
-	FMOVQ 480(RSP), F19
-	WORD $0x4eb3d5d3 // fsub v19.4s, v14.4s, v19.4s
-	WORD $0x6e2dddab // fmul v11.4s, v13.4s, v13.4s
-	WORD $0x4e28cd0b // fmla v11.4s, v8.4s, v8.4s
-	WORD $0x4e33ce6b // fmla v11.4s, v19.4s, v19.4s
-	FMOVQ 32(R19), F7
-	WORD $0x6eabe4e7 // fcmgt v7.4s, v7.4s, v11.4s
-	FMOVQ 128(RSP), F5
-	WORD $0x6e2bfca5 // fdiv v5.4s, v5.4s, v11.4s
-	WORD $0x4e271ca5 // and v5.16b, v5.16b, v7.16b
-	WORD $0x6e25dcab // fmul v11.4s, v5.4s, v5.4s
-	WORD $0x6e25dd6b // fmul v11.4s, v11.4s, v5.4s
-	FMOVQ 80(RSP), F10
-	WORD $0x4e2ad56a // fadd v10.4s, v11.4s, v10.4s
-	FMOVQ 272(RSP), F9
-	WORD $0x6e29dd49 // fmul v9.4s, v10.4s, v9.4s
-	FMOVQ 176(RSP), F10
-	WORD $0x6e2add2a // fmul v10.4s, v9.4s, v10.4s
-	FMOVQ 256(RSP), F9
-	FMOVQ 160(RSP), F6
-	WORD $0x4e26cd2a // fmla v10.4s, v9.4s, v6.4s
-	FMOVQ 80(RSP), F6
-	WORD $0x4ea6d566 // fsub v6.4s, v11.4s, v6.4s
-	WORD $0x6e2adcc6 // fmul v6.4s, v6.4s, v10.4s
-	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
-	FMOVQ 544(RSP), F7
-	WORD $0x4e27d4c7 // fadd v7.4s, v6.4s, v7.4s
-	FMOVQ F7, 544(RSP)
-	WORD $0x6e25dca7 // fmul v7.4s, v5.4s, v5.4s
-	FMOVQ 272(RSP), F6
-	WORD $0x6e26dca6 // fmul v6.4s, v5.4s, v6.4s
-	FMOVQ 256(RSP), F5
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
-	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
-	WORD $0x6e27dca7 // fmul v7.4s, v5.4s, v7.4s
-	WORD $0x4e2dccec // fmla v12.4s, v7.4s, v13.4s
-	WORD $0x4e2dccf9 // fmla v25.4s, v7.4s, v13.4s
-	WORD $0x4e28ccef // fmla v15.4s, v7.4s, v8.4s
-	WORD $0x4e28ccf8 // fmla v24.4s, v7.4s, v8.4s
-	WORD $0x4e33ccf2 // fmla v18.4s, v7.4s, v19.4s
-	WORD $0x4e33ccf7 // fmla v23.4s, v7.4s, v19.4s
-	FMOVQ 496(RSP), F7
-	WORD $0x4ea7d627 // fsub v7.4s, v17.4s, v7.4s
-	FMOVQ 512(RSP), F17
-	WORD $0x4eb1d611 // fsub v17.4s, v16.4s, v17.4s
-	FMOVQ 528(RSP), F16
-	WORD $0x4eb0d5d0 // fsub v16.4s, v14.4s, v16.4s
-	WORD $0x6e27dcee // fmul v14.4s, v7.4s, v7.4s
-	WORD $0x4e31ce2e // fmla v14.4s, v17.4s, v17.4s
-	WORD $0x4e30ce0e // fmla v14.4s, v16.4s, v16.4s
-	FMOVQ 48(R19), F19
-	WORD $0x6eaee673 // fcmgt v19.4s, v19.4s, v14.4s
-	FMOVQ 128(RSP), F8
-	WORD $0x6e2efd08 // fdiv v8.4s, v8.4s, v14.4s
-	WORD $0x4e331d08 // and v8.16b, v8.16b, v19.16b
-	WORD $0x6e28dd0e // fmul v14.4s, v8.4s, v8.4s
-	WORD $0x6e28ddce // fmul v14.4s, v14.4s, v8.4s
-	FMOVQ 80(RSP), F13
-	WORD $0x4e2dd5cd // fadd v13.4s, v14.4s, v13.4s
-	FMOVQ 272(RSP), F5
-	WORD $0x6e25dda5 // fmul v5.4s, v13.4s, v5.4s
-	FMOVQ 176(RSP), F13
-	WORD $0x6e2ddcad // fmul v13.4s, v5.4s, v13.4s
-	FMOVQ 256(RSP), F5
-	FMOVQ 160(RSP), F6
-	WORD $0x4e26ccad // fmla v13.4s, v5.4s, v6.4s
-	FMOVQ 80(RSP), F6
-	WORD $0x4ea6d5c6 // fsub v6.4s, v14.4s, v6.4s
-	WORD $0x6e2ddcc6 // fmul v6.4s, v6.4s, v13.4s
-	WORD $0x4e331cc6 // and v6.16b, v6.16b, v19.16b
-	FMOVQ 544(RSP), F19
-	WORD $0x4e33d4d3 // fadd v19.4s, v6.4s, v19.4s
-	FMOVQ F19, 544(RSP)
-	WORD $0x6e28dd13 // fmul v19.4s, v8.4s, v8.4s
-	FMOVQ 272(RSP), F6
 	WORD $0x6e26dd06 // fmul v6.4s, v8.4s, v6.4s
 	FMOVQ 256(RSP), F8
-	WORD $0x4e33ccc8 // fmla v8.4s, v6.4s, v19.4s
-	WORD $0x6e33de73 // fmul v19.4s, v19.4s, v19.4s
-	WORD $0x6e33dd13 // fmul v19.4s, v8.4s, v19.4s
-	WORD $0x4e27ce6c // fmla v12.4s, v19.4s, v7.4s
-	WORD $0x4e27ce76 // fmla v22.4s, v19.4s, v7.4s
-	WORD $0x4e31ce6f // fmla v15.4s, v19.4s, v17.4s
-	WORD $0x4e31ce75 // fmla v21.4s, v19.4s, v17.4s
-	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVQ F12, 288(RSP)
-	FMOVQ F15, 304(RSP)
-	FMOVQ F18, 320(RSP)
+	WORD $0x6e28dcc8 // fmul v8.4s, v6.4s, v8.4s
+	FMOVQ 80(RSP), F6
+	WORD $0x6e26dd06 // fmul v6.4s, v8.4s, v6.4s
+	FMOVQ 240(RSP), F8
+	FMOVQ 256(RSP), F5
+	WORD $0x6e25dd05 // fmul v5.4s, v8.4s, v5.4s
+	WORD $0x4e26d528 // fadd v8.4s, v9.4s, v6.4s
+	FMOVQ 256(RSP), F4
+	WORD $0x6e24dd04 // fmul v4.4s, v8.4s, v4.4s
+	FMOVQ 160(RSP), F8
+	WORD $0x6e28dc88 // fmul v8.4s, v4.4s, v8.4s
+	FMOVQ 144(RSP), F4
+	WORD $0x4e24cca8 // fmla v8.4s, v5.4s, v4.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	FMOVQ 528(RSP), F13
+	WORD $0x4e2dd4cd // fadd v13.4s, v6.4s, v13.4s
+	FMOVQ F13, 528(RSP)
+	WORD $0x6e2add4d // fmul v13.4s, v10.4s, v10.4s
+	FMOVQ 240(RSP), F6
+	WORD $0x4e2dcd46 // fmla v6.4s, v10.4s, v13.4s
+	WORD $0x6e2dddad // fmul v13.4s, v13.4s, v13.4s
+	WORD $0x6e2ddccd // fmul v13.4s, v6.4s, v13.4s
+	WORD $0x4e33cdaf // fmla v15.4s, v13.4s, v19.4s
+	WORD $0x4e33cdbc // fmla v28.4s, v13.4s, v19.4s
+	WORD $0x4e27cdb2 // fmla v18.4s, v13.4s, v7.4s
+	WORD $0x4e27cdbb // fmla v27.4s, v13.4s, v7.4s
+	WORD $0x4e2ccdab // fmla v11.4s, v13.4s, v12.4s
+	WORD $0x4e2ccdba // fmla v26.4s, v13.4s, v12.4s
+	FMOVQ 432(RSP), F13
+	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
+	FMOVQ 448(RSP), F12
+	WORD $0x4eacd60c // fsub v12.4s, v16.4s, v12.4s
+	FMOVQ 464(RSP), F7
+	WORD $0x4ea7d5c7 // fsub v7.4s, v14.4s, v7.4s
+	WORD $0x6e2dddb3 // fmul v19.4s, v13.4s, v13.4s
+	WORD $0x4e2ccd93 // fmla v19.4s, v12.4s, v12.4s
+	WORD $0x4e27ccf3 // fmla v19.4s, v7.4s, v7.4s
+	FMOVQ 32(R19), F6
+	WORD $0x6eb3e4c6 // fcmgt v6.4s, v6.4s, v19.4s
+	FMOVQ 256(RSP), F10
+	WORD $0x6e33fd4a // fdiv v10.4s, v10.4s, v19.4s
+	WORD $0x4e261d4a // and v10.16b, v10.16b, v6.16b
+	WORD $0x6e2add53 // fmul v19.4s, v10.4s, v10.4s
+	WORD $0x6e2ade73 // fmul v19.4s, v19.4s, v10.4s
+	FMOVQ 256(RSP), F8
+	FMOVQ 256(RSP), F9
+	WORD $0x6e29dd09 // fmul v9.4s, v8.4s, v9.4s
+	FMOVQ 256(RSP), F8
+	WORD $0x6e28dd28 // fmul v8.4s, v9.4s, v8.4s
+	FMOVQ 80(RSP), F9
+	WORD $0x6e29dd09 // fmul v9.4s, v8.4s, v9.4s
+	FMOVQ 240(RSP), F8
+	FMOVQ 256(RSP), F4
+	WORD $0x6e24dd04 // fmul v4.4s, v8.4s, v4.4s
+	WORD $0x4e29d668 // fadd v8.4s, v19.4s, v9.4s
+	FMOVQ 256(RSP), F5
+	WORD $0x6e25dd05 // fmul v5.4s, v8.4s, v5.4s
+	FMOVQ 160(RSP), F8
+	WORD $0x6e28dca8 // fmul v8.4s, v5.4s, v8.4s
+	FMOVQ 144(RSP), F5
+	WORD $0x4e25cc88 // fmla v8.4s, v4.4s, v5.4s
+	WORD $0x4ea9d669 // fsub v9.4s, v19.4s, v9.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x4e261d29 // and v9.16b, v9.16b, v6.16b
+	FMOVQ 528(RSP), F6
+	WORD $0x4e26d526 // fadd v6.4s, v9.4s, v6.4s
+	FMOVQ F6, 528(RSP)
+	WORD $0x6e2add46 // fmul v6.4s, v10.4s, v10.4s
+	FMOVQ 240(RSP), F9
+	WORD $0x4e26cd49 // fmla v9.4s, v10.4s, v6.4s
+	WORD $0x6e26dcc6 // fmul v6.4s, v6.4s, v6.4s
+	WORD $0x6e26dd26 // fmul v6.4s, v9.4s, v6.4s
+	WORD $0x4e2dcccf // fmla v15.4s, v6.4s, v13.4s
+	WORD $0x4e2dccd9 // fmla v25.4s, v6.4s, v13.4s
+	WORD $0x4e2cccd2 // fmla v18.4s, v6.4s, v12.4s
+	WORD $0x4e2cccd8 // fmla v24.4s, v6.4s, v12.4s
+	WORD $0x4e27cccb // fmla v11.4s, v6.4s, v7.4s
+	WORD $0x4e27ccd7 // fmla v23.4s, v6.4s, v7.4s
+	FMOVQ 480(RSP), F6
+	WORD $0x4ea6d626 // fsub v6.4s, v17.4s, v6.4s
+	FMOVQ 496(RSP), F17
+	WORD $0x4eb1d611 // fsub v17.4s, v16.4s, v17.4s
+	FMOVQ 512(RSP), F16
+	WORD $0x4eb0d5d0 // fsub v16.4s, v14.4s, v16.4s
+	WORD $0x6e26dcce // fmul v14.4s, v6.4s, v6.4s
+	WORD $0x4e31ce2e // fmla v14.4s, v17.4s, v17.4s
+	WORD $0x4e30ce0e // fmla v14.4s, v16.4s, v16.4s
+	FMOVQ 48(R19), F7
+	WORD $0x6eaee4e7 // fcmgt v7.4s, v7.4s, v14.4s
+	FMOVQ 256(RSP), F12
+	WORD $0x6e2efd8c // fdiv v12.4s, v12.4s, v14.4s
+	WORD $0x4e271d8c // and v12.16b, v12.16b, v7.16b
+	WORD $0x6e2cdd8e // fmul v14.4s, v12.4s, v12.4s
+	WORD $0x6e2cddce // fmul v14.4s, v14.4s, v12.4s
+	FMOVQ 256(RSP), F13
+	FMOVQ 256(RSP), F9
+	WORD $0x6e29dda9 // fmul v9.4s, v13.4s, v9.4s
+	FMOVQ 256(RSP), F13
+	WORD $0x6e2ddd2d // fmul v13.4s, v9.4s, v13.4s
+	FMOVQ 80(RSP), F9
+	WORD $0x6e29dda9 // fmul v9.4s, v13.4s, v9.4s
+	FMOVQ 240(RSP), F13
+	FMOVQ 256(RSP), F10
+	WORD $0x6e2addaa // fmul v10.4s, v13.4s, v10.4s
+	WORD $0x4e29d5cd // fadd v13.4s, v14.4s, v9.4s
+	FMOVQ 256(RSP), F8
+	WORD $0x6e28dda8 // fmul v8.4s, v13.4s, v8.4s
+	FMOVQ 160(RSP), F13
+	WORD $0x6e2ddd0d // fmul v13.4s, v8.4s, v13.4s
+	FMOVQ 144(RSP), F8
+	WORD $0x4e28cd4d // fmla v13.4s, v10.4s, v8.4s
+	WORD $0x4ea9d5c9 // fsub v9.4s, v14.4s, v9.4s
+	WORD $0x6e2ddd29 // fmul v9.4s, v9.4s, v13.4s
+	WORD $0x4e271d29 // and v9.16b, v9.16b, v7.16b
+	FMOVQ 528(RSP), F7
+	WORD $0x4e27d527 // fadd v7.4s, v9.4s, v7.4s
+	FMOVQ F7, 528(RSP)
+	WORD $0x6e2cdd87 // fmul v7.4s, v12.4s, v12.4s
+	FMOVQ 240(RSP), F9
+	WORD $0x4e27cd89 // fmla v9.4s, v12.4s, v7.4s
+	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
+	WORD $0x6e27dd27 // fmul v7.4s, v9.4s, v7.4s
+	WORD $0x4e26ccef // fmla v15.4s, v7.4s, v6.4s
+	WORD $0x4e26ccf6 // fmla v22.4s, v7.4s, v6.4s
+	WORD $0x4e31ccf2 // fmla v18.4s, v7.4s, v17.4s
+	WORD $0x4e31ccf5 // fmla v21.4s, v7.4s, v17.4s
+	WORD $0x4e30cceb // fmla v11.4s, v7.4s, v16.4s
+	WORD $0x4e30ccf4 // fmla v20.4s, v7.4s, v16.4s
+	FMOVQ F15, 272(RSP)
+	FMOVQ F18, 288(RSP)
+	FMOVQ F11, 304(RSP)
 	MOVD R22, R21
 	ADD $64, R19
 	ADD $16, R22
@@ -9213,52 +9198,52 @@ partners:
 	CBNZ R17, partners
 	MOVWU 0(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F18
-	WORD $0x4e9e2bef // trn1 v15.4s, v31.4s, v30.4s
+	FMOVQ 0(R17), F11
+	WORD $0x4e9e2bf2 // trn1 v18.4s, v31.4s, v30.4s
 	WORD $0x4e9e6bfe // trn2 v30.4s, v31.4s, v30.4s
 	WORD $0x4e9d6bbf // trn2 v31.4s, v29.4s, v29.4s
-	WORD $0x4edd39ec // zip1 v12.2d, v15.2d, v29.2d
-	WORD $0x4edf3bd3 // zip1 v19.2d, v30.2d, v31.2d
-	WORD $0x4edd79ef // zip2 v15.2d, v15.2d, v29.2d
+	WORD $0x4edd3a4f // zip1 v15.2d, v18.2d, v29.2d
+	WORD $0x4edf3bc7 // zip1 v7.2d, v30.2d, v31.2d
+	WORD $0x4edd7a52 // zip2 v18.2d, v18.2d, v29.2d
 	WORD $0x4edf7bdf // zip2 v31.2d, v30.2d, v31.2d
-	WORD $0x4e33d593 // fadd v19.4s, v12.4s, v19.4s
-	WORD $0x4e3fd5ff // fadd v31.4s, v15.4s, v31.4s
-	WORD $0x4e3fd67f // fadd v31.4s, v19.4s, v31.4s
-	WORD $0x4ebfd652 // fsub v18.4s, v18.4s, v31.4s
-	FMOVQ F18, 0(R17)
+	WORD $0x4e27d5e7 // fadd v7.4s, v15.4s, v7.4s
+	WORD $0x4e3fd65f // fadd v31.4s, v18.4s, v31.4s
+	WORD $0x4e3fd4ff // fadd v31.4s, v7.4s, v31.4s
+	WORD $0x4ebfd56b // fsub v11.4s, v11.4s, v31.4s
+	FMOVQ F11, 0(R17)
 	MOVWU 12(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F18
+	FMOVQ 0(R17), F11
 	WORD $0x4e9b2b9f // trn1 v31.4s, v28.4s, v27.4s
 	WORD $0x4e9b6b9b // trn2 v27.4s, v28.4s, v27.4s
 	WORD $0x4e9a6b5c // trn2 v28.4s, v26.4s, v26.4s
-	WORD $0x4eda3bf3 // zip1 v19.2d, v31.2d, v26.2d
-	WORD $0x4edc3b6f // zip1 v15.2d, v27.2d, v28.2d
+	WORD $0x4eda3be7 // zip1 v7.2d, v31.2d, v26.2d
+	WORD $0x4edc3b72 // zip1 v18.2d, v27.2d, v28.2d
 	WORD $0x4eda7bff // zip2 v31.2d, v31.2d, v26.2d
 	WORD $0x4edc7b7c // zip2 v28.2d, v27.2d, v28.2d
-	WORD $0x4e2fd66f // fadd v15.4s, v19.4s, v15.4s
+	WORD $0x4e32d4f2 // fadd v18.4s, v7.4s, v18.4s
 	WORD $0x4e3cd7fc // fadd v28.4s, v31.4s, v28.4s
-	WORD $0x4e3cd5fc // fadd v28.4s, v15.4s, v28.4s
-	WORD $0x4ebcd652 // fsub v18.4s, v18.4s, v28.4s
-	FMOVQ F18, 0(R17)
+	WORD $0x4e3cd65c // fadd v28.4s, v18.4s, v28.4s
+	WORD $0x4ebcd56b // fsub v11.4s, v11.4s, v28.4s
+	FMOVQ F11, 0(R17)
 	MOVWU 24(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F18
+	FMOVQ 0(R17), F11
 	WORD $0x4e982b3c // trn1 v28.4s, v25.4s, v24.4s
 	WORD $0x4e986b38 // trn2 v24.4s, v25.4s, v24.4s
 	WORD $0x4e976af9 // trn2 v25.4s, v23.4s, v23.4s
-	WORD $0x4ed73b8f // zip1 v15.2d, v28.2d, v23.2d
+	WORD $0x4ed73b92 // zip1 v18.2d, v28.2d, v23.2d
 	WORD $0x4ed93b1f // zip1 v31.2d, v24.2d, v25.2d
 	WORD $0x4ed77b9c // zip2 v28.2d, v28.2d, v23.2d
 	WORD $0x4ed97b19 // zip2 v25.2d, v24.2d, v25.2d
-	WORD $0x4e3fd5ff // fadd v31.4s, v15.4s, v31.4s
+	WORD $0x4e3fd65f // fadd v31.4s, v18.4s, v31.4s
 	WORD $0x4e39d799 // fadd v25.4s, v28.4s, v25.4s
 	WORD $0x4e39d7f9 // fadd v25.4s, v31.4s, v25.4s
-	WORD $0x4eb9d652 // fsub v18.4s, v18.4s, v25.4s
-	FMOVQ F18, 0(R17)
+	WORD $0x4eb9d56b // fsub v11.4s, v11.4s, v25.4s
+	FMOVQ F11, 0(R17)
 	MOVWU 36(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F18
+	FMOVQ 0(R17), F11
 	WORD $0x4e952ad9 // trn1 v25.4s, v22.4s, v21.4s
 	WORD $0x4e956ad5 // trn2 v21.4s, v22.4s, v21.4s
 	WORD $0x4e946a96 // trn2 v22.4s, v20.4s, v20.4s
@@ -9269,63 +9254,63 @@ partners:
 	WORD $0x4e3cd7fc // fadd v28.4s, v31.4s, v28.4s
 	WORD $0x4e36d736 // fadd v22.4s, v25.4s, v22.4s
 	WORD $0x4e36d796 // fadd v22.4s, v28.4s, v22.4s
-	WORD $0x4eb6d652 // fsub v18.4s, v18.4s, v22.4s
-	FMOVQ F18, 0(R17)
-	FMOVQ 544(RSP), F18
-	FMOVQ 560(RSP), F22
-	FMOVQ 560(RSP), F28
-	WORD $0x4e962a59 // trn1 v25.4s, v18.4s, v22.4s
-	WORD $0x4e966a56 // trn2 v22.4s, v18.4s, v22.4s
-	WORD $0x4e9c6b92 // trn2 v18.4s, v28.4s, v28.4s
+	WORD $0x4eb6d56b // fsub v11.4s, v11.4s, v22.4s
+	FMOVQ F11, 0(R17)
+	FMOVQ 528(RSP), F11
+	FMOVQ 544(RSP), F22
+	FMOVQ 544(RSP), F28
+	WORD $0x4e962979 // trn1 v25.4s, v11.4s, v22.4s
+	WORD $0x4e966976 // trn2 v22.4s, v11.4s, v22.4s
+	WORD $0x4e9c6b8b // trn2 v11.4s, v28.4s, v28.4s
 	WORD $0x4edc3b3f // zip1 v31.2d, v25.2d, v28.2d
-	WORD $0x4ed23ad5 // zip1 v21.2d, v22.2d, v18.2d
+	WORD $0x4ecb3ad5 // zip1 v21.2d, v22.2d, v11.2d
 	WORD $0x4edc7b39 // zip2 v25.2d, v25.2d, v28.2d
-	WORD $0x4ed27ad2 // zip2 v18.2d, v22.2d, v18.2d
+	WORD $0x4ecb7acb // zip2 v11.2d, v22.2d, v11.2d
 	WORD $0x4e35d7f5 // fadd v21.4s, v31.4s, v21.4s
-	WORD $0x4e32d732 // fadd v18.4s, v25.4s, v18.4s
-	WORD $0x4e32d6b2 // fadd v18.4s, v21.4s, v18.4s
-	WORD $0x0e617a52 // fcvtl v18.2d, v18.2s
+	WORD $0x4e2bd72b // fadd v11.4s, v25.4s, v11.4s
+	WORD $0x4e2bd6ab // fadd v11.4s, v21.4s, v11.4s
+	WORD $0x0e61796b // fcvtl v11.2d, v11.2s
 	FMOVQ (pairArgs_energies+0)(R26), F21
-	WORD $0x4e75d655 // fadd v21.2d, v18.2d, v21.2d
+	WORD $0x4e75d575 // fadd v21.2d, v11.2d, v21.2d
 	FMOVQ F21, (pairArgs_energies+0)(R26)
 	ADD $48, R23
-	MOVD 336(RSP), R17
+	MOVD 320(RSP), R17
 	SUB $4, R17
-	MOVD R17, 336(RSP)
+	MOVD R17, 320(RSP)
 	CBNZ R17, row
-	FMOVQ 288(RSP), F21
-	FMOVQ 304(RSP), F18
-	FMOVQ 320(RSP), F25
-	WORD $0x4e922abf // trn1 v31.4s, v21.4s, v18.4s
-	WORD $0x4e926ab2 // trn2 v18.4s, v21.4s, v18.4s
+	FMOVQ 272(RSP), F21
+	FMOVQ 288(RSP), F11
+	FMOVQ 304(RSP), F25
+	WORD $0x4e8b2abf // trn1 v31.4s, v21.4s, v11.4s
+	WORD $0x4e8b6aab // trn2 v11.4s, v21.4s, v11.4s
 	WORD $0x4e996b35 // trn2 v21.4s, v25.4s, v25.4s
 	WORD $0x4ed93bf6 // zip1 v22.2d, v31.2d, v25.2d
-	WORD $0x4ed53a5c // zip1 v28.2d, v18.2d, v21.2d
+	WORD $0x4ed5397c // zip1 v28.2d, v11.2d, v21.2d
 	WORD $0x4ed97bff // zip2 v31.2d, v31.2d, v25.2d
-	WORD $0x4ed57a55 // zip2 v21.2d, v18.2d, v21.2d
+	WORD $0x4ed57975 // zip2 v21.2d, v11.2d, v21.2d
 	MOVWU 0(R21), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F18
-	WORD $0x4e32d6d2 // fadd v18.4s, v22.4s, v18.4s
-	FMOVQ F18, 0(R17)
+	FMOVQ 0(R17), F11
+	WORD $0x4e2bd6cb // fadd v11.4s, v22.4s, v11.4s
+	FMOVQ F11, 0(R17)
 	MOVWU 4(R21), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F18
-	WORD $0x4e32d792 // fadd v18.4s, v28.4s, v18.4s
-	FMOVQ F18, 0(R17)
+	FMOVQ 0(R17), F11
+	WORD $0x4e2bd78b // fadd v11.4s, v28.4s, v11.4s
+	FMOVQ F11, 0(R17)
 	MOVWU 8(R21), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F18
-	WORD $0x4e32d7f2 // fadd v18.4s, v31.4s, v18.4s
-	FMOVQ F18, 0(R17)
+	FMOVQ 0(R17), F11
+	WORD $0x4e2bd7eb // fadd v11.4s, v31.4s, v11.4s
+	FMOVQ F11, 0(R17)
 	MOVWU 12(R21), R21
 	ADD R21<<2, R24, R21
-	FMOVQ 0(R21), F18
-	WORD $0x4e32d6b2 // fadd v18.4s, v21.4s, v18.4s
-	FMOVQ F18, 0(R21)
+	FMOVQ 0(R21), F11
+	WORD $0x4e2bd6ab // fadd v11.4s, v21.4s, v11.4s
+	FMOVQ F11, 0(R21)
 	RET
 
-TEXT ·mixtureForcesNEON(SB), $640-8
+TEXT ·mixtureForcesNEON(SB), $624-8
 	MOVD args+0(FP), R26
 	FMOVS (pairArgs_cutoff2+0)(R26), F31
 	VDUP V31.S[0], V31.S4
@@ -9348,51 +9333,48 @@ TEXT ·mixtureForcesNEON(SB), $640-8
 	MOVD $0x3eaaaaab, R25
 	VDUP R25, V31.S4
 	FMOVQ F31, 112(RSP)
-	MOVD $0x3f800000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 128(RSP)
 	MOVD $0xc0000000, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 144(RSP)
+	FMOVQ F31, 128(RSP)
 	MOVD $0x3e2aaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 160(RSP)
+	FMOVQ F31, 144(RSP)
 	MOVD $0x3daaaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 176(RSP)
+	FMOVQ F31, 160(RSP)
 	MOVD (pairArgs_x+0)(R26), R25
 	MOVD (pairArgs_f+0)(R26), R24
 	MOVD (pairArgs_rows+0)(R26), R23
 	MOVD (pairArgs_entries+0)(R26), R22
 	FMOVQ 16(RSP), F31
+	FMOVQ F31, 176(RSP)
 	FMOVQ F31, 192(RSP)
 	FMOVQ F31, 208(RSP)
 	FMOVQ F31, 224(RSP)
+	VMOVI $0, V31.B16
 	FMOVQ F31, 240(RSP)
 	VMOVI $0, V31.B16
 	FMOVQ F31, 256(RSP)
 	VMOVI $0, V31.B16
 	FMOVQ F31, 272(RSP)
-	VMOVI $0, V31.B16
-	FMOVQ F31, 288(RSP)
 	MOVD (pairArgs_entries+0)(R26), R21
 	MOVD (pairArgs_rows+8)(R26), R20
-	MOVD R20, 304(RSP)
+	MOVD R20, 288(RSP)
 
 row:
 	MOVWU 0(R23), R20
 	ADD R20<<2, R25, R20
 	FMOVS 0(R20), F31
 	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 320(RSP)
+	FMOVQ F31, 304(RSP)
 	VMOVI $0, V31.B16
 	FMOVS 4(R20), F30
 	VDUP V30.S[0], V30.S4
-	FMOVQ F30, 336(RSP)
+	FMOVQ F30, 320(RSP)
 	VMOVI $0, V30.B16
 	FMOVS 8(R20), F29
 	VDUP V29.S[0], V29.S4
-	FMOVQ F29, 352(RSP)
+	FMOVQ F29, 336(RSP)
 	VMOVI $0, V29.B16
 	MOVWU 12(R20), R20
 	AND $15, R20
@@ -9401,22 +9383,22 @@ row:
 	MOVD (pairArgs_classes+0)(R26), R19
 	ADD R19, R20
 	FMOVQ 0(R20), F28
-	FMOVQ F28, 368(RSP)
+	FMOVQ F28, 352(RSP)
 	FMOVQ 64(R20), F28
-	FMOVQ F28, 384(RSP)
+	FMOVQ F28, 368(RSP)
 	MOVWU 12(R23), R20
 	ADD R20<<2, R25, R20
 	FMOVS 0(R20), F28
 	VDUP V28.S[0], V28.S4
-	FMOVQ F28, 400(RSP)
+	FMOVQ F28, 384(RSP)
 	VMOVI $0, V28.B16
 	FMOVS 4(R20), F27
 	VDUP V27.S[0], V27.S4
-	FMOVQ F27, 416(RSP)
+	FMOVQ F27, 400(RSP)
 	VMOVI $0, V27.B16
 	FMOVS 8(R20), F26
 	VDUP V26.S[0], V26.S4
-	FMOVQ F26, 432(RSP)
+	FMOVQ F26, 416(RSP)
 	VMOVI $0, V26.B16
 	MOVWU 12(R20), R20
 	AND $15, R20
@@ -9425,22 +9407,22 @@ row:
 	MOVD (pairArgs_classes+0)(R26), R19
 	ADD R19, R20
 	FMOVQ 0(R20), F25
-	FMOVQ F25, 448(RSP)
+	FMOVQ F25, 432(RSP)
 	FMOVQ 64(R20), F25
-	FMOVQ F25, 464(RSP)
+	FMOVQ F25, 448(RSP)
 	MOVWU 24(R23), R20
 	ADD R20<<2, R25, R20
 	FMOVS 0(R20), F25
 	VDUP V25.S[0], V25.S4
-	FMOVQ F25, 480(RSP)
+	FMOVQ F25, 464(RSP)
 	VMOVI $0, V25.B16
 	FMOVS 4(R20), F24
 	VDUP V24.S[0], V24.S4
-	FMOVQ F24, 496(RSP)
+	FMOVQ F24, 480(RSP)
 	VMOVI $0, V24.B16
 	FMOVS 8(R20), F23
 	VDUP V23.S[0], V23.S4
-	FMOVQ F23, 512(RSP)
+	FMOVQ F23, 496(RSP)
 	VMOVI $0, V23.B16
 	MOVWU 12(R20), R20
 	AND $15, R20
@@ -9449,22 +9431,22 @@ row:
 	MOVD (pairArgs_classes+0)(R26), R19
 	ADD R19, R20
 	FMOVQ 0(R20), F22
-	FMOVQ F22, 528(RSP)
+	FMOVQ F22, 512(RSP)
 	FMOVQ 64(R20), F22
-	FMOVQ F22, 544(RSP)
+	FMOVQ F22, 528(RSP)
 	MOVWU 36(R23), R20
 	ADD R20<<2, R25, R20
 	FMOVS 0(R20), F22
 	VDUP V22.S[0], V22.S4
-	FMOVQ F22, 560(RSP)
+	FMOVQ F22, 544(RSP)
 	VMOVI $0, V22.B16
 	FMOVS 4(R20), F21
 	VDUP V21.S[0], V21.S4
-	FMOVQ F21, 576(RSP)
+	FMOVQ F21, 560(RSP)
 	VMOVI $0, V21.B16
 	FMOVS 8(R20), F20
 	VDUP V20.S[0], V20.S4
-	FMOVQ F20, 592(RSP)
+	FMOVQ F20, 576(RSP)
 	VMOVI $0, V20.B16
 	MOVWU 12(R20), R20
 	AND $15, R20
@@ -9473,9 +9455,9 @@ row:
 	MOVD (pairArgs_classes+0)(R26), R19
 	ADD R19, R20
 	FMOVQ 0(R20), F19
-	FMOVQ F19, 608(RSP)
+	FMOVQ F19, 592(RSP)
 	FMOVQ 64(R20), F19
-	FMOVQ F19, 624(RSP)
+	FMOVQ F19, 608(RSP)
 	MOVWU 16(R23), R20
 	MOVWU 28(R23), R19
 	LSL $2, R19
@@ -9485,7 +9467,7 @@ row:
 
 partners:
 	PRFM 1024(R22), PLDL1KEEP
-	MOVD $192(RSP), R16
+	MOVD $176(RSP), R16
 	SUBS $1, R20, R20
 	CSEL LT, R16, R19, R19
 	MOVWU 0(R22), R16
@@ -9516,18 +9498,18 @@ partners:
 	MOVD $0x4040404, R16
 	VDUP R16, V16.S4
 	WORD $0x4eb095f2 // mla v18.4s, v15.4s, v16.4s
-	FMOVQ 320(RSP), F16
+	FMOVQ 304(RSP), F16
 	WORD $0x4eb0d630 // fsub v16.4s, v17.4s, v16.4s
-	FMOVQ 336(RSP), F15
+	FMOVQ 320(RSP), F15
 	WORD $0x4eafd66f // fsub v15.4s, v19.4s, v15.4s
-	FMOVQ 352(RSP), F13
+	FMOVQ 336(RSP), F13
 	WORD $0x4eadd5cd // fsub v13.4s, v14.4s, v13.4s
 	WORD $0x6e30de0c // fmul v12.4s, v16.4s, v16.4s
 	WORD $0x4e2fcdec // fmla v12.4s, v15.4s, v15.4s
 	WORD $0x4e2dcdac // fmla v12.4s, v13.4s, v13.4s
-	FMOVQ 256(RSP), F11
-	FMOVQ 272(RSP), F10
-	FMOVQ 288(RSP), F9
+	FMOVQ 240(RSP), F11
+	FMOVQ 256(RSP), F10
+	FMOVQ 272(RSP), F9
 	WORD $0x4e8a2968 // trn1 v8.4s, v11.4s, v10.4s
 	WORD $0x4e8a696a // trn2 v10.4s, v11.4s, v10.4s
 	WORD $0x4e89692b // trn2 v11.4s, v9.4s, v9.4s
@@ -9555,116 +9537,111 @@ partners:
 	FMOVQ 0(R16), F10
 	WORD $0x4e2ad56a // fadd v10.4s, v11.4s, v10.4s
 	FMOVQ F10, 0(R16)
-	FMOVQ 368(RSP), F10
+	FMOVQ 352(RSP), F10
 	WORD $0x4e12014a // tbl v10.16b, { v10.16b }, v18.16b
-	FMOVQ 384(RSP), F11
+	FMOVQ 368(RSP), F11
 	WORD $0x4e12016b // tbl v11.16b, { v11.16b }, v18.16b
 	FMOVQ 0(R19), F8
 	WORD $0x6eace508 // fcmgt v8.4s, v8.4s, v12.4s
-	FMOVQ 128(RSP), F6
-	WORD $0x6e2cfcc6 // fdiv v6.4s, v6.4s, v12.4s
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x6e26dcc8 // fmul v8.4s, v6.4s, v6.4s
-	WORD $0x6e2bdcc6 // fmul v6.4s, v6.4s, v11.4s
-	WORD $0x4e28ccca // fmla v10.4s, v6.4s, v8.4s
+	WORD $0x6e2cfd6b // fdiv v11.4s, v11.4s, v12.4s
+	WORD $0x4e281d6b // and v11.16b, v11.16b, v8.16b
+	WORD $0x6e2bdd68 // fmul v8.4s, v11.4s, v11.4s
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
 	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
 	WORD $0x6e28dd48 // fmul v8.4s, v10.4s, v8.4s
-	WORD $0x6e30dd0a // fmul v10.4s, v8.4s, v16.4s
-	WORD $0x4e30cd1f // fmla v31.4s, v8.4s, v16.4s
-	WORD $0x6e2fdd10 // fmul v16.4s, v8.4s, v15.4s
-	WORD $0x4e2fcd1e // fmla v30.4s, v8.4s, v15.4s
-	WORD $0x6e2ddd0f // fmul v15.4s, v8.4s, v13.4s
-	WORD $0x4e2dcd1d // fmla v29.4s, v8.4s, v13.4s
-	FMOVQ 400(RSP), F8
-	WORD $0x4ea8d628 // fsub v8.4s, v17.4s, v8.4s
-	FMOVQ 416(RSP), F13
-	WORD $0x4eadd66d // fsub v13.4s, v19.4s, v13.4s
+	WORD $0x6e30dd10 // fmul v16.4s, v8.4s, v16.4s
+	WORD $0x4e3fd60a // fadd v10.4s, v16.4s, v31.4s
+	VMOV V10.B16, V31.B16
+	WORD $0x6e2fdd0f // fmul v15.4s, v8.4s, v15.4s
+	WORD $0x4e3ed5ea // fadd v10.4s, v15.4s, v30.4s
+	VMOV V10.B16, V30.B16
+	WORD $0x6e2ddd08 // fmul v8.4s, v8.4s, v13.4s
+	WORD $0x4e3dd50d // fadd v13.4s, v8.4s, v29.4s
+	VMOV V13.B16, V29.B16
+	FMOVQ 384(RSP), F13
+	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
+	FMOVQ 400(RSP), F10
+	WORD $0x4eaad66a // fsub v10.4s, v19.4s, v10.4s
+	FMOVQ 416(RSP), F11
+	WORD $0x4eabd5cb // fsub v11.4s, v14.4s, v11.4s
+	WORD $0x6e2dddac // fmul v12.4s, v13.4s, v13.4s
+	WORD $0x4e2acd4c // fmla v12.4s, v10.4s, v10.4s
+	WORD $0x4e2bcd6c // fmla v12.4s, v11.4s, v11.4s
 	FMOVQ 432(RSP), F6
-	WORD $0x4ea6d5c6 // fsub v6.4s, v14.4s, v6.4s
-	WORD $0x6e28dd0b // fmul v11.4s, v8.4s, v8.4s
-	WORD $0x4e2dcdab // fmla v11.4s, v13.4s, v13.4s
-	WORD $0x4e26cccb // fmla v11.4s, v6.4s, v6.4s
-	FMOVQ 448(RSP), F12
-	WORD $0x4e12018c // tbl v12.16b, { v12.16b }, v18.16b
-	FMOVQ 464(RSP), F7
+	WORD $0x4e1200c6 // tbl v6.16b, { v6.16b }, v18.16b
+	FMOVQ 448(RSP), F7
 	WORD $0x4e1200e7 // tbl v7.16b, { v7.16b }, v18.16b
 	FMOVQ 16(R19), F9
-	WORD $0x6eabe529 // fcmgt v9.4s, v9.4s, v11.4s
-	FMOVQ 128(RSP), F5
-	WORD $0x6e2bfca5 // fdiv v5.4s, v5.4s, v11.4s
-	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
-	WORD $0x6e25dca9 // fmul v9.4s, v5.4s, v5.4s
-	WORD $0x6e27dca5 // fmul v5.4s, v5.4s, v7.4s
-	WORD $0x4e29ccac // fmla v12.4s, v5.4s, v9.4s
+	WORD $0x6eace529 // fcmgt v9.4s, v9.4s, v12.4s
+	WORD $0x6e2cfce7 // fdiv v7.4s, v7.4s, v12.4s
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
+	WORD $0x6e27dce9 // fmul v9.4s, v7.4s, v7.4s
+	WORD $0x4e29cce6 // fmla v6.4s, v7.4s, v9.4s
 	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
-	WORD $0x6e29dd89 // fmul v9.4s, v12.4s, v9.4s
-	WORD $0x4e28cd2a // fmla v10.4s, v9.4s, v8.4s
-	WORD $0x4e28cd3c // fmla v28.4s, v9.4s, v8.4s
+	WORD $0x6e29dcc9 // fmul v9.4s, v6.4s, v9.4s
 	WORD $0x4e2dcd30 // fmla v16.4s, v9.4s, v13.4s
-	WORD $0x4e2dcd3b // fmla v27.4s, v9.4s, v13.4s
-	WORD $0x4e26cd2f // fmla v15.4s, v9.4s, v6.4s
-	WORD $0x4e26cd3a // fmla v26.4s, v9.4s, v6.4s
-	FMOVQ 480(RSP), F9
+	WORD $0x4e2dcd3c // fmla v28.4s, v9.4s, v13.4s
+	WORD $0x4e2acd2f // fmla v15.4s, v9.4s, v10.4s
+	WORD $0x4e2acd3b // fmla v27.4s, v9.4s, v10.4s
+	WORD $0x4e2bcd28 // fmla v8.4s, v9.4s, v11.4s
+	WORD $0x4e2bcd3a // fmla v26.4s, v9.4s, v11.4s
+	FMOVQ 464(RSP), F9
 	WORD $0x4ea9d629 // fsub v9.4s, v17.4s, v9.4s
-	FMOVQ 496(RSP), F6
-	WORD $0x4ea6d666 // fsub v6.4s, v19.4s, v6.4s
-	FMOVQ 512(RSP), F13
-	WORD $0x4eadd5cd // fsub v13.4s, v14.4s, v13.4s
-	WORD $0x6e29dd28 // fmul v8.4s, v9.4s, v9.4s
-	WORD $0x4e26ccc8 // fmla v8.4s, v6.4s, v6.4s
-	WORD $0x4e2dcda8 // fmla v8.4s, v13.4s, v13.4s
-	FMOVQ 528(RSP), F12
-	WORD $0x4e12018c // tbl v12.16b, { v12.16b }, v18.16b
-	FMOVQ 544(RSP), F5
-	WORD $0x4e1200a5 // tbl v5.16b, { v5.16b }, v18.16b
-	FMOVQ 32(R19), F7
-	WORD $0x6ea8e4e7 // fcmgt v7.4s, v7.4s, v8.4s
-	FMOVQ 128(RSP), F11
-	WORD $0x6e28fd6b // fdiv v11.4s, v11.4s, v8.4s
-	WORD $0x4e271d6b // and v11.16b, v11.16b, v7.16b
-	WORD $0x6e2bdd67 // fmul v7.4s, v11.4s, v11.4s
-	WORD $0x6e25dd6b // fmul v11.4s, v11.4s, v5.4s
-	WORD $0x4e27cd6c // fmla v12.4s, v11.4s, v7.4s
-	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
-	WORD $0x6e27dd87 // fmul v7.4s, v12.4s, v7.4s
-	WORD $0x4e29ccea // fmla v10.4s, v7.4s, v9.4s
-	WORD $0x4e29ccf9 // fmla v25.4s, v7.4s, v9.4s
-	WORD $0x4e26ccf0 // fmla v16.4s, v7.4s, v6.4s
-	WORD $0x4e26ccf8 // fmla v24.4s, v7.4s, v6.4s
-	WORD $0x4e2dccef // fmla v15.4s, v7.4s, v13.4s
-	WORD $0x4e2dccf7 // fmla v23.4s, v7.4s, v13.4s
-	FMOVQ 560(RSP), F7
-	WORD $0x4ea7d627 // fsub v7.4s, v17.4s, v7.4s
-	FMOVQ 576(RSP), F17
+	FMOVQ 480(RSP), F11
+	WORD $0x4eabd66b // fsub v11.4s, v19.4s, v11.4s
+	FMOVQ 496(RSP), F10
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	WORD $0x6e29dd2d // fmul v13.4s, v9.4s, v9.4s
+	WORD $0x4e2bcd6d // fmla v13.4s, v11.4s, v11.4s
+	WORD $0x4e2acd4d // fmla v13.4s, v10.4s, v10.4s
+	FMOVQ 512(RSP), F6
+	WORD $0x4e1200c6 // tbl v6.16b, { v6.16b }, v18.16b
+	FMOVQ 528(RSP), F7
+	WORD $0x4e1200e7 // tbl v7.16b, { v7.16b }, v18.16b
+	FMOVQ 32(R19), F12
+	WORD $0x6eade58c // fcmgt v12.4s, v12.4s, v13.4s
+	WORD $0x6e2dfce7 // fdiv v7.4s, v7.4s, v13.4s
+	WORD $0x4e2c1ce7 // and v7.16b, v7.16b, v12.16b
+	WORD $0x6e27dcec // fmul v12.4s, v7.4s, v7.4s
+	WORD $0x4e2ccce6 // fmla v6.4s, v7.4s, v12.4s
+	WORD $0x6e2cdd8c // fmul v12.4s, v12.4s, v12.4s
+	WORD $0x6e2cdccc // fmul v12.4s, v6.4s, v12.4s
+	WORD $0x4e29cd90 // fmla v16.4s, v12.4s, v9.4s
+	WORD $0x4e29cd99 // fmla v25.4s, v12.4s, v9.4s
+	WORD $0x4e2bcd8f // fmla v15.4s, v12.4s, v11.4s
+	WORD $0x4e2bcd98 // fmla v24.4s, v12.4s, v11.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0x4e2acd97 // fmla v23.4s, v12.4s, v10.4s
+	FMOVQ 544(RSP), F12
+	WORD $0x4eacd62c // fsub v12.4s, v17.4s, v12.4s
+	FMOVQ 560(RSP), F17
 	WORD $0x4eb1d671 // fsub v17.4s, v19.4s, v17.4s
-	FMOVQ 592(RSP), F19
+	FMOVQ 576(RSP), F19
 	WORD $0x4eb3d5d3 // fsub v19.4s, v14.4s, v19.4s
-	WORD $0x6e27dcee // fmul v14.4s, v7.4s, v7.4s
+	WORD $0x6e2cdd8e // fmul v14.4s, v12.4s, v12.4s
 	WORD $0x4e31ce2e // fmla v14.4s, v17.4s, v17.4s
 	WORD $0x4e33ce6e // fmla v14.4s, v19.4s, v19.4s
-	FMOVQ 608(RSP), F13
-	WORD $0x4e1201ad // tbl v13.16b, { v13.16b }, v18.16b
-	FMOVQ 624(RSP), F6
-	WORD $0x4e1200c6 // tbl v6.16b, { v6.16b }, v18.16b
+	FMOVQ 592(RSP), F10
+	WORD $0x4e12014a // tbl v10.16b, { v10.16b }, v18.16b
+	FMOVQ 608(RSP), F11
+	WORD $0x4e12016b // tbl v11.16b, { v11.16b }, v18.16b
 	FMOVQ 48(R19), F18
 	WORD $0x6eaee652 // fcmgt v18.4s, v18.4s, v14.4s
-	FMOVQ 128(RSP), F9
-	WORD $0x6e2efd29 // fdiv v9.4s, v9.4s, v14.4s
-	WORD $0x4e321d29 // and v9.16b, v9.16b, v18.16b
-	WORD $0x6e29dd32 // fmul v18.4s, v9.4s, v9.4s
-	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
-	WORD $0x4e32cd2d // fmla v13.4s, v9.4s, v18.4s
+	WORD $0x6e2efd6b // fdiv v11.4s, v11.4s, v14.4s
+	WORD $0x4e321d6b // and v11.16b, v11.16b, v18.16b
+	WORD $0x6e2bdd72 // fmul v18.4s, v11.4s, v11.4s
+	WORD $0x4e32cd6a // fmla v10.4s, v11.4s, v18.4s
 	WORD $0x6e32de52 // fmul v18.4s, v18.4s, v18.4s
-	WORD $0x6e32ddb2 // fmul v18.4s, v13.4s, v18.4s
-	WORD $0x4e27ce4a // fmla v10.4s, v18.4s, v7.4s
-	WORD $0x4e27ce56 // fmla v22.4s, v18.4s, v7.4s
-	WORD $0x4e31ce50 // fmla v16.4s, v18.4s, v17.4s
+	WORD $0x6e32dd52 // fmul v18.4s, v10.4s, v18.4s
+	WORD $0x4e2cce50 // fmla v16.4s, v18.4s, v12.4s
+	WORD $0x4e2cce56 // fmla v22.4s, v18.4s, v12.4s
+	WORD $0x4e31ce4f // fmla v15.4s, v18.4s, v17.4s
 	WORD $0x4e31ce55 // fmla v21.4s, v18.4s, v17.4s
-	WORD $0x4e33ce4f // fmla v15.4s, v18.4s, v19.4s
+	WORD $0x4e33ce48 // fmla v8.4s, v18.4s, v19.4s
 	WORD $0x4e33ce54 // fmla v20.4s, v18.4s, v19.4s
-	FMOVQ F10, 256(RSP)
-	FMOVQ F16, 272(RSP)
-	FMOVQ F15, 288(RSP)
+	FMOVQ F16, 240(RSP)
+	FMOVQ F15, 256(RSP)
+	FMOVQ F8, 272(RSP)
 	MOVD R22, R21
 	ADD $64, R19
 	ADD $16, R22
@@ -9672,52 +9649,52 @@ partners:
 	CBNZ R17, partners
 	MOVWU 0(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
-	WORD $0x4e9e2bf0 // trn1 v16.4s, v31.4s, v30.4s
+	FMOVQ 0(R17), F8
+	WORD $0x4e9e2bef // trn1 v15.4s, v31.4s, v30.4s
 	WORD $0x4e9e6bfe // trn2 v30.4s, v31.4s, v30.4s
 	WORD $0x4e9d6bbf // trn2 v31.4s, v29.4s, v29.4s
-	WORD $0x4edd3a0a // zip1 v10.2d, v16.2d, v29.2d
+	WORD $0x4edd39f0 // zip1 v16.2d, v15.2d, v29.2d
 	WORD $0x4edf3bd2 // zip1 v18.2d, v30.2d, v31.2d
-	WORD $0x4edd7a10 // zip2 v16.2d, v16.2d, v29.2d
+	WORD $0x4edd79ef // zip2 v15.2d, v15.2d, v29.2d
 	WORD $0x4edf7bdf // zip2 v31.2d, v30.2d, v31.2d
-	WORD $0x4e32d552 // fadd v18.4s, v10.4s, v18.4s
-	WORD $0x4e3fd61f // fadd v31.4s, v16.4s, v31.4s
+	WORD $0x4e32d612 // fadd v18.4s, v16.4s, v18.4s
+	WORD $0x4e3fd5ff // fadd v31.4s, v15.4s, v31.4s
 	WORD $0x4e3fd65f // fadd v31.4s, v18.4s, v31.4s
-	WORD $0x4ebfd5ef // fsub v15.4s, v15.4s, v31.4s
-	FMOVQ F15, 0(R17)
+	WORD $0x4ebfd508 // fsub v8.4s, v8.4s, v31.4s
+	FMOVQ F8, 0(R17)
 	MOVWU 12(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
+	FMOVQ 0(R17), F8
 	WORD $0x4e9b2b9f // trn1 v31.4s, v28.4s, v27.4s
 	WORD $0x4e9b6b9b // trn2 v27.4s, v28.4s, v27.4s
 	WORD $0x4e9a6b5c // trn2 v28.4s, v26.4s, v26.4s
 	WORD $0x4eda3bf2 // zip1 v18.2d, v31.2d, v26.2d
-	WORD $0x4edc3b70 // zip1 v16.2d, v27.2d, v28.2d
+	WORD $0x4edc3b6f // zip1 v15.2d, v27.2d, v28.2d
 	WORD $0x4eda7bff // zip2 v31.2d, v31.2d, v26.2d
 	WORD $0x4edc7b7c // zip2 v28.2d, v27.2d, v28.2d
-	WORD $0x4e30d650 // fadd v16.4s, v18.4s, v16.4s
+	WORD $0x4e2fd64f // fadd v15.4s, v18.4s, v15.4s
 	WORD $0x4e3cd7fc // fadd v28.4s, v31.4s, v28.4s
-	WORD $0x4e3cd61c // fadd v28.4s, v16.4s, v28.4s
-	WORD $0x4ebcd5ef // fsub v15.4s, v15.4s, v28.4s
-	FMOVQ F15, 0(R17)
+	WORD $0x4e3cd5fc // fadd v28.4s, v15.4s, v28.4s
+	WORD $0x4ebcd508 // fsub v8.4s, v8.4s, v28.4s
+	FMOVQ F8, 0(R17)
 	MOVWU 24(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
+	FMOVQ 0(R17), F8
 	WORD $0x4e982b3c // trn1 v28.4s, v25.4s, v24.4s
 	WORD $0x4e986b38 // trn2 v24.4s, v25.4s, v24.4s
 	WORD $0x4e976af9 // trn2 v25.4s, v23.4s, v23.4s
-	WORD $0x4ed73b90 // zip1 v16.2d, v28.2d, v23.2d
+	WORD $0x4ed73b8f // zip1 v15.2d, v28.2d, v23.2d
 	WORD $0x4ed93b1f // zip1 v31.2d, v24.2d, v25.2d
 	WORD $0x4ed77b9c // zip2 v28.2d, v28.2d, v23.2d
 	WORD $0x4ed97b19 // zip2 v25.2d, v24.2d, v25.2d
-	WORD $0x4e3fd61f // fadd v31.4s, v16.4s, v31.4s
+	WORD $0x4e3fd5ff // fadd v31.4s, v15.4s, v31.4s
 	WORD $0x4e39d799 // fadd v25.4s, v28.4s, v25.4s
 	WORD $0x4e39d7f9 // fadd v25.4s, v31.4s, v25.4s
-	WORD $0x4eb9d5ef // fsub v15.4s, v15.4s, v25.4s
-	FMOVQ F15, 0(R17)
+	WORD $0x4eb9d508 // fsub v8.4s, v8.4s, v25.4s
+	FMOVQ F8, 0(R17)
 	MOVWU 36(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
+	FMOVQ 0(R17), F8
 	WORD $0x4e952ad9 // trn1 v25.4s, v22.4s, v21.4s
 	WORD $0x4e956ad5 // trn2 v21.4s, v22.4s, v21.4s
 	WORD $0x4e946a96 // trn2 v22.4s, v20.4s, v20.4s
@@ -9728,23 +9705,23 @@ partners:
 	WORD $0x4e3cd7fc // fadd v28.4s, v31.4s, v28.4s
 	WORD $0x4e36d736 // fadd v22.4s, v25.4s, v22.4s
 	WORD $0x4e36d796 // fadd v22.4s, v28.4s, v22.4s
-	WORD $0x4eb6d5ef // fsub v15.4s, v15.4s, v22.4s
-	FMOVQ F15, 0(R17)
+	WORD $0x4eb6d508 // fsub v8.4s, v8.4s, v22.4s
+	FMOVQ F8, 0(R17)
 	ADD $48, R23
-	MOVD 304(RSP), R17
+	MOVD 288(RSP), R17
 	SUB $4, R17
-	MOVD R17, 304(RSP)
+	MOVD R17, 288(RSP)
 	CBNZ R17, row
-	FMOVQ 256(RSP), F15
-	FMOVQ 272(RSP), F22
-	FMOVQ 288(RSP), F28
-	WORD $0x4e9629f9 // trn1 v25.4s, v15.4s, v22.4s
-	WORD $0x4e9669f6 // trn2 v22.4s, v15.4s, v22.4s
-	WORD $0x4e9c6b8f // trn2 v15.4s, v28.4s, v28.4s
+	FMOVQ 240(RSP), F8
+	FMOVQ 256(RSP), F22
+	FMOVQ 272(RSP), F28
+	WORD $0x4e962919 // trn1 v25.4s, v8.4s, v22.4s
+	WORD $0x4e966916 // trn2 v22.4s, v8.4s, v22.4s
+	WORD $0x4e9c6b88 // trn2 v8.4s, v28.4s, v28.4s
 	WORD $0x4edc3b3f // zip1 v31.2d, v25.2d, v28.2d
-	WORD $0x4ecf3ad5 // zip1 v21.2d, v22.2d, v15.2d
+	WORD $0x4ec83ad5 // zip1 v21.2d, v22.2d, v8.2d
 	WORD $0x4edc7b39 // zip2 v25.2d, v25.2d, v28.2d
-	WORD $0x4ecf7acf // zip2 v15.2d, v22.2d, v15.2d
+	WORD $0x4ec87ac8 // zip2 v8.2d, v22.2d, v8.2d
 	MOVWU 0(R21), R17
 	ADD R17<<2, R24, R17
 	FMOVQ 0(R17), F22
@@ -9763,11 +9740,11 @@ partners:
 	MOVWU 12(R21), R21
 	ADD R21<<2, R24, R21
 	FMOVQ 0(R21), F22
-	WORD $0x4e36d5f6 // fadd v22.4s, v15.4s, v22.4s
+	WORD $0x4e36d516 // fadd v22.4s, v8.4s, v22.4s
 	FMOVQ F22, 0(R21)
 	RET
 
-TEXT ·mixtureEnergiesNEON(SB), $672-8
+TEXT ·mixtureEnergiesNEON(SB), $656-8
 	MOVD args+0(FP), R26
 	FMOVS (pairArgs_cutoff2+0)(R26), F31
 	VDUP V31.S[0], V31.S4
@@ -9790,51 +9767,48 @@ TEXT ·mixtureEnergiesNEON(SB), $672-8
 	MOVD $0x3eaaaaab, R25
 	VDUP R25, V31.S4
 	FMOVQ F31, 112(RSP)
-	MOVD $0x3f800000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 128(RSP)
 	MOVD $0xc0000000, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 144(RSP)
+	FMOVQ F31, 128(RSP)
 	MOVD $0x3e2aaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 160(RSP)
+	FMOVQ F31, 144(RSP)
 	MOVD $0x3daaaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 176(RSP)
+	FMOVQ F31, 160(RSP)
 	MOVD (pairArgs_x+0)(R26), R25
 	MOVD (pairArgs_f+0)(R26), R24
 	MOVD (pairArgs_rows+0)(R26), R23
 	MOVD (pairArgs_entries+0)(R26), R22
 	FMOVQ 16(RSP), F31
+	FMOVQ F31, 176(RSP)
 	FMOVQ F31, 192(RSP)
 	FMOVQ F31, 208(RSP)
 	FMOVQ F31, 224(RSP)
+	VMOVI $0, V31.B16
 	FMOVQ F31, 240(RSP)
 	VMOVI $0, V31.B16
 	FMOVQ F31, 256(RSP)
 	VMOVI $0, V31.B16
 	FMOVQ F31, 272(RSP)
-	VMOVI $0, V31.B16
-	FMOVQ F31, 288(RSP)
 	MOVD (pairArgs_entries+0)(R26), R21
 	MOVD (pairArgs_rows+8)(R26), R20
-	MOVD R20, 304(RSP)
+	MOVD R20, 288(RSP)
 
 row:
 	MOVWU 0(R23), R20
 	ADD R20<<2, R25, R20
 	FMOVS 0(R20), F31
 	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 320(RSP)
+	FMOVQ F31, 304(RSP)
 	VMOVI $0, V31.B16
 	FMOVS 4(R20), F30
 	VDUP V30.S[0], V30.S4
-	FMOVQ F30, 336(RSP)
+	FMOVQ F30, 320(RSP)
 	VMOVI $0, V30.B16
 	FMOVS 8(R20), F29
 	VDUP V29.S[0], V29.S4
-	FMOVQ F29, 352(RSP)
+	FMOVQ F29, 336(RSP)
 	VMOVI $0, V29.B16
 	MOVWU 12(R20), R20
 	AND $15, R20
@@ -9843,8 +9817,541 @@ row:
 	MOVD (pairArgs_classes+0)(R26), R19
 	ADD R19, R20
 	FMOVQ 0(R20), F28
-	FMOVQ F28, 368(RSP)
+	FMOVQ F28, 352(RSP)
 	FMOVQ 64(R20), F28
+	FMOVQ F28, 368(RSP)
+	MOVWU 12(R23), R20
+	ADD R20<<2, R25, R20
+	FMOVS 0(R20), F28
+	VDUP V28.S[0], V28.S4
+	FMOVQ F28, 384(RSP)
+	VMOVI $0, V28.B16
+	FMOVS 4(R20), F27
+	VDUP V27.S[0], V27.S4
+	FMOVQ F27, 400(RSP)
+	VMOVI $0, V27.B16
+	FMOVS 8(R20), F26
+	VDUP V26.S[0], V26.S4
+	FMOVQ F26, 416(RSP)
+	VMOVI $0, V26.B16
+	MOVWU 12(R20), R20
+	AND $15, R20
+	MOVD $0xc0, R19
+	MUL R19, R20
+	MOVD (pairArgs_classes+0)(R26), R19
+	ADD R19, R20
+	FMOVQ 0(R20), F25
+	FMOVQ F25, 432(RSP)
+	FMOVQ 64(R20), F25
+	FMOVQ F25, 448(RSP)
+	MOVWU 24(R23), R20
+	ADD R20<<2, R25, R20
+	FMOVS 0(R20), F25
+	VDUP V25.S[0], V25.S4
+	FMOVQ F25, 464(RSP)
+	VMOVI $0, V25.B16
+	FMOVS 4(R20), F24
+	VDUP V24.S[0], V24.S4
+	FMOVQ F24, 480(RSP)
+	VMOVI $0, V24.B16
+	FMOVS 8(R20), F23
+	VDUP V23.S[0], V23.S4
+	FMOVQ F23, 496(RSP)
+	VMOVI $0, V23.B16
+	MOVWU 12(R20), R20
+	AND $15, R20
+	MOVD $0xc0, R19
+	MUL R19, R20
+	MOVD (pairArgs_classes+0)(R26), R19
+	ADD R19, R20
+	FMOVQ 0(R20), F22
+	FMOVQ F22, 512(RSP)
+	FMOVQ 64(R20), F22
+	FMOVQ F22, 528(RSP)
+	MOVWU 36(R23), R20
+	ADD R20<<2, R25, R20
+	FMOVS 0(R20), F22
+	VDUP V22.S[0], V22.S4
+	FMOVQ F22, 544(RSP)
+	VMOVI $0, V22.B16
+	FMOVS 4(R20), F21
+	VDUP V21.S[0], V21.S4
+	FMOVQ F21, 560(RSP)
+	VMOVI $0, V21.B16
+	FMOVS 8(R20), F20
+	VDUP V20.S[0], V20.S4
+	FMOVQ F20, 576(RSP)
+	VMOVI $0, V20.B16
+	MOVWU 12(R20), R20
+	AND $15, R20
+	MOVD $0xc0, R19
+	MUL R19, R20
+	MOVD (pairArgs_classes+0)(R26), R19
+	ADD R19, R20
+	FMOVQ 0(R20), F19
+	FMOVQ F19, 592(RSP)
+	FMOVQ 64(R20), F19
+	FMOVQ F19, 608(RSP)
+	MOVWU 16(R23), R20
+	MOVWU 28(R23), R19
+	LSL $2, R19
+	MOVD (pairArgs_limits+0)(R26), R17
+	ADD R17, R19
+	VMOVI $0, V19.B16
+	FMOVQ F19, 624(RSP)
+	VMOVI $0, V19.B16
+	FMOVQ F19, 640(RSP)
+	MOVWU 4(R23), R17
+
+partners:
+	PRFM 1024(R22), PLDL1KEEP
+	MOVD $176(RSP), R16
+	SUBS $1, R20, R20
+	CSEL LT, R16, R19, R19
+	MOVWU 0(R22), R16
+	ADD R16<<2, R25, R16
+	FMOVQ 0(R16), F19
+	MOVWU 4(R22), R16
+	ADD R16<<2, R25, R16
+	FMOVQ 0(R16), F18
+	MOVWU 8(R22), R16
+	ADD R16<<2, R25, R16
+	FMOVQ 0(R16), F17
+	MOVWU 12(R22), R16
+	ADD R16<<2, R25, R16
+	FMOVQ 0(R16), F16
+	WORD $0x4e922a6f // trn1 v15.4s, v19.4s, v18.4s
+	WORD $0x4e902a2e // trn1 v14.4s, v17.4s, v16.4s
+	WORD $0x4e926a72 // trn2 v18.4s, v19.4s, v18.4s
+	WORD $0x4e906a30 // trn2 v16.4s, v17.4s, v16.4s
+	WORD $0x4ece39f1 // zip1 v17.2d, v15.2d, v14.2d
+	WORD $0x4ed03a53 // zip1 v19.2d, v18.2d, v16.2d
+	WORD $0x4ece79ee // zip2 v14.2d, v15.2d, v14.2d
+	WORD $0x4ed07a50 // zip2 v16.2d, v18.2d, v16.2d
+	MOVD $0x3020100, R16
+	VDUP R16, V18.S4
+	MOVD $0x3, R16
+	VDUP R16, V15.S4
+	WORD $0x4e2f1e0f // and v15.16b, v16.16b, v15.16b
+	MOVD $0x4040404, R16
+	VDUP R16, V16.S4
+	WORD $0x4eb095f2 // mla v18.4s, v15.4s, v16.4s
+	FMOVQ 304(RSP), F16
+	WORD $0x4eb0d630 // fsub v16.4s, v17.4s, v16.4s
+	FMOVQ 320(RSP), F15
+	WORD $0x4eafd66f // fsub v15.4s, v19.4s, v15.4s
+	FMOVQ 336(RSP), F13
+	WORD $0x4eadd5cd // fsub v13.4s, v14.4s, v13.4s
+	WORD $0x6e30de0c // fmul v12.4s, v16.4s, v16.4s
+	WORD $0x4e2fcdec // fmla v12.4s, v15.4s, v15.4s
+	WORD $0x4e2dcdac // fmla v12.4s, v13.4s, v13.4s
+	FMOVQ 240(RSP), F11
+	FMOVQ 256(RSP), F10
+	FMOVQ 272(RSP), F9
+	WORD $0x4e8a2968 // trn1 v8.4s, v11.4s, v10.4s
+	WORD $0x4e8a696a // trn2 v10.4s, v11.4s, v10.4s
+	WORD $0x4e89692b // trn2 v11.4s, v9.4s, v9.4s
+	WORD $0x4ec93907 // zip1 v7.2d, v8.2d, v9.2d
+	WORD $0x4ecb3946 // zip1 v6.2d, v10.2d, v11.2d
+	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
+	WORD $0x4ecb794b // zip2 v11.2d, v10.2d, v11.2d
+	MOVWU 0(R21), R16
+	ADD R16<<2, R24, R16
+	FMOVQ 0(R16), F10
+	WORD $0x4e2ad4ea // fadd v10.4s, v7.4s, v10.4s
+	FMOVQ F10, 0(R16)
+	MOVWU 4(R21), R16
+	ADD R16<<2, R24, R16
+	FMOVQ 0(R16), F10
+	WORD $0x4e2ad4ca // fadd v10.4s, v6.4s, v10.4s
+	FMOVQ F10, 0(R16)
+	MOVWU 8(R21), R16
+	ADD R16<<2, R24, R16
+	FMOVQ 0(R16), F10
+	WORD $0x4e2ad50a // fadd v10.4s, v8.4s, v10.4s
+	FMOVQ F10, 0(R16)
+	MOVWU 12(R21), R16
+	ADD R16<<2, R24, R16
+	FMOVQ 0(R16), F10
+	WORD $0x4e2ad56a // fadd v10.4s, v11.4s, v10.4s
+	FMOVQ F10, 0(R16)
+	FMOVQ 352(RSP), F10
+	WORD $0x4e12014a // tbl v10.16b, { v10.16b }, v18.16b
+	FMOVQ 368(RSP), F11
+	WORD $0x4e12016b // tbl v11.16b, { v11.16b }, v18.16b
+	FMOVQ 0(R19), F8
+	WORD $0x6eace508 // fcmgt v8.4s, v8.4s, v12.4s
+	WORD $0x6e2cfd6c // fdiv v12.4s, v11.4s, v12.4s
+	WORD $0x4e281d8c // and v12.16b, v12.16b, v8.16b
+	WORD $0x6e2cdd86 // fmul v6.4s, v12.4s, v12.4s
+	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
+	WORD $0x6e2bdd67 // fmul v7.4s, v11.4s, v11.4s
+	WORD $0x6e2bdce7 // fmul v7.4s, v7.4s, v11.4s
+	FMOVQ 80(RSP), F9
+	WORD $0x6e29dce9 // fmul v9.4s, v7.4s, v9.4s
+	WORD $0x6e2bdd47 // fmul v7.4s, v10.4s, v11.4s
+	WORD $0x4e29d4c5 // fadd v5.4s, v6.4s, v9.4s
+	WORD $0x6e2bdca5 // fmul v5.4s, v5.4s, v11.4s
+	FMOVQ 160(RSP), F11
+	WORD $0x6e2bdcab // fmul v11.4s, v5.4s, v11.4s
+	FMOVQ 144(RSP), F5
+	WORD $0x4e25cceb // fmla v11.4s, v7.4s, v5.4s
+	WORD $0x4ea9d4c9 // fsub v9.4s, v6.4s, v9.4s
+	WORD $0x6e2bdd29 // fmul v9.4s, v9.4s, v11.4s
+	WORD $0x4e281d29 // and v9.16b, v9.16b, v8.16b
+	FMOVQ 624(RSP), F8
+	WORD $0x4e28d528 // fadd v8.4s, v9.4s, v8.4s
+	FMOVQ F8, 624(RSP)
+	WORD $0x6e2cdd88 // fmul v8.4s, v12.4s, v12.4s
+	WORD $0x4e28cd8a // fmla v10.4s, v12.4s, v8.4s
+	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
+	WORD $0x6e28dd48 // fmul v8.4s, v10.4s, v8.4s
+	WORD $0x6e30dd10 // fmul v16.4s, v8.4s, v16.4s
+	WORD $0x4e3fd60a // fadd v10.4s, v16.4s, v31.4s
+	VMOV V10.B16, V31.B16
+	WORD $0x6e2fdd0f // fmul v15.4s, v8.4s, v15.4s
+	WORD $0x4e3ed5ea // fadd v10.4s, v15.4s, v30.4s
+	VMOV V10.B16, V30.B16
+	WORD $0x6e2ddd08 // fmul v8.4s, v8.4s, v13.4s
+	WORD $0x4e3dd50d // fadd v13.4s, v8.4s, v29.4s
+	VMOV V13.B16, V29.B16
+	FMOVQ 384(RSP), F13
+	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
+	FMOVQ 400(RSP), F10
+	WORD $0x4eaad66a // fsub v10.4s, v19.4s, v10.4s
+	FMOVQ 416(RSP), F12
+	WORD $0x4eacd5cc // fsub v12.4s, v14.4s, v12.4s
+	WORD $0x6e2ddda9 // fmul v9.4s, v13.4s, v13.4s
+	WORD $0x4e2acd49 // fmla v9.4s, v10.4s, v10.4s
+	WORD $0x4e2ccd89 // fmla v9.4s, v12.4s, v12.4s
+	FMOVQ 432(RSP), F11
+	WORD $0x4e12016b // tbl v11.16b, { v11.16b }, v18.16b
+	FMOVQ 448(RSP), F6
+	WORD $0x4e1200c6 // tbl v6.16b, { v6.16b }, v18.16b
+	FMOVQ 16(R19), F5
+	WORD $0x6ea9e4a5 // fcmgt v5.4s, v5.4s, v9.4s
+	WORD $0x6e29fcc9 // fdiv v9.4s, v6.4s, v9.4s
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x6e29dd27 // fmul v7.4s, v9.4s, v9.4s
+	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
+	WORD $0x6e26dcc4 // fmul v4.4s, v6.4s, v6.4s
+	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
+	FMOVQ 80(RSP), F3
+	WORD $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
+	WORD $0x6e26dd64 // fmul v4.4s, v11.4s, v6.4s
+	WORD $0x4e23d4e2 // fadd v2.4s, v7.4s, v3.4s
+	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
+	FMOVQ 160(RSP), F6
+	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
+	FMOVQ 144(RSP), F2
+	WORD $0x4e22cc86 // fmla v6.4s, v4.4s, v2.4s
+	WORD $0x4ea3d4e3 // fsub v3.4s, v7.4s, v3.4s
+	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
+	WORD $0x4e251c63 // and v3.16b, v3.16b, v5.16b
+	FMOVQ 624(RSP), F5
+	WORD $0x4e25d465 // fadd v5.4s, v3.4s, v5.4s
+	FMOVQ F5, 624(RSP)
+	WORD $0x6e29dd25 // fmul v5.4s, v9.4s, v9.4s
+	WORD $0x4e25cd2b // fmla v11.4s, v9.4s, v5.4s
+	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
+	WORD $0x6e25dd65 // fmul v5.4s, v11.4s, v5.4s
+	WORD $0x4e2dccb0 // fmla v16.4s, v5.4s, v13.4s
+	WORD $0x4e2dccbc // fmla v28.4s, v5.4s, v13.4s
+	WORD $0x4e2accaf // fmla v15.4s, v5.4s, v10.4s
+	WORD $0x4e2accbb // fmla v27.4s, v5.4s, v10.4s
+	WORD $0x4e2ccca8 // fmla v8.4s, v5.4s, v12.4s
+	WORD $0x4e2cccba // fmla v26.4s, v5.4s, v12.4s
+	FMOVQ 464(RSP), F5
+	WORD $0x4ea5d625 // fsub v5.4s, v17.4s, v5.4s
+	FMOVQ 480(RSP), F12
+	WORD $0x4eacd66c // fsub v12.4s, v19.4s, v12.4s
+	FMOVQ 496(RSP), F10
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	WORD $0x6e25dcad // fmul v13.4s, v5.4s, v5.4s
+	WORD $0x4e2ccd8d // fmla v13.4s, v12.4s, v12.4s
+	WORD $0x4e2acd4d // fmla v13.4s, v10.4s, v10.4s
+	FMOVQ 512(RSP), F11
+	WORD $0x4e12016b // tbl v11.16b, { v11.16b }, v18.16b
+	FMOVQ 528(RSP), F9
+	WORD $0x4e120129 // tbl v9.16b, { v9.16b }, v18.16b
+	FMOVQ 32(R19), F3
+	WORD $0x6eade463 // fcmgt v3.4s, v3.4s, v13.4s
+	WORD $0x6e2dfd2d // fdiv v13.4s, v9.4s, v13.4s
+	WORD $0x4e231dad // and v13.16b, v13.16b, v3.16b
+	WORD $0x6e2ddda6 // fmul v6.4s, v13.4s, v13.4s
+	WORD $0x6e2ddcc6 // fmul v6.4s, v6.4s, v13.4s
+	WORD $0x6e29dd27 // fmul v7.4s, v9.4s, v9.4s
+	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
+	FMOVQ 80(RSP), F2
+	WORD $0x6e22dce2 // fmul v2.4s, v7.4s, v2.4s
+	WORD $0x6e29dd67 // fmul v7.4s, v11.4s, v9.4s
+	WORD $0x4e22d4c4 // fadd v4.4s, v6.4s, v2.4s
+	WORD $0x6e29dc84 // fmul v4.4s, v4.4s, v9.4s
+	FMOVQ 160(RSP), F9
+	WORD $0x6e29dc89 // fmul v9.4s, v4.4s, v9.4s
+	FMOVQ 144(RSP), F4
+	WORD $0x4e24cce9 // fmla v9.4s, v7.4s, v4.4s
+	WORD $0x4ea2d4c2 // fsub v2.4s, v6.4s, v2.4s
+	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	FMOVQ 624(RSP), F3
+	WORD $0x4e23d443 // fadd v3.4s, v2.4s, v3.4s
+	FMOVQ F3, 624(RSP)
+	WORD $0x6e2ddda3 // fmul v3.4s, v13.4s, v13.4s
+	WORD $0x4e23cdab // fmla v11.4s, v13.4s, v3.4s
+	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
+	WORD $0x6e23dd63 // fmul v3.4s, v11.4s, v3.4s
+	WORD $0x4e25cc70 // fmla v16.4s, v3.4s, v5.4s
+	WORD $0x4e25cc79 // fmla v25.4s, v3.4s, v5.4s
+	WORD $0x4e2ccc6f // fmla v15.4s, v3.4s, v12.4s
+	WORD $0x4e2ccc78 // fmla v24.4s, v3.4s, v12.4s
+	WORD $0x4e2acc68 // fmla v8.4s, v3.4s, v10.4s
+	WORD $0x4e2acc77 // fmla v23.4s, v3.4s, v10.4s
+	FMOVQ 544(RSP), F3
+	WORD $0x4ea3d623 // fsub v3.4s, v17.4s, v3.4s
+	FMOVQ 560(RSP), F17
+	WORD $0x4eb1d671 // fsub v17.4s, v19.4s, v17.4s
+	FMOVQ 576(RSP), F19
+	WORD $0x4eb3d5d3 // fsub v19.4s, v14.4s, v19.4s
+	WORD $0x6e23dc6e // fmul v14.4s, v3.4s, v3.4s
+	WORD $0x4e31ce2e // fmla v14.4s, v17.4s, v17.4s
+	WORD $0x4e33ce6e // fmla v14.4s, v19.4s, v19.4s
+	FMOVQ 592(RSP), F10
+	WORD $0x4e12014a // tbl v10.16b, { v10.16b }, v18.16b
+	FMOVQ 608(RSP), F12
+	WORD $0x4e12018c // tbl v12.16b, { v12.16b }, v18.16b
+	FMOVQ 48(R19), F18
+	WORD $0x6eaee652 // fcmgt v18.4s, v18.4s, v14.4s
+	WORD $0x6e2efd8e // fdiv v14.4s, v12.4s, v14.4s
+	WORD $0x4e321dce // and v14.16b, v14.16b, v18.16b
+	WORD $0x6e2eddc5 // fmul v5.4s, v14.4s, v14.4s
+	WORD $0x6e2edca5 // fmul v5.4s, v5.4s, v14.4s
+	WORD $0x6e2cdd8b // fmul v11.4s, v12.4s, v12.4s
+	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
+	FMOVQ 80(RSP), F13
+	WORD $0x6e2ddd6d // fmul v13.4s, v11.4s, v13.4s
+	WORD $0x6e2cdd4b // fmul v11.4s, v10.4s, v12.4s
+	WORD $0x4e2dd4a2 // fadd v2.4s, v5.4s, v13.4s
+	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
+	FMOVQ 160(RSP), F12
+	WORD $0x6e2cdc4c // fmul v12.4s, v2.4s, v12.4s
+	FMOVQ 144(RSP), F2
+	WORD $0x4e22cd6c // fmla v12.4s, v11.4s, v2.4s
+	WORD $0x4eadd4ad // fsub v13.4s, v5.4s, v13.4s
+	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
+	WORD $0x4e321dad // and v13.16b, v13.16b, v18.16b
+	FMOVQ 624(RSP), F18
+	WORD $0x4e32d5b2 // fadd v18.4s, v13.4s, v18.4s
+	FMOVQ F18, 624(RSP)
+	WORD $0x6e2eddd2 // fmul v18.4s, v14.4s, v14.4s
+	WORD $0x4e32cdca // fmla v10.4s, v14.4s, v18.4s
+	WORD $0x6e32de52 // fmul v18.4s, v18.4s, v18.4s
+	WORD $0x6e32dd52 // fmul v18.4s, v10.4s, v18.4s
+	WORD $0x4e23ce50 // fmla v16.4s, v18.4s, v3.4s
+	WORD $0x4e23ce56 // fmla v22.4s, v18.4s, v3.4s
+	WORD $0x4e31ce4f // fmla v15.4s, v18.4s, v17.4s
+	WORD $0x4e31ce55 // fmla v21.4s, v18.4s, v17.4s
+	WORD $0x4e33ce48 // fmla v8.4s, v18.4s, v19.4s
+	WORD $0x4e33ce54 // fmla v20.4s, v18.4s, v19.4s
+	FMOVQ F16, 240(RSP)
+	FMOVQ F15, 256(RSP)
+	FMOVQ F8, 272(RSP)
+	MOVD R22, R21
+	ADD $64, R19
+	ADD $16, R22
+	SUB $1, R17
+	CBNZ R17, partners
+	MOVWU 0(R23), R17
+	ADD R17<<2, R24, R17
+	FMOVQ 0(R17), F8
+	WORD $0x4e9e2bef // trn1 v15.4s, v31.4s, v30.4s
+	WORD $0x4e9e6bfe // trn2 v30.4s, v31.4s, v30.4s
+	WORD $0x4e9d6bbf // trn2 v31.4s, v29.4s, v29.4s
+	WORD $0x4edd39f0 // zip1 v16.2d, v15.2d, v29.2d
+	WORD $0x4edf3bd2 // zip1 v18.2d, v30.2d, v31.2d
+	WORD $0x4edd79ef // zip2 v15.2d, v15.2d, v29.2d
+	WORD $0x4edf7bdf // zip2 v31.2d, v30.2d, v31.2d
+	WORD $0x4e32d612 // fadd v18.4s, v16.4s, v18.4s
+	WORD $0x4e3fd5ff // fadd v31.4s, v15.4s, v31.4s
+	WORD $0x4e3fd65f // fadd v31.4s, v18.4s, v31.4s
+	WORD $0x4ebfd508 // fsub v8.4s, v8.4s, v31.4s
+	FMOVQ F8, 0(R17)
+	MOVWU 12(R23), R17
+	ADD R17<<2, R24, R17
+	FMOVQ 0(R17), F8
+	WORD $0x4e9b2b9f // trn1 v31.4s, v28.4s, v27.4s
+	WORD $0x4e9b6b9b // trn2 v27.4s, v28.4s, v27.4s
+	WORD $0x4e9a6b5c // trn2 v28.4s, v26.4s, v26.4s
+	WORD $0x4eda3bf2 // zip1 v18.2d, v31.2d, v26.2d
+	WORD $0x4edc3b6f // zip1 v15.2d, v27.2d, v28.2d
+	WORD $0x4eda7bff // zip2 v31.2d, v31.2d, v26.2d
+	WORD $0x4edc7b7c // zip2 v28.2d, v27.2d, v28.2d
+	WORD $0x4e2fd64f // fadd v15.4s, v18.4s, v15.4s
+	WORD $0x4e3cd7fc // fadd v28.4s, v31.4s, v28.4s
+	WORD $0x4e3cd5fc // fadd v28.4s, v15.4s, v28.4s
+	WORD $0x4ebcd508 // fsub v8.4s, v8.4s, v28.4s
+	FMOVQ F8, 0(R17)
+	MOVWU 24(R23), R17
+	ADD R17<<2, R24, R17
+	FMOVQ 0(R17), F8
+	WORD $0x4e982b3c // trn1 v28.4s, v25.4s, v24.4s
+	WORD $0x4e986b38 // trn2 v24.4s, v25.4s, v24.4s
+	WORD $0x4e976af9 // trn2 v25.4s, v23.4s, v23.4s
+	WORD $0x4ed73b8f // zip1 v15.2d, v28.2d, v23.2d
+	WORD $0x4ed93b1f // zip1 v31.2d, v24.2d, v25.2d
+	WORD $0x4ed77b9c // zip2 v28.2d, v28.2d, v23.2d
+	WORD $0x4ed97b19 // zip2 v25.2d, v24.2d, v25.2d
+	WORD $0x4e3fd5ff // fadd v31.4s, v15.4s, v31.4s
+	WORD $0x4e39d799 // fadd v25.4s, v28.4s, v25.4s
+	WORD $0x4e39d7f9 // fadd v25.4s, v31.4s, v25.4s
+	WORD $0x4eb9d508 // fsub v8.4s, v8.4s, v25.4s
+	FMOVQ F8, 0(R17)
+	MOVWU 36(R23), R17
+	ADD R17<<2, R24, R17
+	FMOVQ 0(R17), F8
+	WORD $0x4e952ad9 // trn1 v25.4s, v22.4s, v21.4s
+	WORD $0x4e956ad5 // trn2 v21.4s, v22.4s, v21.4s
+	WORD $0x4e946a96 // trn2 v22.4s, v20.4s, v20.4s
+	WORD $0x4ed43b3f // zip1 v31.2d, v25.2d, v20.2d
+	WORD $0x4ed63abc // zip1 v28.2d, v21.2d, v22.2d
+	WORD $0x4ed47b39 // zip2 v25.2d, v25.2d, v20.2d
+	WORD $0x4ed67ab6 // zip2 v22.2d, v21.2d, v22.2d
+	WORD $0x4e3cd7fc // fadd v28.4s, v31.4s, v28.4s
+	WORD $0x4e36d736 // fadd v22.4s, v25.4s, v22.4s
+	WORD $0x4e36d796 // fadd v22.4s, v28.4s, v22.4s
+	WORD $0x4eb6d508 // fsub v8.4s, v8.4s, v22.4s
+	FMOVQ F8, 0(R17)
+	FMOVQ 624(RSP), F8
+	FMOVQ 640(RSP), F22
+	FMOVQ 640(RSP), F28
+	WORD $0x4e962919 // trn1 v25.4s, v8.4s, v22.4s
+	WORD $0x4e966916 // trn2 v22.4s, v8.4s, v22.4s
+	WORD $0x4e9c6b88 // trn2 v8.4s, v28.4s, v28.4s
+	WORD $0x4edc3b3f // zip1 v31.2d, v25.2d, v28.2d
+	WORD $0x4ec83ad5 // zip1 v21.2d, v22.2d, v8.2d
+	WORD $0x4edc7b39 // zip2 v25.2d, v25.2d, v28.2d
+	WORD $0x4ec87ac8 // zip2 v8.2d, v22.2d, v8.2d
+	WORD $0x4e35d7f5 // fadd v21.4s, v31.4s, v21.4s
+	WORD $0x4e28d728 // fadd v8.4s, v25.4s, v8.4s
+	WORD $0x4e28d6a8 // fadd v8.4s, v21.4s, v8.4s
+	WORD $0x0e617908 // fcvtl v8.2d, v8.2s
+	FMOVQ (pairArgs_energies+0)(R26), F21
+	WORD $0x4e75d515 // fadd v21.2d, v8.2d, v21.2d
+	FMOVQ F21, (pairArgs_energies+0)(R26)
+	ADD $48, R23
+	MOVD 288(RSP), R17
+	SUB $4, R17
+	MOVD R17, 288(RSP)
+	CBNZ R17, row
+	FMOVQ 240(RSP), F21
+	FMOVQ 256(RSP), F8
+	FMOVQ 272(RSP), F25
+	WORD $0x4e882abf // trn1 v31.4s, v21.4s, v8.4s
+	WORD $0x4e886aa8 // trn2 v8.4s, v21.4s, v8.4s
+	WORD $0x4e996b35 // trn2 v21.4s, v25.4s, v25.4s
+	WORD $0x4ed93bf6 // zip1 v22.2d, v31.2d, v25.2d
+	WORD $0x4ed5391c // zip1 v28.2d, v8.2d, v21.2d
+	WORD $0x4ed97bff // zip2 v31.2d, v31.2d, v25.2d
+	WORD $0x4ed57915 // zip2 v21.2d, v8.2d, v21.2d
+	MOVWU 0(R21), R17
+	ADD R17<<2, R24, R17
+	FMOVQ 0(R17), F8
+	WORD $0x4e28d6c8 // fadd v8.4s, v22.4s, v8.4s
+	FMOVQ F8, 0(R17)
+	MOVWU 4(R21), R17
+	ADD R17<<2, R24, R17
+	FMOVQ 0(R17), F8
+	WORD $0x4e28d788 // fadd v8.4s, v28.4s, v8.4s
+	FMOVQ F8, 0(R17)
+	MOVWU 8(R21), R17
+	ADD R17<<2, R24, R17
+	FMOVQ 0(R17), F8
+	WORD $0x4e28d7e8 // fadd v8.4s, v31.4s, v8.4s
+	FMOVQ F8, 0(R17)
+	MOVWU 12(R21), R21
+	ADD R21<<2, R24, R21
+	FMOVQ 0(R21), F8
+	WORD $0x4e28d6a8 // fadd v8.4s, v21.4s, v8.4s
+	FMOVQ F8, 0(R21)
+	RET
+
+TEXT ·saltForcesNEON(SB), $688-8
+	MOVD args+0(FP), R26
+	FMOVS (pairArgs_cutoff2+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 16(RSP)
+	FMOVS (pairArgs_field+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 32(RSP)
+	FMOVS (pairArgs_fieldEnergy+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 48(RSP)
+	FMOVS (pairArgs_fieldShift+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 64(RSP)
+	FMOVS (pairArgs_ljShift+0)(R26), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 80(RSP)
+	MOVD $0x3fd55555, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 96(RSP)
+	MOVD $0x3eaaaaab, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 112(RSP)
+	MOVD $0xc0000000, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 128(RSP)
+	MOVD $0x3e2aaaab, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 144(RSP)
+	MOVD $0x3daaaaab, R25
+	VDUP R25, V31.S4
+	FMOVQ F31, 160(RSP)
+	MOVD (pairArgs_x+0)(R26), R25
+	MOVD (pairArgs_f+0)(R26), R24
+	MOVD (pairArgs_rows+0)(R26), R23
+	MOVD (pairArgs_entries+0)(R26), R22
+	FMOVQ 16(RSP), F31
+	FMOVQ F31, 176(RSP)
+	FMOVQ F31, 192(RSP)
+	FMOVQ F31, 208(RSP)
+	FMOVQ F31, 224(RSP)
+	VMOVI $0, V31.B16
+	FMOVQ F31, 240(RSP)
+	VMOVI $0, V31.B16
+	FMOVQ F31, 256(RSP)
+	VMOVI $0, V31.B16
+	FMOVQ F31, 272(RSP)
+	MOVD (pairArgs_entries+0)(R26), R21
+	MOVD (pairArgs_rows+8)(R26), R20
+	MOVD R20, 288(RSP)
+
+row:
+	MOVWU 0(R23), R20
+	ADD R20<<2, R25, R20
+	FMOVS 0(R20), F31
+	VDUP V31.S[0], V31.S4
+	FMOVQ F31, 304(RSP)
+	VMOVI $0, V31.B16
+	FMOVS 4(R20), F30
+	VDUP V30.S[0], V30.S4
+	FMOVQ F30, 320(RSP)
+	VMOVI $0, V30.B16
+	FMOVS 8(R20), F29
+	VDUP V29.S[0], V29.S4
+	FMOVQ F29, 336(RSP)
+	VMOVI $0, V29.B16
+	MOVWU 12(R20), R20
+	AND $15, R20
+	MOVD $0xc0, R19
+	MUL R19, R20
+	MOVD (pairArgs_classes+0)(R26), R19
+	ADD R19, R20
+	FMOVQ 0(R20), F28
+	FMOVQ F28, 352(RSP)
+	FMOVQ 64(R20), F28
+	FMOVQ F28, 368(RSP)
+	FMOVQ 128(R20), F28
 	FMOVQ F28, 384(RSP)
 	MOVWU 12(R23), R20
 	ADD R20<<2, R25, R20
@@ -9870,550 +10377,21 @@ row:
 	FMOVQ F25, 448(RSP)
 	FMOVQ 64(R20), F25
 	FMOVQ F25, 464(RSP)
-	MOVWU 24(R23), R20
-	ADD R20<<2, R25, R20
-	FMOVS 0(R20), F25
-	VDUP V25.S[0], V25.S4
-	FMOVQ F25, 480(RSP)
-	VMOVI $0, V25.B16
-	FMOVS 4(R20), F24
-	VDUP V24.S[0], V24.S4
-	FMOVQ F24, 496(RSP)
-	VMOVI $0, V24.B16
-	FMOVS 8(R20), F23
-	VDUP V23.S[0], V23.S4
-	FMOVQ F23, 512(RSP)
-	VMOVI $0, V23.B16
-	MOVWU 12(R20), R20
-	AND $15, R20
-	MOVD $0xc0, R19
-	MUL R19, R20
-	MOVD (pairArgs_classes+0)(R26), R19
-	ADD R19, R20
-	FMOVQ 0(R20), F22
-	FMOVQ F22, 528(RSP)
-	FMOVQ 64(R20), F22
-	FMOVQ F22, 544(RSP)
-	MOVWU 36(R23), R20
-	ADD R20<<2, R25, R20
-	FMOVS 0(R20), F22
-	VDUP V22.S[0], V22.S4
-	FMOVQ F22, 560(RSP)
-	VMOVI $0, V22.B16
-	FMOVS 4(R20), F21
-	VDUP V21.S[0], V21.S4
-	FMOVQ F21, 576(RSP)
-	VMOVI $0, V21.B16
-	FMOVS 8(R20), F20
-	VDUP V20.S[0], V20.S4
-	FMOVQ F20, 592(RSP)
-	VMOVI $0, V20.B16
-	MOVWU 12(R20), R20
-	AND $15, R20
-	MOVD $0xc0, R19
-	MUL R19, R20
-	MOVD (pairArgs_classes+0)(R26), R19
-	ADD R19, R20
-	FMOVQ 0(R20), F19
-	FMOVQ F19, 608(RSP)
-	FMOVQ 64(R20), F19
-	FMOVQ F19, 624(RSP)
-	MOVWU 16(R23), R20
-	MOVWU 28(R23), R19
-	LSL $2, R19
-	MOVD (pairArgs_limits+0)(R26), R17
-	ADD R17, R19
-	VMOVI $0, V19.B16
-	FMOVQ F19, 640(RSP)
-	VMOVI $0, V19.B16
-	FMOVQ F19, 656(RSP)
-	MOVWU 4(R23), R17
-
-partners:
-	PRFM 1024(R22), PLDL1KEEP
-	MOVD $192(RSP), R16
-	SUBS $1, R20, R20
-	CSEL LT, R16, R19, R19
-	MOVWU 0(R22), R16
-	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F19
-	MOVWU 4(R22), R16
-	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F18
-	MOVWU 8(R22), R16
-	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F17
-	MOVWU 12(R22), R16
-	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F16
-	WORD $0x4e922a6f // trn1 v15.4s, v19.4s, v18.4s
-	WORD $0x4e902a2e // trn1 v14.4s, v17.4s, v16.4s
-	WORD $0x4e926a72 // trn2 v18.4s, v19.4s, v18.4s
-	WORD $0x4e906a30 // trn2 v16.4s, v17.4s, v16.4s
-	WORD $0x4ece39f1 // zip1 v17.2d, v15.2d, v14.2d
-	WORD $0x4ed03a53 // zip1 v19.2d, v18.2d, v16.2d
-	WORD $0x4ece79ee // zip2 v14.2d, v15.2d, v14.2d
-	WORD $0x4ed07a50 // zip2 v16.2d, v18.2d, v16.2d
-	MOVD $0x3020100, R16
-	VDUP R16, V18.S4
-	MOVD $0x3, R16
-	VDUP R16, V15.S4
-	WORD $0x4e2f1e0f // and v15.16b, v16.16b, v15.16b
-	MOVD $0x4040404, R16
-	VDUP R16, V16.S4
-	WORD $0x4eb095f2 // mla v18.4s, v15.4s, v16.4s
-	FMOVQ 320(RSP), F16
-	WORD $0x4eb0d630 // fsub v16.4s, v17.4s, v16.4s
-	FMOVQ 336(RSP), F15
-	WORD $0x4eafd66f // fsub v15.4s, v19.4s, v15.4s
-	FMOVQ 352(RSP), F13
-	WORD $0x4eadd5cd // fsub v13.4s, v14.4s, v13.4s
-	WORD $0x6e30de0c // fmul v12.4s, v16.4s, v16.4s
-	WORD $0x4e2fcdec // fmla v12.4s, v15.4s, v15.4s
-	WORD $0x4e2dcdac // fmla v12.4s, v13.4s, v13.4s
-	FMOVQ 256(RSP), F11
-	FMOVQ 272(RSP), F10
-	FMOVQ 288(RSP), F9
-	WORD $0x4e8a2968 // trn1 v8.4s, v11.4s, v10.4s
-	WORD $0x4e8a696a // trn2 v10.4s, v11.4s, v10.4s
-	WORD $0x4e89692b // trn2 v11.4s, v9.4s, v9.4s
-	WORD $0x4ec93907 // zip1 v7.2d, v8.2d, v9.2d
-	WORD $0x4ecb3946 // zip1 v6.2d, v10.2d, v11.2d
-	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
-	WORD $0x4ecb794b // zip2 v11.2d, v10.2d, v11.2d
-	MOVWU 0(R21), R16
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F10
-	WORD $0x4e2ad4ea // fadd v10.4s, v7.4s, v10.4s
-	FMOVQ F10, 0(R16)
-	MOVWU 4(R21), R16
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F10
-	WORD $0x4e2ad4ca // fadd v10.4s, v6.4s, v10.4s
-	FMOVQ F10, 0(R16)
-	MOVWU 8(R21), R16
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F10
-	WORD $0x4e2ad50a // fadd v10.4s, v8.4s, v10.4s
-	FMOVQ F10, 0(R16)
-	MOVWU 12(R21), R16
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F10
-	WORD $0x4e2ad56a // fadd v10.4s, v11.4s, v10.4s
-	FMOVQ F10, 0(R16)
-	FMOVQ 368(RSP), F10
-	WORD $0x4e12014a // tbl v10.16b, { v10.16b }, v18.16b
-	FMOVQ 384(RSP), F11
-	WORD $0x4e12016b // tbl v11.16b, { v11.16b }, v18.16b
-	FMOVQ 0(R19), F8
-	WORD $0x6eace508 // fcmgt v8.4s, v8.4s, v12.4s
-	FMOVQ 128(RSP), F6
-	WORD $0x6e2cfcc6 // fdiv v6.4s, v6.4s, v12.4s
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x6e26dccc // fmul v12.4s, v6.4s, v6.4s
-	WORD $0x6e26dd8c // fmul v12.4s, v12.4s, v6.4s
-	FMOVQ 80(RSP), F7
-	WORD $0x4e27d587 // fadd v7.4s, v12.4s, v7.4s
-	WORD $0x6e2bdce7 // fmul v7.4s, v7.4s, v11.4s
-	FMOVQ 176(RSP), F9
-	WORD $0x6e29dce9 // fmul v9.4s, v7.4s, v9.4s
-	FMOVQ 160(RSP), F7
-	WORD $0x4e27cd49 // fmla v9.4s, v10.4s, v7.4s
-	FMOVQ 80(RSP), F7
-	WORD $0x4ea7d587 // fsub v7.4s, v12.4s, v7.4s
-	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
-	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
-	FMOVQ 640(RSP), F8
-	WORD $0x4e28d4e8 // fadd v8.4s, v7.4s, v8.4s
-	FMOVQ F8, 640(RSP)
-	WORD $0x6e26dcc8 // fmul v8.4s, v6.4s, v6.4s
-	WORD $0x6e2bdcc6 // fmul v6.4s, v6.4s, v11.4s
-	WORD $0x4e28ccca // fmla v10.4s, v6.4s, v8.4s
-	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
-	WORD $0x6e28dd48 // fmul v8.4s, v10.4s, v8.4s
-	WORD $0x6e30dd0a // fmul v10.4s, v8.4s, v16.4s
-	WORD $0x4e30cd1f // fmla v31.4s, v8.4s, v16.4s
-	WORD $0x6e2fdd10 // fmul v16.4s, v8.4s, v15.4s
-	WORD $0x4e2fcd1e // fmla v30.4s, v8.4s, v15.4s
-	WORD $0x6e2ddd0f // fmul v15.4s, v8.4s, v13.4s
-	WORD $0x4e2dcd1d // fmla v29.4s, v8.4s, v13.4s
-	FMOVQ 400(RSP), F8
-	WORD $0x4ea8d628 // fsub v8.4s, v17.4s, v8.4s
-	FMOVQ 416(RSP), F13
-	WORD $0x4eadd66d // fsub v13.4s, v19.4s, v13.4s
-	FMOVQ 432(RSP), F6
-	WORD $0x4ea6d5c6 // fsub v6.4s, v14.4s, v6.4s
-	WORD $0x6e28dd0b // fmul v11.4s, v8.4s, v8.4s
-	WORD $0x4e2dcdab // fmla v11.4s, v13.4s, v13.4s
-	WORD $0x4e26cccb // fmla v11.4s, v6.4s, v6.4s
-	FMOVQ 448(RSP), F7
-	WORD $0x4e1200e7 // tbl v7.16b, { v7.16b }, v18.16b
-	FMOVQ 464(RSP), F9
-	WORD $0x4e120129 // tbl v9.16b, { v9.16b }, v18.16b
-	FMOVQ 16(R19), F12
-	WORD $0x6eabe58c // fcmgt v12.4s, v12.4s, v11.4s
-	FMOVQ 128(RSP), F5
-	WORD $0x6e2bfca5 // fdiv v5.4s, v5.4s, v11.4s
-	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
-	WORD $0x6e25dcab // fmul v11.4s, v5.4s, v5.4s
-	WORD $0x6e25dd6b // fmul v11.4s, v11.4s, v5.4s
-	FMOVQ 80(RSP), F4
-	WORD $0x4e24d564 // fadd v4.4s, v11.4s, v4.4s
-	WORD $0x6e29dc84 // fmul v4.4s, v4.4s, v9.4s
-	FMOVQ 176(RSP), F3
-	WORD $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
-	FMOVQ 160(RSP), F4
-	WORD $0x4e24cce3 // fmla v3.4s, v7.4s, v4.4s
-	FMOVQ 80(RSP), F4
-	WORD $0x4ea4d564 // fsub v4.4s, v11.4s, v4.4s
-	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
-	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
-	FMOVQ 640(RSP), F12
-	WORD $0x4e2cd48c // fadd v12.4s, v4.4s, v12.4s
-	FMOVQ F12, 640(RSP)
-	WORD $0x6e25dcac // fmul v12.4s, v5.4s, v5.4s
-	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
-	WORD $0x4e2ccca7 // fmla v7.4s, v5.4s, v12.4s
-	WORD $0x6e2cdd8c // fmul v12.4s, v12.4s, v12.4s
-	WORD $0x6e2cdcec // fmul v12.4s, v7.4s, v12.4s
-	WORD $0x4e28cd8a // fmla v10.4s, v12.4s, v8.4s
-	WORD $0x4e28cd9c // fmla v28.4s, v12.4s, v8.4s
-	WORD $0x4e2dcd90 // fmla v16.4s, v12.4s, v13.4s
-	WORD $0x4e2dcd9b // fmla v27.4s, v12.4s, v13.4s
-	WORD $0x4e26cd8f // fmla v15.4s, v12.4s, v6.4s
-	WORD $0x4e26cd9a // fmla v26.4s, v12.4s, v6.4s
-	FMOVQ 480(RSP), F12
-	WORD $0x4eacd62c // fsub v12.4s, v17.4s, v12.4s
-	FMOVQ 496(RSP), F6
-	WORD $0x4ea6d666 // fsub v6.4s, v19.4s, v6.4s
-	FMOVQ 512(RSP), F13
-	WORD $0x4eadd5cd // fsub v13.4s, v14.4s, v13.4s
-	WORD $0x6e2cdd88 // fmul v8.4s, v12.4s, v12.4s
-	WORD $0x4e26ccc8 // fmla v8.4s, v6.4s, v6.4s
-	WORD $0x4e2dcda8 // fmla v8.4s, v13.4s, v13.4s
-	FMOVQ 528(RSP), F7
-	WORD $0x4e1200e7 // tbl v7.16b, { v7.16b }, v18.16b
-	FMOVQ 544(RSP), F5
-	WORD $0x4e1200a5 // tbl v5.16b, { v5.16b }, v18.16b
-	FMOVQ 32(R19), F9
-	WORD $0x6ea8e529 // fcmgt v9.4s, v9.4s, v8.4s
-	FMOVQ 128(RSP), F4
-	WORD $0x6e28fc84 // fdiv v4.4s, v4.4s, v8.4s
-	WORD $0x4e291c84 // and v4.16b, v4.16b, v9.16b
-	WORD $0x6e24dc88 // fmul v8.4s, v4.4s, v4.4s
-	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
-	FMOVQ 80(RSP), F3
-	WORD $0x4e23d503 // fadd v3.4s, v8.4s, v3.4s
-	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
-	FMOVQ 176(RSP), F11
-	WORD $0x6e2bdc6b // fmul v11.4s, v3.4s, v11.4s
-	FMOVQ 160(RSP), F3
-	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
-	FMOVQ 80(RSP), F3
-	WORD $0x4ea3d503 // fsub v3.4s, v8.4s, v3.4s
-	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
-	WORD $0x4e291c63 // and v3.16b, v3.16b, v9.16b
-	FMOVQ 640(RSP), F9
-	WORD $0x4e29d469 // fadd v9.4s, v3.4s, v9.4s
-	FMOVQ F9, 640(RSP)
-	WORD $0x6e24dc89 // fmul v9.4s, v4.4s, v4.4s
-	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
-	WORD $0x4e29cc87 // fmla v7.4s, v4.4s, v9.4s
-	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
-	WORD $0x6e29dce9 // fmul v9.4s, v7.4s, v9.4s
-	WORD $0x4e2ccd2a // fmla v10.4s, v9.4s, v12.4s
-	WORD $0x4e2ccd39 // fmla v25.4s, v9.4s, v12.4s
-	WORD $0x4e26cd30 // fmla v16.4s, v9.4s, v6.4s
-	WORD $0x4e26cd38 // fmla v24.4s, v9.4s, v6.4s
-	WORD $0x4e2dcd2f // fmla v15.4s, v9.4s, v13.4s
-	WORD $0x4e2dcd37 // fmla v23.4s, v9.4s, v13.4s
-	FMOVQ 560(RSP), F9
-	WORD $0x4ea9d629 // fsub v9.4s, v17.4s, v9.4s
-	FMOVQ 576(RSP), F17
-	WORD $0x4eb1d671 // fsub v17.4s, v19.4s, v17.4s
-	FMOVQ 592(RSP), F19
-	WORD $0x4eb3d5d3 // fsub v19.4s, v14.4s, v19.4s
-	WORD $0x6e29dd2e // fmul v14.4s, v9.4s, v9.4s
-	WORD $0x4e31ce2e // fmla v14.4s, v17.4s, v17.4s
-	WORD $0x4e33ce6e // fmla v14.4s, v19.4s, v19.4s
-	FMOVQ 608(RSP), F13
-	WORD $0x4e1201ad // tbl v13.16b, { v13.16b }, v18.16b
-	FMOVQ 624(RSP), F6
-	WORD $0x4e1200c6 // tbl v6.16b, { v6.16b }, v18.16b
-	FMOVQ 48(R19), F18
-	WORD $0x6eaee652 // fcmgt v18.4s, v18.4s, v14.4s
-	FMOVQ 128(RSP), F12
-	WORD $0x6e2efd8c // fdiv v12.4s, v12.4s, v14.4s
-	WORD $0x4e321d8c // and v12.16b, v12.16b, v18.16b
-	WORD $0x6e2cdd8e // fmul v14.4s, v12.4s, v12.4s
-	WORD $0x6e2cddce // fmul v14.4s, v14.4s, v12.4s
-	FMOVQ 80(RSP), F7
-	WORD $0x4e27d5c7 // fadd v7.4s, v14.4s, v7.4s
-	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
-	FMOVQ 176(RSP), F4
-	WORD $0x6e24dce4 // fmul v4.4s, v7.4s, v4.4s
-	FMOVQ 160(RSP), F7
-	WORD $0x4e27cda4 // fmla v4.4s, v13.4s, v7.4s
-	FMOVQ 80(RSP), F7
-	WORD $0x4ea7d5c7 // fsub v7.4s, v14.4s, v7.4s
-	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
-	WORD $0x4e321ce7 // and v7.16b, v7.16b, v18.16b
-	FMOVQ 640(RSP), F18
-	WORD $0x4e32d4f2 // fadd v18.4s, v7.4s, v18.4s
-	FMOVQ F18, 640(RSP)
-	WORD $0x6e2cdd92 // fmul v18.4s, v12.4s, v12.4s
-	WORD $0x6e26dd8c // fmul v12.4s, v12.4s, v6.4s
-	WORD $0x4e32cd8d // fmla v13.4s, v12.4s, v18.4s
-	WORD $0x6e32de52 // fmul v18.4s, v18.4s, v18.4s
-	WORD $0x6e32ddb2 // fmul v18.4s, v13.4s, v18.4s
-	WORD $0x4e29ce4a // fmla v10.4s, v18.4s, v9.4s
-	WORD $0x4e29ce56 // fmla v22.4s, v18.4s, v9.4s
-	WORD $0x4e31ce50 // fmla v16.4s, v18.4s, v17.4s
-	WORD $0x4e31ce55 // fmla v21.4s, v18.4s, v17.4s
-	WORD $0x4e33ce4f // fmla v15.4s, v18.4s, v19.4s
-	WORD $0x4e33ce54 // fmla v20.4s, v18.4s, v19.4s
-	FMOVQ F10, 256(RSP)
-	FMOVQ F16, 272(RSP)
-	FMOVQ F15, 288(RSP)
-	MOVD R22, R21
-	ADD $64, R19
-	ADD $16, R22
-	SUB $1, R17
-	CBNZ R17, partners
-	MOVWU 0(R23), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
-	WORD $0x4e9e2bf0 // trn1 v16.4s, v31.4s, v30.4s
-	WORD $0x4e9e6bfe // trn2 v30.4s, v31.4s, v30.4s
-	WORD $0x4e9d6bbf // trn2 v31.4s, v29.4s, v29.4s
-	WORD $0x4edd3a0a // zip1 v10.2d, v16.2d, v29.2d
-	WORD $0x4edf3bd2 // zip1 v18.2d, v30.2d, v31.2d
-	WORD $0x4edd7a10 // zip2 v16.2d, v16.2d, v29.2d
-	WORD $0x4edf7bdf // zip2 v31.2d, v30.2d, v31.2d
-	WORD $0x4e32d552 // fadd v18.4s, v10.4s, v18.4s
-	WORD $0x4e3fd61f // fadd v31.4s, v16.4s, v31.4s
-	WORD $0x4e3fd65f // fadd v31.4s, v18.4s, v31.4s
-	WORD $0x4ebfd5ef // fsub v15.4s, v15.4s, v31.4s
-	FMOVQ F15, 0(R17)
-	MOVWU 12(R23), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
-	WORD $0x4e9b2b9f // trn1 v31.4s, v28.4s, v27.4s
-	WORD $0x4e9b6b9b // trn2 v27.4s, v28.4s, v27.4s
-	WORD $0x4e9a6b5c // trn2 v28.4s, v26.4s, v26.4s
-	WORD $0x4eda3bf2 // zip1 v18.2d, v31.2d, v26.2d
-	WORD $0x4edc3b70 // zip1 v16.2d, v27.2d, v28.2d
-	WORD $0x4eda7bff // zip2 v31.2d, v31.2d, v26.2d
-	WORD $0x4edc7b7c // zip2 v28.2d, v27.2d, v28.2d
-	WORD $0x4e30d650 // fadd v16.4s, v18.4s, v16.4s
-	WORD $0x4e3cd7fc // fadd v28.4s, v31.4s, v28.4s
-	WORD $0x4e3cd61c // fadd v28.4s, v16.4s, v28.4s
-	WORD $0x4ebcd5ef // fsub v15.4s, v15.4s, v28.4s
-	FMOVQ F15, 0(R17)
-	MOVWU 24(R23), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
-	WORD $0x4e982b3c // trn1 v28.4s, v25.4s, v24.4s
-	WORD $0x4e986b38 // trn2 v24.4s, v25.4s, v24.4s
-	WORD $0x4e976af9 // trn2 v25.4s, v23.4s, v23.4s
-	WORD $0x4ed73b90 // zip1 v16.2d, v28.2d, v23.2d
-	WORD $0x4ed93b1f // zip1 v31.2d, v24.2d, v25.2d
-	WORD $0x4ed77b9c // zip2 v28.2d, v28.2d, v23.2d
-	WORD $0x4ed97b19 // zip2 v25.2d, v24.2d, v25.2d
-	WORD $0x4e3fd61f // fadd v31.4s, v16.4s, v31.4s
-	WORD $0x4e39d799 // fadd v25.4s, v28.4s, v25.4s
-	WORD $0x4e39d7f9 // fadd v25.4s, v31.4s, v25.4s
-	WORD $0x4eb9d5ef // fsub v15.4s, v15.4s, v25.4s
-	FMOVQ F15, 0(R17)
-	MOVWU 36(R23), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
-	WORD $0x4e952ad9 // trn1 v25.4s, v22.4s, v21.4s
-	WORD $0x4e956ad5 // trn2 v21.4s, v22.4s, v21.4s
-	WORD $0x4e946a96 // trn2 v22.4s, v20.4s, v20.4s
-	WORD $0x4ed43b3f // zip1 v31.2d, v25.2d, v20.2d
-	WORD $0x4ed63abc // zip1 v28.2d, v21.2d, v22.2d
-	WORD $0x4ed47b39 // zip2 v25.2d, v25.2d, v20.2d
-	WORD $0x4ed67ab6 // zip2 v22.2d, v21.2d, v22.2d
-	WORD $0x4e3cd7fc // fadd v28.4s, v31.4s, v28.4s
-	WORD $0x4e36d736 // fadd v22.4s, v25.4s, v22.4s
-	WORD $0x4e36d796 // fadd v22.4s, v28.4s, v22.4s
-	WORD $0x4eb6d5ef // fsub v15.4s, v15.4s, v22.4s
-	FMOVQ F15, 0(R17)
-	FMOVQ 640(RSP), F15
-	FMOVQ 656(RSP), F22
-	FMOVQ 656(RSP), F28
-	WORD $0x4e9629f9 // trn1 v25.4s, v15.4s, v22.4s
-	WORD $0x4e9669f6 // trn2 v22.4s, v15.4s, v22.4s
-	WORD $0x4e9c6b8f // trn2 v15.4s, v28.4s, v28.4s
-	WORD $0x4edc3b3f // zip1 v31.2d, v25.2d, v28.2d
-	WORD $0x4ecf3ad5 // zip1 v21.2d, v22.2d, v15.2d
-	WORD $0x4edc7b39 // zip2 v25.2d, v25.2d, v28.2d
-	WORD $0x4ecf7acf // zip2 v15.2d, v22.2d, v15.2d
-	WORD $0x4e35d7f5 // fadd v21.4s, v31.4s, v21.4s
-	WORD $0x4e2fd72f // fadd v15.4s, v25.4s, v15.4s
-	WORD $0x4e2fd6af // fadd v15.4s, v21.4s, v15.4s
-	WORD $0x0e6179ef // fcvtl v15.2d, v15.2s
-	FMOVQ (pairArgs_energies+0)(R26), F21
-	WORD $0x4e75d5f5 // fadd v21.2d, v15.2d, v21.2d
-	FMOVQ F21, (pairArgs_energies+0)(R26)
-	ADD $48, R23
-	MOVD 304(RSP), R17
-	SUB $4, R17
-	MOVD R17, 304(RSP)
-	CBNZ R17, row
-	FMOVQ 256(RSP), F21
-	FMOVQ 272(RSP), F15
-	FMOVQ 288(RSP), F25
-	WORD $0x4e8f2abf // trn1 v31.4s, v21.4s, v15.4s
-	WORD $0x4e8f6aaf // trn2 v15.4s, v21.4s, v15.4s
-	WORD $0x4e996b35 // trn2 v21.4s, v25.4s, v25.4s
-	WORD $0x4ed93bf6 // zip1 v22.2d, v31.2d, v25.2d
-	WORD $0x4ed539fc // zip1 v28.2d, v15.2d, v21.2d
-	WORD $0x4ed97bff // zip2 v31.2d, v31.2d, v25.2d
-	WORD $0x4ed579f5 // zip2 v21.2d, v15.2d, v21.2d
-	MOVWU 0(R21), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
-	WORD $0x4e2fd6cf // fadd v15.4s, v22.4s, v15.4s
-	FMOVQ F15, 0(R17)
-	MOVWU 4(R21), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
-	WORD $0x4e2fd78f // fadd v15.4s, v28.4s, v15.4s
-	FMOVQ F15, 0(R17)
-	MOVWU 8(R21), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
-	WORD $0x4e2fd7ef // fadd v15.4s, v31.4s, v15.4s
-	FMOVQ F15, 0(R17)
-	MOVWU 12(R21), R21
-	ADD R21<<2, R24, R21
-	FMOVQ 0(R21), F15
-	WORD $0x4e2fd6af // fadd v15.4s, v21.4s, v15.4s
-	FMOVQ F15, 0(R21)
-	RET
-
-TEXT ·saltForcesNEON(SB), $704-8
-	MOVD args+0(FP), R26
-	FMOVS (pairArgs_cutoff2+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 16(RSP)
-	FMOVS (pairArgs_field+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 32(RSP)
-	FMOVS (pairArgs_fieldEnergy+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 48(RSP)
-	FMOVS (pairArgs_fieldShift+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 64(RSP)
-	FMOVS (pairArgs_ljShift+0)(R26), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 80(RSP)
-	MOVD $0x3fd55555, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 96(RSP)
-	MOVD $0x3eaaaaab, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 112(RSP)
-	MOVD $0x3f800000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 128(RSP)
-	MOVD $0xc0000000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 144(RSP)
-	MOVD $0x3e2aaaab, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 160(RSP)
-	MOVD $0x3daaaaab, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 176(RSP)
-	MOVD (pairArgs_x+0)(R26), R25
-	MOVD (pairArgs_f+0)(R26), R24
-	MOVD (pairArgs_rows+0)(R26), R23
-	MOVD (pairArgs_entries+0)(R26), R22
-	FMOVQ 16(RSP), F31
-	FMOVQ F31, 192(RSP)
-	FMOVQ F31, 208(RSP)
-	FMOVQ F31, 224(RSP)
-	FMOVQ F31, 240(RSP)
-	VMOVI $0, V31.B16
-	FMOVQ F31, 256(RSP)
-	VMOVI $0, V31.B16
-	FMOVQ F31, 272(RSP)
-	VMOVI $0, V31.B16
-	FMOVQ F31, 288(RSP)
-	MOVD (pairArgs_entries+0)(R26), R21
-	MOVD (pairArgs_rows+8)(R26), R20
-	MOVD R20, 304(RSP)
-
-row:
-	MOVWU 0(R23), R20
-	ADD R20<<2, R25, R20
-	FMOVS 0(R20), F31
-	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 320(RSP)
-	VMOVI $0, V31.B16
-	FMOVS 4(R20), F30
-	VDUP V30.S[0], V30.S4
-	FMOVQ F30, 336(RSP)
-	VMOVI $0, V30.B16
-	FMOVS 8(R20), F29
-	VDUP V29.S[0], V29.S4
-	FMOVQ F29, 352(RSP)
-	VMOVI $0, V29.B16
-	MOVWU 12(R20), R20
-	AND $15, R20
-	MOVD $0xc0, R19
-	MUL R19, R20
-	MOVD (pairArgs_classes+0)(R26), R19
-	ADD R19, R20
-	FMOVQ 0(R20), F28
-	FMOVQ F28, 368(RSP)
-	FMOVQ 64(R20), F28
-	FMOVQ F28, 384(RSP)
-	FMOVQ 128(R20), F28
-	FMOVQ F28, 400(RSP)
-	MOVWU 12(R23), R20
-	ADD R20<<2, R25, R20
-	FMOVS 0(R20), F28
-	VDUP V28.S[0], V28.S4
-	FMOVQ F28, 416(RSP)
-	VMOVI $0, V28.B16
-	FMOVS 4(R20), F27
-	VDUP V27.S[0], V27.S4
-	FMOVQ F27, 432(RSP)
-	VMOVI $0, V27.B16
-	FMOVS 8(R20), F26
-	VDUP V26.S[0], V26.S4
-	FMOVQ F26, 448(RSP)
-	VMOVI $0, V26.B16
-	MOVWU 12(R20), R20
-	AND $15, R20
-	MOVD $0xc0, R19
-	MUL R19, R20
-	MOVD (pairArgs_classes+0)(R26), R19
-	ADD R19, R20
-	FMOVQ 0(R20), F25
-	FMOVQ F25, 464(RSP)
-	FMOVQ 64(R20), F25
-	FMOVQ F25, 480(RSP)
 	FMOVQ 128(R20), F25
-	FMOVQ F25, 496(RSP)
+	FMOVQ F25, 480(RSP)
 	MOVWU 24(R23), R20
 	ADD R20<<2, R25, R20
 	FMOVS 0(R20), F25
 	VDUP V25.S[0], V25.S4
-	FMOVQ F25, 512(RSP)
+	FMOVQ F25, 496(RSP)
 	VMOVI $0, V25.B16
 	FMOVS 4(R20), F24
 	VDUP V24.S[0], V24.S4
-	FMOVQ F24, 528(RSP)
+	FMOVQ F24, 512(RSP)
 	VMOVI $0, V24.B16
 	FMOVS 8(R20), F23
 	VDUP V23.S[0], V23.S4
-	FMOVQ F23, 544(RSP)
+	FMOVQ F23, 528(RSP)
 	VMOVI $0, V23.B16
 	MOVWU 12(R20), R20
 	AND $15, R20
@@ -10422,24 +10400,24 @@ row:
 	MOVD (pairArgs_classes+0)(R26), R19
 	ADD R19, R20
 	FMOVQ 0(R20), F22
-	FMOVQ F22, 560(RSP)
+	FMOVQ F22, 544(RSP)
 	FMOVQ 64(R20), F22
-	FMOVQ F22, 576(RSP)
+	FMOVQ F22, 560(RSP)
 	FMOVQ 128(R20), F22
-	FMOVQ F22, 592(RSP)
+	FMOVQ F22, 576(RSP)
 	MOVWU 36(R23), R20
 	ADD R20<<2, R25, R20
 	FMOVS 0(R20), F22
 	VDUP V22.S[0], V22.S4
-	FMOVQ F22, 608(RSP)
+	FMOVQ F22, 592(RSP)
 	VMOVI $0, V22.B16
 	FMOVS 4(R20), F21
 	VDUP V21.S[0], V21.S4
-	FMOVQ F21, 624(RSP)
+	FMOVQ F21, 608(RSP)
 	VMOVI $0, V21.B16
 	FMOVS 8(R20), F20
 	VDUP V20.S[0], V20.S4
-	FMOVQ F20, 640(RSP)
+	FMOVQ F20, 624(RSP)
 	VMOVI $0, V20.B16
 	MOVWU 12(R20), R20
 	AND $15, R20
@@ -10448,11 +10426,11 @@ row:
 	MOVD (pairArgs_classes+0)(R26), R19
 	ADD R19, R20
 	FMOVQ 0(R20), F19
-	FMOVQ F19, 656(RSP)
+	FMOVQ F19, 640(RSP)
 	FMOVQ 64(R20), F19
-	FMOVQ F19, 672(RSP)
+	FMOVQ F19, 656(RSP)
 	FMOVQ 128(R20), F19
-	FMOVQ F19, 688(RSP)
+	FMOVQ F19, 672(RSP)
 	MOVWU 16(R23), R20
 	MOVWU 28(R23), R19
 	LSL $2, R19
@@ -10462,7 +10440,7 @@ row:
 
 partners:
 	PRFM 1024(R22), PLDL1KEEP
-	MOVD $192(RSP), R16
+	MOVD $176(RSP), R16
 	SUBS $1, R20, R20
 	CSEL LT, R16, R19, R19
 	MOVWU 0(R22), R16
@@ -10493,18 +10471,18 @@ partners:
 	MOVD $0x4040404, R16
 	VDUP R16, V16.S4
 	WORD $0x4eb095f2 // mla v18.4s, v15.4s, v16.4s
-	FMOVQ 320(RSP), F16
+	FMOVQ 304(RSP), F16
 	WORD $0x4eb0d630 // fsub v16.4s, v17.4s, v16.4s
-	FMOVQ 336(RSP), F15
+	FMOVQ 320(RSP), F15
 	WORD $0x4eafd66f // fsub v15.4s, v19.4s, v15.4s
-	FMOVQ 352(RSP), F13
+	FMOVQ 336(RSP), F13
 	WORD $0x4eadd5cd // fsub v13.4s, v14.4s, v13.4s
 	WORD $0x6e30de0c // fmul v12.4s, v16.4s, v16.4s
 	WORD $0x4e2fcdec // fmla v12.4s, v15.4s, v15.4s
 	WORD $0x4e2dcdac // fmla v12.4s, v13.4s, v13.4s
-	FMOVQ 256(RSP), F11
-	FMOVQ 272(RSP), F10
-	FMOVQ 288(RSP), F9
+	FMOVQ 240(RSP), F11
+	FMOVQ 256(RSP), F10
+	FMOVQ 272(RSP), F9
 	WORD $0x4e8a2968 // trn1 v8.4s, v11.4s, v10.4s
 	WORD $0x4e8a696a // trn2 v10.4s, v11.4s, v10.4s
 	WORD $0x4e89692b // trn2 v11.4s, v9.4s, v9.4s
@@ -10532,11 +10510,11 @@ partners:
 	FMOVQ 0(R16), F10
 	WORD $0x4e2ad56a // fadd v10.4s, v11.4s, v10.4s
 	FMOVQ F10, 0(R16)
-	FMOVQ 368(RSP), F10
+	FMOVQ 352(RSP), F10
 	WORD $0x4e12014a // tbl v10.16b, { v10.16b }, v18.16b
-	FMOVQ 384(RSP), F11
+	FMOVQ 368(RSP), F11
 	WORD $0x4e12016b // tbl v11.16b, { v11.16b }, v18.16b
-	FMOVQ 400(RSP), F8
+	FMOVQ 384(RSP), F8
 	WORD $0x4e120108 // tbl v8.16b, { v8.16b }, v18.16b
 	FMOVQ 0(R19), F6
 	WORD $0x6eace4c6 // fcmgt v6.4s, v6.4s, v12.4s
@@ -10561,26 +10539,29 @@ partners:
 	WORD $0x4e26cd0a // fmla v10.4s, v8.4s, v6.4s
 	WORD $0x6e26dcc6 // fmul v6.4s, v6.4s, v6.4s
 	WORD $0x4e26cd4c // fmla v12.4s, v10.4s, v6.4s
-	WORD $0x6e30dd86 // fmul v6.4s, v12.4s, v16.4s
-	WORD $0x4e30cd9f // fmla v31.4s, v12.4s, v16.4s
-	WORD $0x6e2fdd90 // fmul v16.4s, v12.4s, v15.4s
-	WORD $0x4e2fcd9e // fmla v30.4s, v12.4s, v15.4s
-	WORD $0x6e2ddd8f // fmul v15.4s, v12.4s, v13.4s
-	WORD $0x4e2dcd9d // fmla v29.4s, v12.4s, v13.4s
-	FMOVQ 416(RSP), F12
-	WORD $0x4eacd62c // fsub v12.4s, v17.4s, v12.4s
-	FMOVQ 432(RSP), F13
-	WORD $0x4eadd66d // fsub v13.4s, v19.4s, v13.4s
-	FMOVQ 448(RSP), F10
+	WORD $0x6e30dd90 // fmul v16.4s, v12.4s, v16.4s
+	WORD $0x4e3fd606 // fadd v6.4s, v16.4s, v31.4s
+	VMOV V6.B16, V31.B16
+	WORD $0x6e2fdd8f // fmul v15.4s, v12.4s, v15.4s
+	WORD $0x4e3ed5e6 // fadd v6.4s, v15.4s, v30.4s
+	VMOV V6.B16, V30.B16
+	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
+	WORD $0x4e3dd58d // fadd v13.4s, v12.4s, v29.4s
+	VMOV V13.B16, V29.B16
+	FMOVQ 400(RSP), F13
+	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
+	FMOVQ 416(RSP), F6
+	WORD $0x4ea6d666 // fsub v6.4s, v19.4s, v6.4s
+	FMOVQ 432(RSP), F10
 	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
-	WORD $0x6e2cdd88 // fmul v8.4s, v12.4s, v12.4s
-	WORD $0x4e2dcda8 // fmla v8.4s, v13.4s, v13.4s
+	WORD $0x6e2ddda8 // fmul v8.4s, v13.4s, v13.4s
+	WORD $0x4e26ccc8 // fmla v8.4s, v6.4s, v6.4s
 	WORD $0x4e2acd48 // fmla v8.4s, v10.4s, v10.4s
-	FMOVQ 464(RSP), F11
+	FMOVQ 448(RSP), F11
 	WORD $0x4e12016b // tbl v11.16b, { v11.16b }, v18.16b
-	FMOVQ 480(RSP), F7
+	FMOVQ 464(RSP), F7
 	WORD $0x4e1200e7 // tbl v7.16b, { v7.16b }, v18.16b
-	FMOVQ 496(RSP), F5
+	FMOVQ 480(RSP), F5
 	WORD $0x4e1200a5 // tbl v5.16b, { v5.16b }, v18.16b
 	FMOVQ 16(R19), F9
 	WORD $0x6ea8e529 // fcmgt v9.4s, v9.4s, v8.4s
@@ -10605,41 +10586,41 @@ partners:
 	WORD $0x4e29ccab // fmla v11.4s, v5.4s, v9.4s
 	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
 	WORD $0x4e29cd68 // fmla v8.4s, v11.4s, v9.4s
-	WORD $0x4e2ccd06 // fmla v6.4s, v8.4s, v12.4s
-	WORD $0x4e2ccd1c // fmla v28.4s, v8.4s, v12.4s
 	WORD $0x4e2dcd10 // fmla v16.4s, v8.4s, v13.4s
-	WORD $0x4e2dcd1b // fmla v27.4s, v8.4s, v13.4s
-	WORD $0x4e2acd0f // fmla v15.4s, v8.4s, v10.4s
+	WORD $0x4e2dcd1c // fmla v28.4s, v8.4s, v13.4s
+	WORD $0x4e26cd0f // fmla v15.4s, v8.4s, v6.4s
+	WORD $0x4e26cd1b // fmla v27.4s, v8.4s, v6.4s
+	WORD $0x4e2acd0c // fmla v12.4s, v8.4s, v10.4s
 	WORD $0x4e2acd1a // fmla v26.4s, v8.4s, v10.4s
-	FMOVQ 512(RSP), F8
+	FMOVQ 496(RSP), F8
 	WORD $0x4ea8d628 // fsub v8.4s, v17.4s, v8.4s
-	FMOVQ 528(RSP), F10
+	FMOVQ 512(RSP), F10
 	WORD $0x4eaad66a // fsub v10.4s, v19.4s, v10.4s
-	FMOVQ 544(RSP), F13
-	WORD $0x4eadd5cd // fsub v13.4s, v14.4s, v13.4s
-	WORD $0x6e28dd0c // fmul v12.4s, v8.4s, v8.4s
-	WORD $0x4e2acd4c // fmla v12.4s, v10.4s, v10.4s
-	WORD $0x4e2dcdac // fmla v12.4s, v13.4s, v13.4s
-	FMOVQ 560(RSP), F9
+	FMOVQ 528(RSP), F6
+	WORD $0x4ea6d5c6 // fsub v6.4s, v14.4s, v6.4s
+	WORD $0x6e28dd0d // fmul v13.4s, v8.4s, v8.4s
+	WORD $0x4e2acd4d // fmla v13.4s, v10.4s, v10.4s
+	WORD $0x4e26cccd // fmla v13.4s, v6.4s, v6.4s
+	FMOVQ 544(RSP), F9
 	WORD $0x4e120129 // tbl v9.16b, { v9.16b }, v18.16b
-	FMOVQ 576(RSP), F11
+	FMOVQ 560(RSP), F11
 	WORD $0x4e12016b // tbl v11.16b, { v11.16b }, v18.16b
-	FMOVQ 592(RSP), F5
+	FMOVQ 576(RSP), F5
 	WORD $0x4e1200a5 // tbl v5.16b, { v5.16b }, v18.16b
 	FMOVQ 32(R19), F7
-	WORD $0x6eace4e7 // fcmgt v7.4s, v7.4s, v12.4s
-	WORD $0x6ea1d984 // frsqrte v4.4s, v12.4s
+	WORD $0x6eade4e7 // fcmgt v7.4s, v7.4s, v13.4s
+	WORD $0x6ea1d9a4 // frsqrte v4.4s, v13.4s
 	WORD $0x6e24dc82 // fmul v2.4s, v4.4s, v4.4s
-	WORD $0x4eacfc42 // frsqrts v2.4s, v2.4s, v12.4s
+	WORD $0x4eadfc42 // frsqrts v2.4s, v2.4s, v13.4s
 	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
 	WORD $0x6e22dc44 // fmul v4.4s, v2.4s, v2.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	FMOVQ 96(RSP), F3
-	WORD $0x4ea4cd83 // fmls v3.4s, v12.4s, v4.4s
-	FMOVQ 32(RSP), F12
-	WORD $0x4e23cc4c // fmla v12.4s, v2.4s, v3.4s
-	WORD $0x6e25dd8c // fmul v12.4s, v12.4s, v5.4s
-	WORD $0x4e271d8c // and v12.16b, v12.16b, v7.16b
+	WORD $0x4ea4cda3 // fmls v3.4s, v13.4s, v4.4s
+	FMOVQ 32(RSP), F13
+	WORD $0x4e23cc4d // fmla v13.4s, v2.4s, v3.4s
+	WORD $0x6e25ddad // fmul v13.4s, v13.4s, v5.4s
+	WORD $0x4e271dad // and v13.16b, v13.16b, v7.16b
 	FMOVQ 112(RSP), F5
 	WORD $0x4e25d465 // fadd v5.4s, v3.4s, v5.4s
 	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
@@ -10648,27 +10629,27 @@ partners:
 	WORD $0x6e2bdca5 // fmul v5.4s, v5.4s, v11.4s
 	WORD $0x4e27cca9 // fmla v9.4s, v5.4s, v7.4s
 	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
-	WORD $0x4e27cd2c // fmla v12.4s, v9.4s, v7.4s
-	WORD $0x4e28cd86 // fmla v6.4s, v12.4s, v8.4s
-	WORD $0x4e28cd99 // fmla v25.4s, v12.4s, v8.4s
-	WORD $0x4e2acd90 // fmla v16.4s, v12.4s, v10.4s
-	WORD $0x4e2acd98 // fmla v24.4s, v12.4s, v10.4s
-	WORD $0x4e2dcd8f // fmla v15.4s, v12.4s, v13.4s
-	WORD $0x4e2dcd97 // fmla v23.4s, v12.4s, v13.4s
-	FMOVQ 608(RSP), F12
-	WORD $0x4eacd62c // fsub v12.4s, v17.4s, v12.4s
-	FMOVQ 624(RSP), F17
+	WORD $0x4e27cd2d // fmla v13.4s, v9.4s, v7.4s
+	WORD $0x4e28cdb0 // fmla v16.4s, v13.4s, v8.4s
+	WORD $0x4e28cdb9 // fmla v25.4s, v13.4s, v8.4s
+	WORD $0x4e2acdaf // fmla v15.4s, v13.4s, v10.4s
+	WORD $0x4e2acdb8 // fmla v24.4s, v13.4s, v10.4s
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e26cdb7 // fmla v23.4s, v13.4s, v6.4s
+	FMOVQ 592(RSP), F13
+	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
+	FMOVQ 608(RSP), F17
 	WORD $0x4eb1d671 // fsub v17.4s, v19.4s, v17.4s
-	FMOVQ 640(RSP), F19
+	FMOVQ 624(RSP), F19
 	WORD $0x4eb3d5d3 // fsub v19.4s, v14.4s, v19.4s
-	WORD $0x6e2cdd8e // fmul v14.4s, v12.4s, v12.4s
+	WORD $0x6e2dddae // fmul v14.4s, v13.4s, v13.4s
 	WORD $0x4e31ce2e // fmla v14.4s, v17.4s, v17.4s
 	WORD $0x4e33ce6e // fmla v14.4s, v19.4s, v19.4s
-	FMOVQ 656(RSP), F13
-	WORD $0x4e1201ad // tbl v13.16b, { v13.16b }, v18.16b
-	FMOVQ 672(RSP), F10
+	FMOVQ 640(RSP), F6
+	WORD $0x4e1200c6 // tbl v6.16b, { v6.16b }, v18.16b
+	FMOVQ 656(RSP), F10
 	WORD $0x4e12014a // tbl v10.16b, { v10.16b }, v18.16b
-	FMOVQ 688(RSP), F8
+	FMOVQ 672(RSP), F8
 	WORD $0x4e120108 // tbl v8.16b, { v8.16b }, v18.16b
 	FMOVQ 48(R19), F18
 	WORD $0x6eaee652 // fcmgt v18.4s, v18.4s, v14.4s
@@ -10690,18 +10671,18 @@ partners:
 	WORD $0x4e321d08 // and v8.16b, v8.16b, v18.16b
 	WORD $0x6e28dd12 // fmul v18.4s, v8.4s, v8.4s
 	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
-	WORD $0x4e32cd0d // fmla v13.4s, v8.4s, v18.4s
+	WORD $0x4e32cd06 // fmla v6.4s, v8.4s, v18.4s
 	WORD $0x6e32de52 // fmul v18.4s, v18.4s, v18.4s
-	WORD $0x4e32cdae // fmla v14.4s, v13.4s, v18.4s
-	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
-	WORD $0x4e2ccdd6 // fmla v22.4s, v14.4s, v12.4s
-	WORD $0x4e31cdd0 // fmla v16.4s, v14.4s, v17.4s
+	WORD $0x4e32ccce // fmla v14.4s, v6.4s, v18.4s
+	WORD $0x4e2dcdd0 // fmla v16.4s, v14.4s, v13.4s
+	WORD $0x4e2dcdd6 // fmla v22.4s, v14.4s, v13.4s
+	WORD $0x4e31cdcf // fmla v15.4s, v14.4s, v17.4s
 	WORD $0x4e31cdd5 // fmla v21.4s, v14.4s, v17.4s
-	WORD $0x4e33cdcf // fmla v15.4s, v14.4s, v19.4s
+	WORD $0x4e33cdcc // fmla v12.4s, v14.4s, v19.4s
 	WORD $0x4e33cdd4 // fmla v20.4s, v14.4s, v19.4s
-	FMOVQ F6, 256(RSP)
-	FMOVQ F16, 272(RSP)
-	FMOVQ F15, 288(RSP)
+	FMOVQ F16, 240(RSP)
+	FMOVQ F15, 256(RSP)
+	FMOVQ F12, 272(RSP)
 	MOVD R22, R21
 	ADD $64, R19
 	ADD $16, R22
@@ -10709,52 +10690,52 @@ partners:
 	CBNZ R17, partners
 	MOVWU 0(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
-	WORD $0x4e9e2bf0 // trn1 v16.4s, v31.4s, v30.4s
+	FMOVQ 0(R17), F12
+	WORD $0x4e9e2bef // trn1 v15.4s, v31.4s, v30.4s
 	WORD $0x4e9e6bfe // trn2 v30.4s, v31.4s, v30.4s
 	WORD $0x4e9d6bbf // trn2 v31.4s, v29.4s, v29.4s
-	WORD $0x4edd3a06 // zip1 v6.2d, v16.2d, v29.2d
+	WORD $0x4edd39f0 // zip1 v16.2d, v15.2d, v29.2d
 	WORD $0x4edf3bce // zip1 v14.2d, v30.2d, v31.2d
-	WORD $0x4edd7a10 // zip2 v16.2d, v16.2d, v29.2d
+	WORD $0x4edd79ef // zip2 v15.2d, v15.2d, v29.2d
 	WORD $0x4edf7bdf // zip2 v31.2d, v30.2d, v31.2d
-	WORD $0x4e2ed4ce // fadd v14.4s, v6.4s, v14.4s
-	WORD $0x4e3fd61f // fadd v31.4s, v16.4s, v31.4s
+	WORD $0x4e2ed60e // fadd v14.4s, v16.4s, v14.4s
+	WORD $0x4e3fd5ff // fadd v31.4s, v15.4s, v31.4s
 	WORD $0x4e3fd5df // fadd v31.4s, v14.4s, v31.4s
-	WORD $0x4ebfd5ef // fsub v15.4s, v15.4s, v31.4s
-	FMOVQ F15, 0(R17)
+	WORD $0x4ebfd58c // fsub v12.4s, v12.4s, v31.4s
+	FMOVQ F12, 0(R17)
 	MOVWU 12(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
+	FMOVQ 0(R17), F12
 	WORD $0x4e9b2b9f // trn1 v31.4s, v28.4s, v27.4s
 	WORD $0x4e9b6b9b // trn2 v27.4s, v28.4s, v27.4s
 	WORD $0x4e9a6b5c // trn2 v28.4s, v26.4s, v26.4s
 	WORD $0x4eda3bee // zip1 v14.2d, v31.2d, v26.2d
-	WORD $0x4edc3b70 // zip1 v16.2d, v27.2d, v28.2d
+	WORD $0x4edc3b6f // zip1 v15.2d, v27.2d, v28.2d
 	WORD $0x4eda7bff // zip2 v31.2d, v31.2d, v26.2d
 	WORD $0x4edc7b7c // zip2 v28.2d, v27.2d, v28.2d
-	WORD $0x4e30d5d0 // fadd v16.4s, v14.4s, v16.4s
+	WORD $0x4e2fd5cf // fadd v15.4s, v14.4s, v15.4s
 	WORD $0x4e3cd7fc // fadd v28.4s, v31.4s, v28.4s
-	WORD $0x4e3cd61c // fadd v28.4s, v16.4s, v28.4s
-	WORD $0x4ebcd5ef // fsub v15.4s, v15.4s, v28.4s
-	FMOVQ F15, 0(R17)
+	WORD $0x4e3cd5fc // fadd v28.4s, v15.4s, v28.4s
+	WORD $0x4ebcd58c // fsub v12.4s, v12.4s, v28.4s
+	FMOVQ F12, 0(R17)
 	MOVWU 24(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
+	FMOVQ 0(R17), F12
 	WORD $0x4e982b3c // trn1 v28.4s, v25.4s, v24.4s
 	WORD $0x4e986b38 // trn2 v24.4s, v25.4s, v24.4s
 	WORD $0x4e976af9 // trn2 v25.4s, v23.4s, v23.4s
-	WORD $0x4ed73b90 // zip1 v16.2d, v28.2d, v23.2d
+	WORD $0x4ed73b8f // zip1 v15.2d, v28.2d, v23.2d
 	WORD $0x4ed93b1f // zip1 v31.2d, v24.2d, v25.2d
 	WORD $0x4ed77b9c // zip2 v28.2d, v28.2d, v23.2d
 	WORD $0x4ed97b19 // zip2 v25.2d, v24.2d, v25.2d
-	WORD $0x4e3fd61f // fadd v31.4s, v16.4s, v31.4s
+	WORD $0x4e3fd5ff // fadd v31.4s, v15.4s, v31.4s
 	WORD $0x4e39d799 // fadd v25.4s, v28.4s, v25.4s
 	WORD $0x4e39d7f9 // fadd v25.4s, v31.4s, v25.4s
-	WORD $0x4eb9d5ef // fsub v15.4s, v15.4s, v25.4s
-	FMOVQ F15, 0(R17)
+	WORD $0x4eb9d58c // fsub v12.4s, v12.4s, v25.4s
+	FMOVQ F12, 0(R17)
 	MOVWU 36(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
+	FMOVQ 0(R17), F12
 	WORD $0x4e952ad9 // trn1 v25.4s, v22.4s, v21.4s
 	WORD $0x4e956ad5 // trn2 v21.4s, v22.4s, v21.4s
 	WORD $0x4e946a96 // trn2 v22.4s, v20.4s, v20.4s
@@ -10765,23 +10746,23 @@ partners:
 	WORD $0x4e3cd7fc // fadd v28.4s, v31.4s, v28.4s
 	WORD $0x4e36d736 // fadd v22.4s, v25.4s, v22.4s
 	WORD $0x4e36d796 // fadd v22.4s, v28.4s, v22.4s
-	WORD $0x4eb6d5ef // fsub v15.4s, v15.4s, v22.4s
-	FMOVQ F15, 0(R17)
+	WORD $0x4eb6d58c // fsub v12.4s, v12.4s, v22.4s
+	FMOVQ F12, 0(R17)
 	ADD $48, R23
-	MOVD 304(RSP), R17
+	MOVD 288(RSP), R17
 	SUB $4, R17
-	MOVD R17, 304(RSP)
+	MOVD R17, 288(RSP)
 	CBNZ R17, row
-	FMOVQ 256(RSP), F15
-	FMOVQ 272(RSP), F22
-	FMOVQ 288(RSP), F28
-	WORD $0x4e9629f9 // trn1 v25.4s, v15.4s, v22.4s
-	WORD $0x4e9669f6 // trn2 v22.4s, v15.4s, v22.4s
-	WORD $0x4e9c6b8f // trn2 v15.4s, v28.4s, v28.4s
+	FMOVQ 240(RSP), F12
+	FMOVQ 256(RSP), F22
+	FMOVQ 272(RSP), F28
+	WORD $0x4e962999 // trn1 v25.4s, v12.4s, v22.4s
+	WORD $0x4e966996 // trn2 v22.4s, v12.4s, v22.4s
+	WORD $0x4e9c6b8c // trn2 v12.4s, v28.4s, v28.4s
 	WORD $0x4edc3b3f // zip1 v31.2d, v25.2d, v28.2d
-	WORD $0x4ecf3ad5 // zip1 v21.2d, v22.2d, v15.2d
+	WORD $0x4ecc3ad5 // zip1 v21.2d, v22.2d, v12.2d
 	WORD $0x4edc7b39 // zip2 v25.2d, v25.2d, v28.2d
-	WORD $0x4ecf7acf // zip2 v15.2d, v22.2d, v15.2d
+	WORD $0x4ecc7acc // zip2 v12.2d, v22.2d, v12.2d
 	MOVWU 0(R21), R17
 	ADD R17<<2, R24, R17
 	FMOVQ 0(R17), F22
@@ -10800,11 +10781,11 @@ partners:
 	MOVWU 12(R21), R21
 	ADD R21<<2, R24, R21
 	FMOVQ 0(R21), F22
-	WORD $0x4e36d5f6 // fadd v22.4s, v15.4s, v22.4s
+	WORD $0x4e36d596 // fadd v22.4s, v12.4s, v22.4s
 	FMOVQ F22, 0(R21)
 	RET
 
-TEXT ·saltEnergiesNEON(SB), $800-8
+TEXT ·saltEnergiesNEON(SB), $784-8
 	MOVD args+0(FP), R26
 	FMOVS (pairArgs_cutoff2+0)(R26), F31
 	VDUP V31.S[0], V31.S4
@@ -10827,51 +10808,48 @@ TEXT ·saltEnergiesNEON(SB), $800-8
 	MOVD $0x3eaaaaab, R25
 	VDUP R25, V31.S4
 	FMOVQ F31, 112(RSP)
-	MOVD $0x3f800000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 128(RSP)
 	MOVD $0xc0000000, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 144(RSP)
+	FMOVQ F31, 128(RSP)
 	MOVD $0x3e2aaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 160(RSP)
+	FMOVQ F31, 144(RSP)
 	MOVD $0x3daaaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 176(RSP)
+	FMOVQ F31, 160(RSP)
 	MOVD (pairArgs_x+0)(R26), R25
 	MOVD (pairArgs_f+0)(R26), R24
 	MOVD (pairArgs_rows+0)(R26), R23
 	MOVD (pairArgs_entries+0)(R26), R22
 	FMOVQ 16(RSP), F31
+	FMOVQ F31, 176(RSP)
 	FMOVQ F31, 192(RSP)
 	FMOVQ F31, 208(RSP)
 	FMOVQ F31, 224(RSP)
+	VMOVI $0, V31.B16
 	FMOVQ F31, 240(RSP)
 	VMOVI $0, V31.B16
 	FMOVQ F31, 256(RSP)
 	VMOVI $0, V31.B16
 	FMOVQ F31, 272(RSP)
-	VMOVI $0, V31.B16
-	FMOVQ F31, 288(RSP)
 	MOVD (pairArgs_entries+0)(R26), R21
 	MOVD (pairArgs_rows+8)(R26), R20
-	MOVD R20, 304(RSP)
+	MOVD R20, 288(RSP)
 
 row:
 	MOVWU 0(R23), R20
 	ADD R20<<2, R25, R20
 	FMOVS 0(R20), F31
 	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 320(RSP)
+	FMOVQ F31, 304(RSP)
 	VMOVI $0, V31.B16
 	FMOVS 4(R20), F30
 	VDUP V30.S[0], V30.S4
-	FMOVQ F30, 336(RSP)
+	FMOVQ F30, 320(RSP)
 	VMOVI $0, V30.B16
 	FMOVS 8(R20), F29
 	VDUP V29.S[0], V29.S4
-	FMOVQ F29, 352(RSP)
+	FMOVQ F29, 336(RSP)
 	VMOVI $0, V29.B16
 	MOVWU 12(R20), R20
 	AND $15, R20
@@ -10880,24 +10858,24 @@ row:
 	MOVD (pairArgs_classes+0)(R26), R19
 	ADD R19, R20
 	FMOVQ 0(R20), F28
-	FMOVQ F28, 368(RSP)
+	FMOVQ F28, 352(RSP)
 	FMOVQ 64(R20), F28
-	FMOVQ F28, 384(RSP)
+	FMOVQ F28, 368(RSP)
 	FMOVQ 128(R20), F28
-	FMOVQ F28, 400(RSP)
+	FMOVQ F28, 384(RSP)
 	MOVWU 12(R23), R20
 	ADD R20<<2, R25, R20
 	FMOVS 0(R20), F28
 	VDUP V28.S[0], V28.S4
-	FMOVQ F28, 416(RSP)
+	FMOVQ F28, 400(RSP)
 	VMOVI $0, V28.B16
 	FMOVS 4(R20), F27
 	VDUP V27.S[0], V27.S4
-	FMOVQ F27, 432(RSP)
+	FMOVQ F27, 416(RSP)
 	VMOVI $0, V27.B16
 	FMOVS 8(R20), F26
 	VDUP V26.S[0], V26.S4
-	FMOVQ F26, 448(RSP)
+	FMOVQ F26, 432(RSP)
 	VMOVI $0, V26.B16
 	MOVWU 12(R20), R20
 	AND $15, R20
@@ -10906,24 +10884,24 @@ row:
 	MOVD (pairArgs_classes+0)(R26), R19
 	ADD R19, R20
 	FMOVQ 0(R20), F25
-	FMOVQ F25, 464(RSP)
+	FMOVQ F25, 448(RSP)
 	FMOVQ 64(R20), F25
-	FMOVQ F25, 480(RSP)
+	FMOVQ F25, 464(RSP)
 	FMOVQ 128(R20), F25
-	FMOVQ F25, 496(RSP)
+	FMOVQ F25, 480(RSP)
 	MOVWU 24(R23), R20
 	ADD R20<<2, R25, R20
 	FMOVS 0(R20), F25
 	VDUP V25.S[0], V25.S4
-	FMOVQ F25, 512(RSP)
+	FMOVQ F25, 496(RSP)
 	VMOVI $0, V25.B16
 	FMOVS 4(R20), F24
 	VDUP V24.S[0], V24.S4
-	FMOVQ F24, 528(RSP)
+	FMOVQ F24, 512(RSP)
 	VMOVI $0, V24.B16
 	FMOVS 8(R20), F23
 	VDUP V23.S[0], V23.S4
-	FMOVQ F23, 544(RSP)
+	FMOVQ F23, 528(RSP)
 	VMOVI $0, V23.B16
 	MOVWU 12(R20), R20
 	AND $15, R20
@@ -10932,24 +10910,24 @@ row:
 	MOVD (pairArgs_classes+0)(R26), R19
 	ADD R19, R20
 	FMOVQ 0(R20), F22
-	FMOVQ F22, 560(RSP)
+	FMOVQ F22, 544(RSP)
 	FMOVQ 64(R20), F22
-	FMOVQ F22, 576(RSP)
+	FMOVQ F22, 560(RSP)
 	FMOVQ 128(R20), F22
-	FMOVQ F22, 592(RSP)
+	FMOVQ F22, 576(RSP)
 	MOVWU 36(R23), R20
 	ADD R20<<2, R25, R20
 	FMOVS 0(R20), F22
 	VDUP V22.S[0], V22.S4
-	FMOVQ F22, 608(RSP)
+	FMOVQ F22, 592(RSP)
 	VMOVI $0, V22.B16
 	FMOVS 4(R20), F21
 	VDUP V21.S[0], V21.S4
-	FMOVQ F21, 624(RSP)
+	FMOVQ F21, 608(RSP)
 	VMOVI $0, V21.B16
 	FMOVS 8(R20), F20
 	VDUP V20.S[0], V20.S4
-	FMOVQ F20, 640(RSP)
+	FMOVQ F20, 624(RSP)
 	VMOVI $0, V20.B16
 	MOVWU 12(R20), R20
 	AND $15, R20
@@ -10958,25 +10936,25 @@ row:
 	MOVD (pairArgs_classes+0)(R26), R19
 	ADD R19, R20
 	FMOVQ 0(R20), F19
-	FMOVQ F19, 656(RSP)
+	FMOVQ F19, 640(RSP)
 	FMOVQ 64(R20), F19
-	FMOVQ F19, 672(RSP)
+	FMOVQ F19, 656(RSP)
 	FMOVQ 128(R20), F19
-	FMOVQ F19, 688(RSP)
+	FMOVQ F19, 672(RSP)
 	MOVWU 16(R23), R20
 	MOVWU 28(R23), R19
 	LSL $2, R19
 	MOVD (pairArgs_limits+0)(R26), R17
 	ADD R17, R19
 	VMOVI $0, V19.B16
-	FMOVQ F19, 704(RSP)
+	FMOVQ F19, 688(RSP)
 	VMOVI $0, V19.B16
-	FMOVQ F19, 720(RSP)
+	FMOVQ F19, 704(RSP)
 	MOVWU 4(R23), R17
 
 partners:
 	PRFM 1024(R22), PLDL1KEEP
-	MOVD $192(RSP), R16
+	MOVD $176(RSP), R16
 	SUBS $1, R20, R20
 	CSEL LT, R16, R19, R19
 	MOVWU 0(R22), R16
@@ -11007,18 +10985,18 @@ partners:
 	MOVD $0x4040404, R16
 	VDUP R16, V16.S4
 	WORD $0x4eb095f2 // mla v18.4s, v15.4s, v16.4s
-	FMOVQ 320(RSP), F16
+	FMOVQ 304(RSP), F16
 	WORD $0x4eb0d630 // fsub v16.4s, v17.4s, v16.4s
-	FMOVQ 336(RSP), F15
+	FMOVQ 320(RSP), F15
 	WORD $0x4eafd66f // fsub v15.4s, v19.4s, v15.4s
-	FMOVQ 352(RSP), F13
+	FMOVQ 336(RSP), F13
 	WORD $0x4eadd5cd // fsub v13.4s, v14.4s, v13.4s
 	WORD $0x6e30de0c // fmul v12.4s, v16.4s, v16.4s
 	WORD $0x4e2fcdec // fmla v12.4s, v15.4s, v15.4s
 	WORD $0x4e2dcdac // fmla v12.4s, v13.4s, v13.4s
-	FMOVQ 256(RSP), F11
-	FMOVQ 272(RSP), F10
-	FMOVQ 288(RSP), F9
+	FMOVQ 240(RSP), F11
+	FMOVQ 256(RSP), F10
+	FMOVQ 272(RSP), F9
 	WORD $0x4e8a2968 // trn1 v8.4s, v11.4s, v10.4s
 	WORD $0x4e8a696a // trn2 v10.4s, v11.4s, v10.4s
 	WORD $0x4e89692b // trn2 v11.4s, v9.4s, v9.4s
@@ -11046,11 +11024,11 @@ partners:
 	FMOVQ 0(R16), F10
 	WORD $0x4e2ad56a // fadd v10.4s, v11.4s, v10.4s
 	FMOVQ F10, 0(R16)
-	FMOVQ 368(RSP), F10
+	FMOVQ 352(RSP), F10
 	WORD $0x4e12014a // tbl v10.16b, { v10.16b }, v18.16b
-	FMOVQ 384(RSP), F11
+	FMOVQ 368(RSP), F11
 	WORD $0x4e12016b // tbl v11.16b, { v11.16b }, v18.16b
-	FMOVQ 400(RSP), F8
+	FMOVQ 384(RSP), F8
 	WORD $0x4e120108 // tbl v8.16b, { v8.16b }, v18.16b
 	FMOVQ 0(R19), F6
 	WORD $0x6eace4c6 // fcmgt v6.4s, v6.4s, v12.4s
@@ -11060,22 +11038,22 @@ partners:
 	WORD $0x6e29dce9 // fmul v9.4s, v7.4s, v9.4s
 	WORD $0x6e29dd27 // fmul v7.4s, v9.4s, v9.4s
 	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
-	FMOVQ F12, 736(RSP)
+	FMOVQ F12, 720(RSP)
 	FMOVQ 96(RSP), F5
 	WORD $0x4ea7cd85 // fmls v5.4s, v12.4s, v7.4s
 	FMOVQ 32(RSP), F12
 	WORD $0x4e25cd2c // fmla v12.4s, v9.4s, v5.4s
 	FMOVQ 48(RSP), F9
 	WORD $0x4e29d589 // fadd v9.4s, v12.4s, v9.4s
-	FMOVQ 736(RSP), F4
+	FMOVQ 720(RSP), F4
 	WORD $0x6e24dd24 // fmul v4.4s, v9.4s, v4.4s
 	FMOVQ 64(RSP), F9
 	WORD $0x4ea9d489 // fsub v9.4s, v4.4s, v9.4s
 	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
 	WORD $0x4e261d29 // and v9.16b, v9.16b, v6.16b
-	FMOVQ 720(RSP), F4
+	FMOVQ 704(RSP), F4
 	WORD $0x4e24d524 // fadd v4.4s, v9.4s, v4.4s
-	FMOVQ F4, 720(RSP)
+	FMOVQ F4, 704(RSP)
 	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
 	WORD $0x4e261d8c // and v12.16b, v12.16b, v6.16b
 	FMOVQ 112(RSP), F8
@@ -11087,42 +11065,45 @@ partners:
 	FMOVQ 80(RSP), F5
 	WORD $0x4e25d4e5 // fadd v5.4s, v7.4s, v5.4s
 	WORD $0x6e2bdca5 // fmul v5.4s, v5.4s, v11.4s
-	FMOVQ 176(RSP), F4
+	FMOVQ 160(RSP), F4
 	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
-	FMOVQ 160(RSP), F5
+	FMOVQ 144(RSP), F5
 	WORD $0x4e25cd44 // fmla v4.4s, v10.4s, v5.4s
 	FMOVQ 80(RSP), F5
 	WORD $0x4ea5d4e5 // fsub v5.4s, v7.4s, v5.4s
 	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
 	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
-	FMOVQ 704(RSP), F6
+	FMOVQ 688(RSP), F6
 	WORD $0x4e26d4a6 // fadd v6.4s, v5.4s, v6.4s
-	FMOVQ F6, 704(RSP)
+	FMOVQ F6, 688(RSP)
 	WORD $0x6e28dd06 // fmul v6.4s, v8.4s, v8.4s
 	WORD $0x6e2bdd08 // fmul v8.4s, v8.4s, v11.4s
 	WORD $0x4e26cd0a // fmla v10.4s, v8.4s, v6.4s
 	WORD $0x6e26dcc6 // fmul v6.4s, v6.4s, v6.4s
 	WORD $0x4e26cd4c // fmla v12.4s, v10.4s, v6.4s
-	WORD $0x6e30dd86 // fmul v6.4s, v12.4s, v16.4s
-	WORD $0x4e30cd9f // fmla v31.4s, v12.4s, v16.4s
-	WORD $0x6e2fdd90 // fmul v16.4s, v12.4s, v15.4s
-	WORD $0x4e2fcd9e // fmla v30.4s, v12.4s, v15.4s
-	WORD $0x6e2ddd8f // fmul v15.4s, v12.4s, v13.4s
-	WORD $0x4e2dcd9d // fmla v29.4s, v12.4s, v13.4s
-	FMOVQ 416(RSP), F12
-	WORD $0x4eacd62c // fsub v12.4s, v17.4s, v12.4s
-	FMOVQ 432(RSP), F13
-	WORD $0x4eadd66d // fsub v13.4s, v19.4s, v13.4s
-	FMOVQ 448(RSP), F10
+	WORD $0x6e30dd90 // fmul v16.4s, v12.4s, v16.4s
+	WORD $0x4e3fd606 // fadd v6.4s, v16.4s, v31.4s
+	VMOV V6.B16, V31.B16
+	WORD $0x6e2fdd8f // fmul v15.4s, v12.4s, v15.4s
+	WORD $0x4e3ed5e6 // fadd v6.4s, v15.4s, v30.4s
+	VMOV V6.B16, V30.B16
+	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
+	WORD $0x4e3dd58d // fadd v13.4s, v12.4s, v29.4s
+	VMOV V13.B16, V29.B16
+	FMOVQ 400(RSP), F13
+	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
+	FMOVQ 416(RSP), F6
+	WORD $0x4ea6d666 // fsub v6.4s, v19.4s, v6.4s
+	FMOVQ 432(RSP), F10
 	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
-	WORD $0x6e2cdd88 // fmul v8.4s, v12.4s, v12.4s
-	WORD $0x4e2dcda8 // fmla v8.4s, v13.4s, v13.4s
+	WORD $0x6e2ddda8 // fmul v8.4s, v13.4s, v13.4s
+	WORD $0x4e26ccc8 // fmla v8.4s, v6.4s, v6.4s
 	WORD $0x4e2acd48 // fmla v8.4s, v10.4s, v10.4s
-	FMOVQ 464(RSP), F11
+	FMOVQ 448(RSP), F11
 	WORD $0x4e12016b // tbl v11.16b, { v11.16b }, v18.16b
-	FMOVQ 480(RSP), F5
+	FMOVQ 464(RSP), F5
 	WORD $0x4e1200a5 // tbl v5.16b, { v5.16b }, v18.16b
-	FMOVQ 496(RSP), F4
+	FMOVQ 480(RSP), F4
 	WORD $0x4e120084 // tbl v4.16b, { v4.16b }, v18.16b
 	FMOVQ 16(R19), F7
 	WORD $0x6ea8e4e7 // fcmgt v7.4s, v7.4s, v8.4s
@@ -11132,22 +11113,22 @@ partners:
 	WORD $0x6e23dd23 // fmul v3.4s, v9.4s, v3.4s
 	WORD $0x6e23dc69 // fmul v9.4s, v3.4s, v3.4s
 	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
-	FMOVQ F8, 752(RSP)
+	FMOVQ F8, 736(RSP)
 	FMOVQ 96(RSP), F2
 	WORD $0x4ea9cd02 // fmls v2.4s, v8.4s, v9.4s
 	FMOVQ 32(RSP), F8
 	WORD $0x4e22cc68 // fmla v8.4s, v3.4s, v2.4s
 	FMOVQ 48(RSP), F3
 	WORD $0x4e23d503 // fadd v3.4s, v8.4s, v3.4s
-	FMOVQ 752(RSP), F1
+	FMOVQ 736(RSP), F1
 	WORD $0x6e21dc61 // fmul v1.4s, v3.4s, v1.4s
 	FMOVQ 64(RSP), F3
 	WORD $0x4ea3d423 // fsub v3.4s, v1.4s, v3.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	FMOVQ 720(RSP), F1
+	FMOVQ 704(RSP), F1
 	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
-	FMOVQ F1, 720(RSP)
+	FMOVQ F1, 704(RSP)
 	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
 	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
 	FMOVQ 112(RSP), F4
@@ -11159,69 +11140,69 @@ partners:
 	FMOVQ 80(RSP), F2
 	WORD $0x4e22d522 // fadd v2.4s, v9.4s, v2.4s
 	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
-	FMOVQ 176(RSP), F1
+	FMOVQ 160(RSP), F1
 	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
-	FMOVQ 160(RSP), F2
+	FMOVQ 144(RSP), F2
 	WORD $0x4e22cd61 // fmla v1.4s, v11.4s, v2.4s
 	FMOVQ 80(RSP), F2
 	WORD $0x4ea2d522 // fsub v2.4s, v9.4s, v2.4s
 	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 704(RSP), F7
+	FMOVQ 688(RSP), F7
 	WORD $0x4e27d447 // fadd v7.4s, v2.4s, v7.4s
-	FMOVQ F7, 704(RSP)
+	FMOVQ F7, 688(RSP)
 	WORD $0x6e24dc87 // fmul v7.4s, v4.4s, v4.4s
 	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
 	WORD $0x4e27cc8b // fmla v11.4s, v4.4s, v7.4s
 	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
 	WORD $0x4e27cd68 // fmla v8.4s, v11.4s, v7.4s
-	WORD $0x4e2ccd06 // fmla v6.4s, v8.4s, v12.4s
-	WORD $0x4e2ccd1c // fmla v28.4s, v8.4s, v12.4s
 	WORD $0x4e2dcd10 // fmla v16.4s, v8.4s, v13.4s
-	WORD $0x4e2dcd1b // fmla v27.4s, v8.4s, v13.4s
-	WORD $0x4e2acd0f // fmla v15.4s, v8.4s, v10.4s
+	WORD $0x4e2dcd1c // fmla v28.4s, v8.4s, v13.4s
+	WORD $0x4e26cd0f // fmla v15.4s, v8.4s, v6.4s
+	WORD $0x4e26cd1b // fmla v27.4s, v8.4s, v6.4s
+	WORD $0x4e2acd0c // fmla v12.4s, v8.4s, v10.4s
 	WORD $0x4e2acd1a // fmla v26.4s, v8.4s, v10.4s
-	FMOVQ 512(RSP), F8
+	FMOVQ 496(RSP), F8
 	WORD $0x4ea8d628 // fsub v8.4s, v17.4s, v8.4s
-	FMOVQ 528(RSP), F10
+	FMOVQ 512(RSP), F10
 	WORD $0x4eaad66a // fsub v10.4s, v19.4s, v10.4s
-	FMOVQ 544(RSP), F13
-	WORD $0x4eadd5cd // fsub v13.4s, v14.4s, v13.4s
-	WORD $0x6e28dd0c // fmul v12.4s, v8.4s, v8.4s
-	WORD $0x4e2acd4c // fmla v12.4s, v10.4s, v10.4s
-	WORD $0x4e2dcdac // fmla v12.4s, v13.4s, v13.4s
-	FMOVQ 560(RSP), F7
+	FMOVQ 528(RSP), F6
+	WORD $0x4ea6d5c6 // fsub v6.4s, v14.4s, v6.4s
+	WORD $0x6e28dd0d // fmul v13.4s, v8.4s, v8.4s
+	WORD $0x4e2acd4d // fmla v13.4s, v10.4s, v10.4s
+	WORD $0x4e26cccd // fmla v13.4s, v6.4s, v6.4s
+	FMOVQ 544(RSP), F7
 	WORD $0x4e1200e7 // tbl v7.16b, { v7.16b }, v18.16b
-	FMOVQ 576(RSP), F11
+	FMOVQ 560(RSP), F11
 	WORD $0x4e12016b // tbl v11.16b, { v11.16b }, v18.16b
-	FMOVQ 592(RSP), F4
+	FMOVQ 576(RSP), F4
 	WORD $0x4e120084 // tbl v4.16b, { v4.16b }, v18.16b
 	FMOVQ 32(R19), F5
-	WORD $0x6eace4a5 // fcmgt v5.4s, v5.4s, v12.4s
-	WORD $0x6ea1d982 // frsqrte v2.4s, v12.4s
+	WORD $0x6eade4a5 // fcmgt v5.4s, v5.4s, v13.4s
+	WORD $0x6ea1d9a2 // frsqrte v2.4s, v13.4s
 	WORD $0x6e22dc41 // fmul v1.4s, v2.4s, v2.4s
-	WORD $0x4eacfc21 // frsqrts v1.4s, v1.4s, v12.4s
+	WORD $0x4eadfc21 // frsqrts v1.4s, v1.4s, v13.4s
 	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
 	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	FMOVQ F12, 768(RSP)
+	FMOVQ F13, 752(RSP)
 	FMOVQ 96(RSP), F9
-	WORD $0x4ea2cd89 // fmls v9.4s, v12.4s, v2.4s
-	FMOVQ 32(RSP), F12
-	WORD $0x4e29cc2c // fmla v12.4s, v1.4s, v9.4s
+	WORD $0x4ea2cda9 // fmls v9.4s, v13.4s, v2.4s
+	FMOVQ 32(RSP), F13
+	WORD $0x4e29cc2d // fmla v13.4s, v1.4s, v9.4s
 	FMOVQ 48(RSP), F1
-	WORD $0x4e21d581 // fadd v1.4s, v12.4s, v1.4s
-	FMOVQ 768(RSP), F3
+	WORD $0x4e21d5a1 // fadd v1.4s, v13.4s, v1.4s
+	FMOVQ 752(RSP), F3
 	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
 	FMOVQ 64(RSP), F1
 	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x4e251c21 // and v1.16b, v1.16b, v5.16b
-	FMOVQ 720(RSP), F3
+	FMOVQ 704(RSP), F3
 	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	FMOVQ F3, 720(RSP)
-	WORD $0x6e24dd8c // fmul v12.4s, v12.4s, v4.4s
-	WORD $0x4e251d8c // and v12.16b, v12.16b, v5.16b
+	FMOVQ F3, 704(RSP)
+	WORD $0x6e24ddad // fmul v13.4s, v13.4s, v4.4s
+	WORD $0x4e251dad // and v13.16b, v13.16b, v5.16b
 	FMOVQ 112(RSP), F4
 	WORD $0x4e24d524 // fadd v4.4s, v9.4s, v4.4s
 	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
@@ -11231,42 +11212,42 @@ partners:
 	FMOVQ 80(RSP), F9
 	WORD $0x4e29d449 // fadd v9.4s, v2.4s, v9.4s
 	WORD $0x6e2bdd29 // fmul v9.4s, v9.4s, v11.4s
-	FMOVQ 176(RSP), F3
+	FMOVQ 160(RSP), F3
 	WORD $0x6e23dd23 // fmul v3.4s, v9.4s, v3.4s
-	FMOVQ 160(RSP), F9
+	FMOVQ 144(RSP), F9
 	WORD $0x4e29cce3 // fmla v3.4s, v7.4s, v9.4s
 	FMOVQ 80(RSP), F9
 	WORD $0x4ea9d449 // fsub v9.4s, v2.4s, v9.4s
 	WORD $0x6e23dd29 // fmul v9.4s, v9.4s, v3.4s
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
-	FMOVQ 704(RSP), F5
+	FMOVQ 688(RSP), F5
 	WORD $0x4e25d525 // fadd v5.4s, v9.4s, v5.4s
-	FMOVQ F5, 704(RSP)
+	FMOVQ F5, 688(RSP)
 	WORD $0x6e24dc85 // fmul v5.4s, v4.4s, v4.4s
 	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
 	WORD $0x4e25cc87 // fmla v7.4s, v4.4s, v5.4s
 	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
-	WORD $0x4e25ccec // fmla v12.4s, v7.4s, v5.4s
-	WORD $0x4e28cd86 // fmla v6.4s, v12.4s, v8.4s
-	WORD $0x4e28cd99 // fmla v25.4s, v12.4s, v8.4s
-	WORD $0x4e2acd90 // fmla v16.4s, v12.4s, v10.4s
-	WORD $0x4e2acd98 // fmla v24.4s, v12.4s, v10.4s
-	WORD $0x4e2dcd8f // fmla v15.4s, v12.4s, v13.4s
-	WORD $0x4e2dcd97 // fmla v23.4s, v12.4s, v13.4s
-	FMOVQ 608(RSP), F12
-	WORD $0x4eacd62c // fsub v12.4s, v17.4s, v12.4s
-	FMOVQ 624(RSP), F17
+	WORD $0x4e25cced // fmla v13.4s, v7.4s, v5.4s
+	WORD $0x4e28cdb0 // fmla v16.4s, v13.4s, v8.4s
+	WORD $0x4e28cdb9 // fmla v25.4s, v13.4s, v8.4s
+	WORD $0x4e2acdaf // fmla v15.4s, v13.4s, v10.4s
+	WORD $0x4e2acdb8 // fmla v24.4s, v13.4s, v10.4s
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e26cdb7 // fmla v23.4s, v13.4s, v6.4s
+	FMOVQ 592(RSP), F13
+	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
+	FMOVQ 608(RSP), F17
 	WORD $0x4eb1d671 // fsub v17.4s, v19.4s, v17.4s
-	FMOVQ 640(RSP), F19
+	FMOVQ 624(RSP), F19
 	WORD $0x4eb3d5d3 // fsub v19.4s, v14.4s, v19.4s
-	WORD $0x6e2cdd8e // fmul v14.4s, v12.4s, v12.4s
+	WORD $0x6e2dddae // fmul v14.4s, v13.4s, v13.4s
 	WORD $0x4e31ce2e // fmla v14.4s, v17.4s, v17.4s
 	WORD $0x4e33ce6e // fmla v14.4s, v19.4s, v19.4s
-	FMOVQ 656(RSP), F13
-	WORD $0x4e1201ad // tbl v13.16b, { v13.16b }, v18.16b
-	FMOVQ 672(RSP), F10
+	FMOVQ 640(RSP), F6
+	WORD $0x4e1200c6 // tbl v6.16b, { v6.16b }, v18.16b
+	FMOVQ 656(RSP), F10
 	WORD $0x4e12014a // tbl v10.16b, { v10.16b }, v18.16b
-	FMOVQ 688(RSP), F8
+	FMOVQ 672(RSP), F8
 	WORD $0x4e120108 // tbl v8.16b, { v8.16b }, v18.16b
 	FMOVQ 48(R19), F18
 	WORD $0x6eaee652 // fcmgt v18.4s, v18.4s, v14.4s
@@ -11276,22 +11257,22 @@ partners:
 	WORD $0x6e27dca7 // fmul v7.4s, v5.4s, v7.4s
 	WORD $0x6e27dce5 // fmul v5.4s, v7.4s, v7.4s
 	WORD $0x6e25dce7 // fmul v7.4s, v7.4s, v5.4s
-	FMOVQ F14, 784(RSP)
+	FMOVQ F14, 768(RSP)
 	FMOVQ 96(RSP), F4
 	WORD $0x4ea5cdc4 // fmls v4.4s, v14.4s, v5.4s
 	FMOVQ 32(RSP), F14
 	WORD $0x4e24ccee // fmla v14.4s, v7.4s, v4.4s
 	FMOVQ 48(RSP), F7
 	WORD $0x4e27d5c7 // fadd v7.4s, v14.4s, v7.4s
-	FMOVQ 784(RSP), F11
+	FMOVQ 768(RSP), F11
 	WORD $0x6e2bdceb // fmul v11.4s, v7.4s, v11.4s
 	FMOVQ 64(RSP), F7
 	WORD $0x4ea7d567 // fsub v7.4s, v11.4s, v7.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
 	WORD $0x4e321ce7 // and v7.16b, v7.16b, v18.16b
-	FMOVQ 720(RSP), F11
+	FMOVQ 704(RSP), F11
 	WORD $0x4e2bd4eb // fadd v11.4s, v7.4s, v11.4s
-	FMOVQ F11, 720(RSP)
+	FMOVQ F11, 704(RSP)
 	WORD $0x6e28ddce // fmul v14.4s, v14.4s, v8.4s
 	WORD $0x4e321dce // and v14.16b, v14.16b, v18.16b
 	FMOVQ 112(RSP), F8
@@ -11303,31 +11284,31 @@ partners:
 	FMOVQ 80(RSP), F4
 	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
 	WORD $0x6e2adc84 // fmul v4.4s, v4.4s, v10.4s
-	FMOVQ 176(RSP), F11
+	FMOVQ 160(RSP), F11
 	WORD $0x6e2bdc8b // fmul v11.4s, v4.4s, v11.4s
-	FMOVQ 160(RSP), F4
-	WORD $0x4e24cdab // fmla v11.4s, v13.4s, v4.4s
+	FMOVQ 144(RSP), F4
+	WORD $0x4e24cccb // fmla v11.4s, v6.4s, v4.4s
 	FMOVQ 80(RSP), F4
 	WORD $0x4ea4d4a4 // fsub v4.4s, v5.4s, v4.4s
 	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	FMOVQ 704(RSP), F18
+	FMOVQ 688(RSP), F18
 	WORD $0x4e32d492 // fadd v18.4s, v4.4s, v18.4s
-	FMOVQ F18, 704(RSP)
+	FMOVQ F18, 688(RSP)
 	WORD $0x6e28dd12 // fmul v18.4s, v8.4s, v8.4s
 	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
-	WORD $0x4e32cd0d // fmla v13.4s, v8.4s, v18.4s
+	WORD $0x4e32cd06 // fmla v6.4s, v8.4s, v18.4s
 	WORD $0x6e32de52 // fmul v18.4s, v18.4s, v18.4s
-	WORD $0x4e32cdae // fmla v14.4s, v13.4s, v18.4s
-	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
-	WORD $0x4e2ccdd6 // fmla v22.4s, v14.4s, v12.4s
-	WORD $0x4e31cdd0 // fmla v16.4s, v14.4s, v17.4s
+	WORD $0x4e32ccce // fmla v14.4s, v6.4s, v18.4s
+	WORD $0x4e2dcdd0 // fmla v16.4s, v14.4s, v13.4s
+	WORD $0x4e2dcdd6 // fmla v22.4s, v14.4s, v13.4s
+	WORD $0x4e31cdcf // fmla v15.4s, v14.4s, v17.4s
 	WORD $0x4e31cdd5 // fmla v21.4s, v14.4s, v17.4s
-	WORD $0x4e33cdcf // fmla v15.4s, v14.4s, v19.4s
+	WORD $0x4e33cdcc // fmla v12.4s, v14.4s, v19.4s
 	WORD $0x4e33cdd4 // fmla v20.4s, v14.4s, v19.4s
-	FMOVQ F6, 256(RSP)
-	FMOVQ F16, 272(RSP)
-	FMOVQ F15, 288(RSP)
+	FMOVQ F16, 240(RSP)
+	FMOVQ F15, 256(RSP)
+	FMOVQ F12, 272(RSP)
 	MOVD R22, R21
 	ADD $64, R19
 	ADD $16, R22
@@ -11335,52 +11316,52 @@ partners:
 	CBNZ R17, partners
 	MOVWU 0(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
-	WORD $0x4e9e2bf0 // trn1 v16.4s, v31.4s, v30.4s
+	FMOVQ 0(R17), F12
+	WORD $0x4e9e2bef // trn1 v15.4s, v31.4s, v30.4s
 	WORD $0x4e9e6bfe // trn2 v30.4s, v31.4s, v30.4s
 	WORD $0x4e9d6bbf // trn2 v31.4s, v29.4s, v29.4s
-	WORD $0x4edd3a06 // zip1 v6.2d, v16.2d, v29.2d
+	WORD $0x4edd39f0 // zip1 v16.2d, v15.2d, v29.2d
 	WORD $0x4edf3bce // zip1 v14.2d, v30.2d, v31.2d
-	WORD $0x4edd7a10 // zip2 v16.2d, v16.2d, v29.2d
+	WORD $0x4edd79ef // zip2 v15.2d, v15.2d, v29.2d
 	WORD $0x4edf7bdf // zip2 v31.2d, v30.2d, v31.2d
-	WORD $0x4e2ed4ce // fadd v14.4s, v6.4s, v14.4s
-	WORD $0x4e3fd61f // fadd v31.4s, v16.4s, v31.4s
+	WORD $0x4e2ed60e // fadd v14.4s, v16.4s, v14.4s
+	WORD $0x4e3fd5ff // fadd v31.4s, v15.4s, v31.4s
 	WORD $0x4e3fd5df // fadd v31.4s, v14.4s, v31.4s
-	WORD $0x4ebfd5ef // fsub v15.4s, v15.4s, v31.4s
-	FMOVQ F15, 0(R17)
+	WORD $0x4ebfd58c // fsub v12.4s, v12.4s, v31.4s
+	FMOVQ F12, 0(R17)
 	MOVWU 12(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
+	FMOVQ 0(R17), F12
 	WORD $0x4e9b2b9f // trn1 v31.4s, v28.4s, v27.4s
 	WORD $0x4e9b6b9b // trn2 v27.4s, v28.4s, v27.4s
 	WORD $0x4e9a6b5c // trn2 v28.4s, v26.4s, v26.4s
 	WORD $0x4eda3bee // zip1 v14.2d, v31.2d, v26.2d
-	WORD $0x4edc3b70 // zip1 v16.2d, v27.2d, v28.2d
+	WORD $0x4edc3b6f // zip1 v15.2d, v27.2d, v28.2d
 	WORD $0x4eda7bff // zip2 v31.2d, v31.2d, v26.2d
 	WORD $0x4edc7b7c // zip2 v28.2d, v27.2d, v28.2d
-	WORD $0x4e30d5d0 // fadd v16.4s, v14.4s, v16.4s
+	WORD $0x4e2fd5cf // fadd v15.4s, v14.4s, v15.4s
 	WORD $0x4e3cd7fc // fadd v28.4s, v31.4s, v28.4s
-	WORD $0x4e3cd61c // fadd v28.4s, v16.4s, v28.4s
-	WORD $0x4ebcd5ef // fsub v15.4s, v15.4s, v28.4s
-	FMOVQ F15, 0(R17)
+	WORD $0x4e3cd5fc // fadd v28.4s, v15.4s, v28.4s
+	WORD $0x4ebcd58c // fsub v12.4s, v12.4s, v28.4s
+	FMOVQ F12, 0(R17)
 	MOVWU 24(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
+	FMOVQ 0(R17), F12
 	WORD $0x4e982b3c // trn1 v28.4s, v25.4s, v24.4s
 	WORD $0x4e986b38 // trn2 v24.4s, v25.4s, v24.4s
 	WORD $0x4e976af9 // trn2 v25.4s, v23.4s, v23.4s
-	WORD $0x4ed73b90 // zip1 v16.2d, v28.2d, v23.2d
+	WORD $0x4ed73b8f // zip1 v15.2d, v28.2d, v23.2d
 	WORD $0x4ed93b1f // zip1 v31.2d, v24.2d, v25.2d
 	WORD $0x4ed77b9c // zip2 v28.2d, v28.2d, v23.2d
 	WORD $0x4ed97b19 // zip2 v25.2d, v24.2d, v25.2d
-	WORD $0x4e3fd61f // fadd v31.4s, v16.4s, v31.4s
+	WORD $0x4e3fd5ff // fadd v31.4s, v15.4s, v31.4s
 	WORD $0x4e39d799 // fadd v25.4s, v28.4s, v25.4s
 	WORD $0x4e39d7f9 // fadd v25.4s, v31.4s, v25.4s
-	WORD $0x4eb9d5ef // fsub v15.4s, v15.4s, v25.4s
-	FMOVQ F15, 0(R17)
+	WORD $0x4eb9d58c // fsub v12.4s, v12.4s, v25.4s
+	FMOVQ F12, 0(R17)
 	MOVWU 36(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
+	FMOVQ 0(R17), F12
 	WORD $0x4e952ad9 // trn1 v25.4s, v22.4s, v21.4s
 	WORD $0x4e956ad5 // trn2 v21.4s, v22.4s, v21.4s
 	WORD $0x4e946a96 // trn2 v22.4s, v20.4s, v20.4s
@@ -11391,63 +11372,63 @@ partners:
 	WORD $0x4e3cd7fc // fadd v28.4s, v31.4s, v28.4s
 	WORD $0x4e36d736 // fadd v22.4s, v25.4s, v22.4s
 	WORD $0x4e36d796 // fadd v22.4s, v28.4s, v22.4s
-	WORD $0x4eb6d5ef // fsub v15.4s, v15.4s, v22.4s
-	FMOVQ F15, 0(R17)
-	FMOVQ 704(RSP), F15
-	FMOVQ 720(RSP), F22
-	FMOVQ 720(RSP), F28
-	WORD $0x4e9629f9 // trn1 v25.4s, v15.4s, v22.4s
-	WORD $0x4e9669f6 // trn2 v22.4s, v15.4s, v22.4s
-	WORD $0x4e9c6b8f // trn2 v15.4s, v28.4s, v28.4s
+	WORD $0x4eb6d58c // fsub v12.4s, v12.4s, v22.4s
+	FMOVQ F12, 0(R17)
+	FMOVQ 688(RSP), F12
+	FMOVQ 704(RSP), F22
+	FMOVQ 704(RSP), F28
+	WORD $0x4e962999 // trn1 v25.4s, v12.4s, v22.4s
+	WORD $0x4e966996 // trn2 v22.4s, v12.4s, v22.4s
+	WORD $0x4e9c6b8c // trn2 v12.4s, v28.4s, v28.4s
 	WORD $0x4edc3b3f // zip1 v31.2d, v25.2d, v28.2d
-	WORD $0x4ecf3ad5 // zip1 v21.2d, v22.2d, v15.2d
+	WORD $0x4ecc3ad5 // zip1 v21.2d, v22.2d, v12.2d
 	WORD $0x4edc7b39 // zip2 v25.2d, v25.2d, v28.2d
-	WORD $0x4ecf7acf // zip2 v15.2d, v22.2d, v15.2d
+	WORD $0x4ecc7acc // zip2 v12.2d, v22.2d, v12.2d
 	WORD $0x4e35d7f5 // fadd v21.4s, v31.4s, v21.4s
-	WORD $0x4e2fd72f // fadd v15.4s, v25.4s, v15.4s
-	WORD $0x4e2fd6af // fadd v15.4s, v21.4s, v15.4s
-	WORD $0x0e6179ef // fcvtl v15.2d, v15.2s
+	WORD $0x4e2cd72c // fadd v12.4s, v25.4s, v12.4s
+	WORD $0x4e2cd6ac // fadd v12.4s, v21.4s, v12.4s
+	WORD $0x0e61798c // fcvtl v12.2d, v12.2s
 	FMOVQ (pairArgs_energies+0)(R26), F21
-	WORD $0x4e75d5f5 // fadd v21.2d, v15.2d, v21.2d
+	WORD $0x4e75d595 // fadd v21.2d, v12.2d, v21.2d
 	FMOVQ F21, (pairArgs_energies+0)(R26)
 	ADD $48, R23
-	MOVD 304(RSP), R17
+	MOVD 288(RSP), R17
 	SUB $4, R17
-	MOVD R17, 304(RSP)
+	MOVD R17, 288(RSP)
 	CBNZ R17, row
-	FMOVQ 256(RSP), F21
-	FMOVQ 272(RSP), F15
-	FMOVQ 288(RSP), F25
-	WORD $0x4e8f2abf // trn1 v31.4s, v21.4s, v15.4s
-	WORD $0x4e8f6aaf // trn2 v15.4s, v21.4s, v15.4s
+	FMOVQ 240(RSP), F21
+	FMOVQ 256(RSP), F12
+	FMOVQ 272(RSP), F25
+	WORD $0x4e8c2abf // trn1 v31.4s, v21.4s, v12.4s
+	WORD $0x4e8c6aac // trn2 v12.4s, v21.4s, v12.4s
 	WORD $0x4e996b35 // trn2 v21.4s, v25.4s, v25.4s
 	WORD $0x4ed93bf6 // zip1 v22.2d, v31.2d, v25.2d
-	WORD $0x4ed539fc // zip1 v28.2d, v15.2d, v21.2d
+	WORD $0x4ed5399c // zip1 v28.2d, v12.2d, v21.2d
 	WORD $0x4ed97bff // zip2 v31.2d, v31.2d, v25.2d
-	WORD $0x4ed579f5 // zip2 v21.2d, v15.2d, v21.2d
+	WORD $0x4ed57995 // zip2 v21.2d, v12.2d, v21.2d
 	MOVWU 0(R21), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
-	WORD $0x4e2fd6cf // fadd v15.4s, v22.4s, v15.4s
-	FMOVQ F15, 0(R17)
+	FMOVQ 0(R17), F12
+	WORD $0x4e2cd6cc // fadd v12.4s, v22.4s, v12.4s
+	FMOVQ F12, 0(R17)
 	MOVWU 4(R21), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
-	WORD $0x4e2fd78f // fadd v15.4s, v28.4s, v15.4s
-	FMOVQ F15, 0(R17)
+	FMOVQ 0(R17), F12
+	WORD $0x4e2cd78c // fadd v12.4s, v28.4s, v12.4s
+	FMOVQ F12, 0(R17)
 	MOVWU 8(R21), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
-	WORD $0x4e2fd7ef // fadd v15.4s, v31.4s, v15.4s
-	FMOVQ F15, 0(R17)
+	FMOVQ 0(R17), F12
+	WORD $0x4e2cd7ec // fadd v12.4s, v31.4s, v12.4s
+	FMOVQ F12, 0(R17)
 	MOVWU 12(R21), R21
 	ADD R21<<2, R24, R21
-	FMOVQ 0(R21), F15
-	WORD $0x4e2fd6af // fadd v15.4s, v21.4s, v15.4s
-	FMOVQ F15, 0(R21)
+	FMOVQ 0(R21), F12
+	WORD $0x4e2cd6ac // fadd v12.4s, v21.4s, v12.4s
+	FMOVQ F12, 0(R21)
 	RET
 
-TEXT ·atomsForcesNEON(SB), $640-8
+TEXT ·atomsForcesNEON(SB), $624-8
 	MOVD args+0(FP), R26
 	FMOVS (pairArgs_cutoff2+0)(R26), F31
 	VDUP V31.S[0], V31.S4
@@ -11470,51 +11451,48 @@ TEXT ·atomsForcesNEON(SB), $640-8
 	MOVD $0x3eaaaaab, R25
 	VDUP R25, V31.S4
 	FMOVQ F31, 112(RSP)
-	MOVD $0x3f800000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 128(RSP)
 	MOVD $0xc0000000, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 144(RSP)
+	FMOVQ F31, 128(RSP)
 	MOVD $0x3e2aaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 160(RSP)
+	FMOVQ F31, 144(RSP)
 	MOVD $0x3daaaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 176(RSP)
+	FMOVQ F31, 160(RSP)
 	MOVD (pairArgs_x+0)(R26), R25
 	MOVD (pairArgs_f+0)(R26), R24
 	MOVD (pairArgs_rows+0)(R26), R23
 	MOVD (pairArgs_entries+0)(R26), R22
 	FMOVQ 16(RSP), F31
+	FMOVQ F31, 176(RSP)
 	FMOVQ F31, 192(RSP)
 	FMOVQ F31, 208(RSP)
 	FMOVQ F31, 224(RSP)
+	VMOVI $0, V31.B16
 	FMOVQ F31, 240(RSP)
 	VMOVI $0, V31.B16
 	FMOVQ F31, 256(RSP)
 	VMOVI $0, V31.B16
 	FMOVQ F31, 272(RSP)
-	VMOVI $0, V31.B16
-	FMOVQ F31, 288(RSP)
 	MOVD (pairArgs_entries+0)(R26), R21
 	MOVD (pairArgs_rows+8)(R26), R20
-	MOVD R20, 304(RSP)
+	MOVD R20, 288(RSP)
 
 row:
 	MOVWU 0(R23), R20
 	ADD R20<<2, R25, R19
 	FMOVS 0(R19), F31
 	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 320(RSP)
+	FMOVQ F31, 304(RSP)
 	VMOVI $0, V31.B16
 	FMOVS 4(R19), F30
 	VDUP V30.S[0], V30.S4
-	FMOVQ F30, 336(RSP)
+	FMOVQ F30, 320(RSP)
 	VMOVI $0, V30.B16
 	FMOVS 8(R19), F29
 	VDUP V29.S[0], V29.S4
-	FMOVQ F29, 352(RSP)
+	FMOVQ F29, 336(RSP)
 	VMOVI $0, V29.B16
 	MOVD (pairArgs_charges+0)(R26), R19
 	ADD R20<<0, R19, R19
@@ -11523,7 +11501,7 @@ row:
 	FMOVS (pairArgs_charge+0)(R26), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x6e3bdf9b // fmul v27.4s, v28.4s, v27.4s
-	FMOVQ F27, 368(RSP)
+	FMOVQ F27, 352(RSP)
 	MOVD (pairArgs_types+0)(R26), R19
 	ADD R20<<0, R19, R19
 	MOVWU 0(R19), R19
@@ -11531,20 +11509,20 @@ row:
 	MUL R20, R19
 	MOVD (pairArgs_table+0)(R26), R20
 	ADD R20, R19
-	MOVD R19, 384(RSP)
+	MOVD R19, 368(RSP)
 	MOVWU 12(R23), R19
 	ADD R19<<2, R25, R20
 	FMOVS 0(R20), F27
 	VDUP V27.S[0], V27.S4
-	FMOVQ F27, 400(RSP)
+	FMOVQ F27, 384(RSP)
 	VMOVI $0, V27.B16
 	FMOVS 4(R20), F28
 	VDUP V28.S[0], V28.S4
-	FMOVQ F28, 416(RSP)
+	FMOVQ F28, 400(RSP)
 	VMOVI $0, V28.B16
 	FMOVS 8(R20), F26
 	VDUP V26.S[0], V26.S4
-	FMOVQ F26, 432(RSP)
+	FMOVQ F26, 416(RSP)
 	VMOVI $0, V26.B16
 	MOVD (pairArgs_charges+0)(R26), R20
 	ADD R19<<0, R20, R20
@@ -11553,7 +11531,7 @@ row:
 	FMOVS (pairArgs_charge+0)(R26), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x6e38df38 // fmul v24.4s, v25.4s, v24.4s
-	FMOVQ F24, 448(RSP)
+	FMOVQ F24, 432(RSP)
 	MOVD (pairArgs_types+0)(R26), R20
 	ADD R19<<0, R20, R20
 	MOVWU 0(R20), R20
@@ -11561,20 +11539,20 @@ row:
 	MUL R19, R20
 	MOVD (pairArgs_table+0)(R26), R19
 	ADD R19, R20
-	MOVD R20, 464(RSP)
+	MOVD R20, 448(RSP)
 	MOVWU 24(R23), R20
 	ADD R20<<2, R25, R19
 	FMOVS 0(R19), F24
 	VDUP V24.S[0], V24.S4
-	FMOVQ F24, 480(RSP)
+	FMOVQ F24, 464(RSP)
 	VMOVI $0, V24.B16
 	FMOVS 4(R19), F25
 	VDUP V25.S[0], V25.S4
-	FMOVQ F25, 496(RSP)
+	FMOVQ F25, 480(RSP)
 	VMOVI $0, V25.B16
 	FMOVS 8(R19), F23
 	VDUP V23.S[0], V23.S4
-	FMOVQ F23, 512(RSP)
+	FMOVQ F23, 496(RSP)
 	VMOVI $0, V23.B16
 	MOVD (pairArgs_charges+0)(R26), R19
 	ADD R20<<0, R19, R19
@@ -11583,7 +11561,7 @@ row:
 	FMOVS (pairArgs_charge+0)(R26), F21
 	VDUP V21.S[0], V21.S4
 	WORD $0x6e35ded5 // fmul v21.4s, v22.4s, v21.4s
-	FMOVQ F21, 528(RSP)
+	FMOVQ F21, 512(RSP)
 	MOVD (pairArgs_types+0)(R26), R19
 	ADD R20<<0, R19, R19
 	MOVWU 0(R19), R19
@@ -11591,20 +11569,20 @@ row:
 	MUL R20, R19
 	MOVD (pairArgs_table+0)(R26), R20
 	ADD R20, R19
-	MOVD R19, 544(RSP)
+	MOVD R19, 528(RSP)
 	MOVWU 36(R23), R19
 	ADD R19<<2, R25, R20
 	FMOVS 0(R20), F21
 	VDUP V21.S[0], V21.S4
-	FMOVQ F21, 560(RSP)
+	FMOVQ F21, 544(RSP)
 	VMOVI $0, V21.B16
 	FMOVS 4(R20), F22
 	VDUP V22.S[0], V22.S4
-	FMOVQ F22, 576(RSP)
+	FMOVQ F22, 560(RSP)
 	VMOVI $0, V22.B16
 	FMOVS 8(R20), F20
 	VDUP V20.S[0], V20.S4
-	FMOVQ F20, 592(RSP)
+	FMOVQ F20, 576(RSP)
 	VMOVI $0, V20.B16
 	MOVD (pairArgs_charges+0)(R26), R20
 	ADD R19<<0, R20, R20
@@ -11613,7 +11591,7 @@ row:
 	FMOVS (pairArgs_charge+0)(R26), F18
 	VDUP V18.S[0], V18.S4
 	WORD $0x6e32de72 // fmul v18.4s, v19.4s, v18.4s
-	FMOVQ F18, 608(RSP)
+	FMOVQ F18, 592(RSP)
 	MOVD (pairArgs_types+0)(R26), R20
 	ADD R19<<0, R20, R20
 	MOVWU 0(R20), R20
@@ -11621,7 +11599,7 @@ row:
 	MUL R19, R20
 	MOVD (pairArgs_table+0)(R26), R19
 	ADD R19, R20
-	MOVD R20, 624(RSP)
+	MOVD R20, 608(RSP)
 	MOVWU 16(R23), R20
 	MOVWU 28(R23), R19
 	LSL $2, R19
@@ -11631,7 +11609,7 @@ row:
 
 partners:
 	PRFM 1024(R22), PLDL1KEEP
-	MOVD $192(RSP), R16
+	MOVD $176(RSP), R16
 	SUBS $1, R20, R20
 	CSEL LT, R16, R19, R19
 	MOVWU 0(R22), R16
@@ -11654,18 +11632,18 @@ partners:
 	WORD $0x4ed03a72 // zip1 v18.2d, v19.2d, v16.2d
 	WORD $0x4ece79ee // zip2 v14.2d, v15.2d, v14.2d
 	WORD $0x4ed07a70 // zip2 v16.2d, v19.2d, v16.2d
-	FMOVQ 320(RSP), F19
+	FMOVQ 304(RSP), F19
 	WORD $0x4eb3d633 // fsub v19.4s, v17.4s, v19.4s
-	FMOVQ 336(RSP), F15
+	FMOVQ 320(RSP), F15
 	WORD $0x4eafd64f // fsub v15.4s, v18.4s, v15.4s
-	FMOVQ 352(RSP), F13
+	FMOVQ 336(RSP), F13
 	WORD $0x4eadd5cd // fsub v13.4s, v14.4s, v13.4s
 	WORD $0x6e33de6c // fmul v12.4s, v19.4s, v19.4s
 	WORD $0x4e2fcdec // fmla v12.4s, v15.4s, v15.4s
 	WORD $0x4e2dcdac // fmla v12.4s, v13.4s, v13.4s
-	FMOVQ 256(RSP), F11
-	FMOVQ 272(RSP), F10
-	FMOVQ 288(RSP), F9
+	FMOVQ 240(RSP), F11
+	FMOVQ 256(RSP), F10
+	FMOVQ 272(RSP), F9
 	WORD $0x4e8a2968 // trn1 v8.4s, v11.4s, v10.4s
 	WORD $0x4e8a696a // trn2 v10.4s, v11.4s, v10.4s
 	WORD $0x4e89692b // trn2 v11.4s, v9.4s, v9.4s
@@ -11693,7 +11671,7 @@ partners:
 	FMOVQ 0(R16), F10
 	WORD $0x4e2ad56a // fadd v10.4s, v11.4s, v10.4s
 	FMOVQ F10, 0(R16)
-	MOVD 384(RSP), R16
+	MOVD 368(RSP), R16
 	MOVWU 0(R22), R15
 	MOVD (pairArgs_types+0)(R26), R14
 	ADD R15<<0, R14, R14
@@ -11724,7 +11702,7 @@ partners:
 	WORD $0x4e866906 // trn2 v6.4s, v8.4s, v6.4s
 	WORD $0x4ec938e9 // zip1 v9.2d, v7.2d, v9.2d
 	WORD $0x4ec63966 // zip1 v6.2d, v11.2d, v6.2d
-	FMOVQ 368(RSP), F11
+	FMOVQ 352(RSP), F11
 	WORD $0x6e2bde0b // fmul v11.4s, v16.4s, v11.4s
 	FMOVQ 0(R19), F7
 	WORD $0x6eace4e7 // fcmgt v7.4s, v7.4s, v12.4s
@@ -11749,22 +11727,25 @@ partners:
 	WORD $0x4e27cd69 // fmla v9.4s, v11.4s, v7.4s
 	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
 	WORD $0x4e27cd2c // fmla v12.4s, v9.4s, v7.4s
-	WORD $0x6e33dd87 // fmul v7.4s, v12.4s, v19.4s
-	WORD $0x4e33cd9f // fmla v31.4s, v12.4s, v19.4s
-	WORD $0x6e2fdd93 // fmul v19.4s, v12.4s, v15.4s
-	WORD $0x4e2fcd9e // fmla v30.4s, v12.4s, v15.4s
-	WORD $0x6e2ddd8f // fmul v15.4s, v12.4s, v13.4s
-	WORD $0x4e2dcd9d // fmla v29.4s, v12.4s, v13.4s
-	FMOVQ 400(RSP), F12
-	WORD $0x4eacd62c // fsub v12.4s, v17.4s, v12.4s
-	FMOVQ 416(RSP), F13
-	WORD $0x4eadd64d // fsub v13.4s, v18.4s, v13.4s
-	FMOVQ 432(RSP), F9
+	WORD $0x6e33dd93 // fmul v19.4s, v12.4s, v19.4s
+	WORD $0x4e3fd667 // fadd v7.4s, v19.4s, v31.4s
+	VMOV V7.B16, V31.B16
+	WORD $0x6e2fdd8f // fmul v15.4s, v12.4s, v15.4s
+	WORD $0x4e3ed5e7 // fadd v7.4s, v15.4s, v30.4s
+	VMOV V7.B16, V30.B16
+	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
+	WORD $0x4e3dd58d // fadd v13.4s, v12.4s, v29.4s
+	VMOV V13.B16, V29.B16
+	FMOVQ 384(RSP), F13
+	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
+	FMOVQ 400(RSP), F7
+	WORD $0x4ea7d647 // fsub v7.4s, v18.4s, v7.4s
+	FMOVQ 416(RSP), F9
 	WORD $0x4ea9d5c9 // fsub v9.4s, v14.4s, v9.4s
-	WORD $0x6e2cdd8b // fmul v11.4s, v12.4s, v12.4s
-	WORD $0x4e2dcdab // fmla v11.4s, v13.4s, v13.4s
+	WORD $0x6e2dddab // fmul v11.4s, v13.4s, v13.4s
+	WORD $0x4e27cceb // fmla v11.4s, v7.4s, v7.4s
 	WORD $0x4e29cd2b // fmla v11.4s, v9.4s, v9.4s
-	MOVD 464(RSP), R15
+	MOVD 448(RSP), R15
 	MOVWU 0(R22), R16
 	MOVD (pairArgs_types+0)(R26), R14
 	ADD R16<<0, R14, R14
@@ -11795,7 +11776,7 @@ partners:
 	WORD $0x4e8a68aa // trn2 v10.4s, v5.4s, v10.4s
 	WORD $0x4ec33883 // zip1 v3.2d, v4.2d, v3.2d
 	WORD $0x4eca390a // zip1 v10.2d, v8.2d, v10.2d
-	FMOVQ 448(RSP), F8
+	FMOVQ 432(RSP), F8
 	WORD $0x6e28de08 // fmul v8.4s, v16.4s, v8.4s
 	FMOVQ 16(R19), F4
 	WORD $0x6eabe484 // fcmgt v4.4s, v4.4s, v11.4s
@@ -11820,22 +11801,22 @@ partners:
 	WORD $0x4e24cd03 // fmla v3.4s, v8.4s, v4.4s
 	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
 	WORD $0x4e24cc6b // fmla v11.4s, v3.4s, v4.4s
-	WORD $0x4e2ccd67 // fmla v7.4s, v11.4s, v12.4s
-	WORD $0x4e2ccd7b // fmla v27.4s, v11.4s, v12.4s
 	WORD $0x4e2dcd73 // fmla v19.4s, v11.4s, v13.4s
-	WORD $0x4e2dcd7c // fmla v28.4s, v11.4s, v13.4s
-	WORD $0x4e29cd6f // fmla v15.4s, v11.4s, v9.4s
+	WORD $0x4e2dcd7b // fmla v27.4s, v11.4s, v13.4s
+	WORD $0x4e27cd6f // fmla v15.4s, v11.4s, v7.4s
+	WORD $0x4e27cd7c // fmla v28.4s, v11.4s, v7.4s
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
 	WORD $0x4e29cd7a // fmla v26.4s, v11.4s, v9.4s
-	FMOVQ 480(RSP), F11
+	FMOVQ 464(RSP), F11
 	WORD $0x4eabd62b // fsub v11.4s, v17.4s, v11.4s
-	FMOVQ 496(RSP), F9
+	FMOVQ 480(RSP), F9
 	WORD $0x4ea9d649 // fsub v9.4s, v18.4s, v9.4s
-	FMOVQ 512(RSP), F13
-	WORD $0x4eadd5cd // fsub v13.4s, v14.4s, v13.4s
-	WORD $0x6e2bdd6c // fmul v12.4s, v11.4s, v11.4s
-	WORD $0x4e29cd2c // fmla v12.4s, v9.4s, v9.4s
-	WORD $0x4e2dcdac // fmla v12.4s, v13.4s, v13.4s
-	MOVD 544(RSP), R16
+	FMOVQ 496(RSP), F7
+	WORD $0x4ea7d5c7 // fsub v7.4s, v14.4s, v7.4s
+	WORD $0x6e2bdd6d // fmul v13.4s, v11.4s, v11.4s
+	WORD $0x4e29cd2d // fmla v13.4s, v9.4s, v9.4s
+	WORD $0x4e27cced // fmla v13.4s, v7.4s, v7.4s
+	MOVD 528(RSP), R16
 	MOVWU 0(R22), R15
 	MOVD (pairArgs_types+0)(R26), R14
 	ADD R15<<0, R14, R14
@@ -11866,22 +11847,22 @@ partners:
 	WORD $0x4e8a690a // trn2 v10.4s, v8.4s, v10.4s
 	WORD $0x4ec238a2 // zip1 v2.2d, v5.2d, v2.2d
 	WORD $0x4eca386a // zip1 v10.2d, v3.2d, v10.2d
-	FMOVQ 528(RSP), F3
+	FMOVQ 512(RSP), F3
 	WORD $0x6e23de03 // fmul v3.4s, v16.4s, v3.4s
 	FMOVQ 32(R19), F5
-	WORD $0x6eace4a5 // fcmgt v5.4s, v5.4s, v12.4s
-	WORD $0x6ea1d988 // frsqrte v8.4s, v12.4s
+	WORD $0x6eade4a5 // fcmgt v5.4s, v5.4s, v13.4s
+	WORD $0x6ea1d9a8 // frsqrte v8.4s, v13.4s
 	WORD $0x6e28dd04 // fmul v4.4s, v8.4s, v8.4s
-	WORD $0x4eacfc84 // frsqrts v4.4s, v4.4s, v12.4s
+	WORD $0x4eadfc84 // frsqrts v4.4s, v4.4s, v13.4s
 	WORD $0x6e24dd04 // fmul v4.4s, v8.4s, v4.4s
 	WORD $0x6e24dc88 // fmul v8.4s, v4.4s, v4.4s
 	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
 	FMOVQ 96(RSP), F6
-	WORD $0x4ea8cd86 // fmls v6.4s, v12.4s, v8.4s
-	FMOVQ 32(RSP), F12
-	WORD $0x4e26cc8c // fmla v12.4s, v4.4s, v6.4s
-	WORD $0x6e23dd8c // fmul v12.4s, v12.4s, v3.4s
-	WORD $0x4e251d8c // and v12.16b, v12.16b, v5.16b
+	WORD $0x4ea8cda6 // fmls v6.4s, v13.4s, v8.4s
+	FMOVQ 32(RSP), F13
+	WORD $0x4e26cc8d // fmla v13.4s, v4.4s, v6.4s
+	WORD $0x6e23ddad // fmul v13.4s, v13.4s, v3.4s
+	WORD $0x4e251dad // and v13.16b, v13.16b, v5.16b
 	FMOVQ 112(RSP), F3
 	WORD $0x4e23d4c3 // fadd v3.4s, v6.4s, v3.4s
 	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
@@ -11890,29 +11871,29 @@ partners:
 	WORD $0x6e2adc63 // fmul v3.4s, v3.4s, v10.4s
 	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
 	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
-	WORD $0x4e25cc4c // fmla v12.4s, v2.4s, v5.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
-	WORD $0x4e2bcd98 // fmla v24.4s, v12.4s, v11.4s
-	WORD $0x4e29cd93 // fmla v19.4s, v12.4s, v9.4s
-	WORD $0x4e29cd99 // fmla v25.4s, v12.4s, v9.4s
-	WORD $0x4e2dcd8f // fmla v15.4s, v12.4s, v13.4s
-	WORD $0x4e2dcd97 // fmla v23.4s, v12.4s, v13.4s
-	FMOVQ 560(RSP), F12
-	WORD $0x4eacd62c // fsub v12.4s, v17.4s, v12.4s
-	FMOVQ 576(RSP), F17
+	WORD $0x4e25cc4d // fmla v13.4s, v2.4s, v5.4s
+	WORD $0x4e2bcdb3 // fmla v19.4s, v13.4s, v11.4s
+	WORD $0x4e2bcdb8 // fmla v24.4s, v13.4s, v11.4s
+	WORD $0x4e29cdaf // fmla v15.4s, v13.4s, v9.4s
+	WORD $0x4e29cdb9 // fmla v25.4s, v13.4s, v9.4s
+	WORD $0x4e27cdac // fmla v12.4s, v13.4s, v7.4s
+	WORD $0x4e27cdb7 // fmla v23.4s, v13.4s, v7.4s
+	FMOVQ 544(RSP), F13
+	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
+	FMOVQ 560(RSP), F17
 	WORD $0x4eb1d651 // fsub v17.4s, v18.4s, v17.4s
-	FMOVQ 592(RSP), F18
+	FMOVQ 576(RSP), F18
 	WORD $0x4eb2d5d2 // fsub v18.4s, v14.4s, v18.4s
-	WORD $0x6e2cdd8e // fmul v14.4s, v12.4s, v12.4s
+	WORD $0x6e2dddae // fmul v14.4s, v13.4s, v13.4s
 	WORD $0x4e31ce2e // fmla v14.4s, v17.4s, v17.4s
 	WORD $0x4e32ce4e // fmla v14.4s, v18.4s, v18.4s
-	MOVD 624(RSP), R15
+	MOVD 608(RSP), R15
 	MOVWU 0(R22), R16
 	MOVD (pairArgs_types+0)(R26), R14
 	ADD R16<<0, R14, R14
 	MOVWU 0(R14), R14
 	ADD R14<<0, R15, R14
-	FMOVQ 0(R14), F13
+	FMOVQ 0(R14), F7
 	MOVWU 4(R22), R14
 	MOVD (pairArgs_types+0)(R26), R16
 	ADD R14<<0, R16, R16
@@ -11931,13 +11912,13 @@ partners:
 	MOVWU 0(R16), R16
 	ADD R16<<0, R15, R16
 	FMOVQ 0(R16), F5
-	WORD $0x4e8929a2 // trn1 v2.4s, v13.4s, v9.4s
+	WORD $0x4e8928e2 // trn1 v2.4s, v7.4s, v9.4s
 	WORD $0x4e852963 // trn1 v3.4s, v11.4s, v5.4s
-	WORD $0x4e8969a9 // trn2 v9.4s, v13.4s, v9.4s
+	WORD $0x4e8968e9 // trn2 v9.4s, v7.4s, v9.4s
 	WORD $0x4e856965 // trn2 v5.4s, v11.4s, v5.4s
 	WORD $0x4ec33843 // zip1 v3.2d, v2.2d, v3.2d
 	WORD $0x4ec53925 // zip1 v5.2d, v9.2d, v5.2d
-	FMOVQ 608(RSP), F9
+	FMOVQ 592(RSP), F9
 	WORD $0x6e29de09 // fmul v9.4s, v16.4s, v9.4s
 	FMOVQ 48(R19), F16
 	WORD $0x6eaee610 // fcmgt v16.4s, v16.4s, v14.4s
@@ -11947,14 +11928,14 @@ partners:
 	WORD $0x6e2bdc4b // fmul v11.4s, v2.4s, v11.4s
 	WORD $0x6e2bdd62 // fmul v2.4s, v11.4s, v11.4s
 	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
-	FMOVQ 96(RSP), F13
-	WORD $0x4ea2cdcd // fmls v13.4s, v14.4s, v2.4s
+	FMOVQ 96(RSP), F7
+	WORD $0x4ea2cdc7 // fmls v7.4s, v14.4s, v2.4s
 	FMOVQ 32(RSP), F14
-	WORD $0x4e2dcd6e // fmla v14.4s, v11.4s, v13.4s
+	WORD $0x4e27cd6e // fmla v14.4s, v11.4s, v7.4s
 	WORD $0x6e29ddce // fmul v14.4s, v14.4s, v9.4s
 	WORD $0x4e301dce // and v14.16b, v14.16b, v16.16b
 	FMOVQ 112(RSP), F9
-	WORD $0x4e29d5a9 // fadd v9.4s, v13.4s, v9.4s
+	WORD $0x4e29d4e9 // fadd v9.4s, v7.4s, v9.4s
 	WORD $0x6e22dd29 // fmul v9.4s, v9.4s, v2.4s
 	WORD $0x4e301d29 // and v9.16b, v9.16b, v16.16b
 	WORD $0x6e29dd30 // fmul v16.4s, v9.4s, v9.4s
@@ -11962,15 +11943,15 @@ partners:
 	WORD $0x4e30cd23 // fmla v3.4s, v9.4s, v16.4s
 	WORD $0x6e30de10 // fmul v16.4s, v16.4s, v16.4s
 	WORD $0x4e30cc6e // fmla v14.4s, v3.4s, v16.4s
-	WORD $0x4e2ccdc7 // fmla v7.4s, v14.4s, v12.4s
-	WORD $0x4e2ccdd5 // fmla v21.4s, v14.4s, v12.4s
-	WORD $0x4e31cdd3 // fmla v19.4s, v14.4s, v17.4s
+	WORD $0x4e2dcdd3 // fmla v19.4s, v14.4s, v13.4s
+	WORD $0x4e2dcdd5 // fmla v21.4s, v14.4s, v13.4s
+	WORD $0x4e31cdcf // fmla v15.4s, v14.4s, v17.4s
 	WORD $0x4e31cdd6 // fmla v22.4s, v14.4s, v17.4s
-	WORD $0x4e32cdcf // fmla v15.4s, v14.4s, v18.4s
+	WORD $0x4e32cdcc // fmla v12.4s, v14.4s, v18.4s
 	WORD $0x4e32cdd4 // fmla v20.4s, v14.4s, v18.4s
-	FMOVQ F7, 256(RSP)
-	FMOVQ F19, 272(RSP)
-	FMOVQ F15, 288(RSP)
+	FMOVQ F19, 240(RSP)
+	FMOVQ F15, 256(RSP)
+	FMOVQ F12, 272(RSP)
 	MOVD R22, R21
 	ADD $64, R19
 	ADD $16, R22
@@ -11978,52 +11959,52 @@ partners:
 	CBNZ R17, partners
 	MOVWU 0(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
-	WORD $0x4e9e2bf3 // trn1 v19.4s, v31.4s, v30.4s
+	FMOVQ 0(R17), F12
+	WORD $0x4e9e2bef // trn1 v15.4s, v31.4s, v30.4s
 	WORD $0x4e9e6bfe // trn2 v30.4s, v31.4s, v30.4s
 	WORD $0x4e9d6bbf // trn2 v31.4s, v29.4s, v29.4s
-	WORD $0x4edd3a67 // zip1 v7.2d, v19.2d, v29.2d
+	WORD $0x4edd39f3 // zip1 v19.2d, v15.2d, v29.2d
 	WORD $0x4edf3bce // zip1 v14.2d, v30.2d, v31.2d
-	WORD $0x4edd7a73 // zip2 v19.2d, v19.2d, v29.2d
+	WORD $0x4edd79ef // zip2 v15.2d, v15.2d, v29.2d
 	WORD $0x4edf7bdf // zip2 v31.2d, v30.2d, v31.2d
-	WORD $0x4e2ed4ee // fadd v14.4s, v7.4s, v14.4s
-	WORD $0x4e3fd67f // fadd v31.4s, v19.4s, v31.4s
+	WORD $0x4e2ed66e // fadd v14.4s, v19.4s, v14.4s
+	WORD $0x4e3fd5ff // fadd v31.4s, v15.4s, v31.4s
 	WORD $0x4e3fd5df // fadd v31.4s, v14.4s, v31.4s
-	WORD $0x4ebfd5ef // fsub v15.4s, v15.4s, v31.4s
-	FMOVQ F15, 0(R17)
+	WORD $0x4ebfd58c // fsub v12.4s, v12.4s, v31.4s
+	FMOVQ F12, 0(R17)
 	MOVWU 12(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
+	FMOVQ 0(R17), F12
 	WORD $0x4e9c2b7f // trn1 v31.4s, v27.4s, v28.4s
 	WORD $0x4e9c6b7c // trn2 v28.4s, v27.4s, v28.4s
 	WORD $0x4e9a6b5b // trn2 v27.4s, v26.4s, v26.4s
 	WORD $0x4eda3bee // zip1 v14.2d, v31.2d, v26.2d
-	WORD $0x4edb3b93 // zip1 v19.2d, v28.2d, v27.2d
+	WORD $0x4edb3b8f // zip1 v15.2d, v28.2d, v27.2d
 	WORD $0x4eda7bff // zip2 v31.2d, v31.2d, v26.2d
 	WORD $0x4edb7b9b // zip2 v27.2d, v28.2d, v27.2d
-	WORD $0x4e33d5d3 // fadd v19.4s, v14.4s, v19.4s
+	WORD $0x4e2fd5cf // fadd v15.4s, v14.4s, v15.4s
 	WORD $0x4e3bd7fb // fadd v27.4s, v31.4s, v27.4s
-	WORD $0x4e3bd67b // fadd v27.4s, v19.4s, v27.4s
-	WORD $0x4ebbd5ef // fsub v15.4s, v15.4s, v27.4s
-	FMOVQ F15, 0(R17)
+	WORD $0x4e3bd5fb // fadd v27.4s, v15.4s, v27.4s
+	WORD $0x4ebbd58c // fsub v12.4s, v12.4s, v27.4s
+	FMOVQ F12, 0(R17)
 	MOVWU 24(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
+	FMOVQ 0(R17), F12
 	WORD $0x4e992b1b // trn1 v27.4s, v24.4s, v25.4s
 	WORD $0x4e996b19 // trn2 v25.4s, v24.4s, v25.4s
 	WORD $0x4e976af8 // trn2 v24.4s, v23.4s, v23.4s
-	WORD $0x4ed73b73 // zip1 v19.2d, v27.2d, v23.2d
+	WORD $0x4ed73b6f // zip1 v15.2d, v27.2d, v23.2d
 	WORD $0x4ed83b3f // zip1 v31.2d, v25.2d, v24.2d
 	WORD $0x4ed77b7b // zip2 v27.2d, v27.2d, v23.2d
 	WORD $0x4ed87b38 // zip2 v24.2d, v25.2d, v24.2d
-	WORD $0x4e3fd67f // fadd v31.4s, v19.4s, v31.4s
+	WORD $0x4e3fd5ff // fadd v31.4s, v15.4s, v31.4s
 	WORD $0x4e38d778 // fadd v24.4s, v27.4s, v24.4s
 	WORD $0x4e38d7f8 // fadd v24.4s, v31.4s, v24.4s
-	WORD $0x4eb8d5ef // fsub v15.4s, v15.4s, v24.4s
-	FMOVQ F15, 0(R17)
+	WORD $0x4eb8d58c // fsub v12.4s, v12.4s, v24.4s
+	FMOVQ F12, 0(R17)
 	MOVWU 36(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
+	FMOVQ 0(R17), F12
 	WORD $0x4e962ab8 // trn1 v24.4s, v21.4s, v22.4s
 	WORD $0x4e966ab6 // trn2 v22.4s, v21.4s, v22.4s
 	WORD $0x4e946a95 // trn2 v21.4s, v20.4s, v20.4s
@@ -12034,23 +12015,23 @@ partners:
 	WORD $0x4e3bd7fb // fadd v27.4s, v31.4s, v27.4s
 	WORD $0x4e35d715 // fadd v21.4s, v24.4s, v21.4s
 	WORD $0x4e35d775 // fadd v21.4s, v27.4s, v21.4s
-	WORD $0x4eb5d5ef // fsub v15.4s, v15.4s, v21.4s
-	FMOVQ F15, 0(R17)
+	WORD $0x4eb5d58c // fsub v12.4s, v12.4s, v21.4s
+	FMOVQ F12, 0(R17)
 	ADD $48, R23
-	MOVD 304(RSP), R17
+	MOVD 288(RSP), R17
 	SUB $4, R17
-	MOVD R17, 304(RSP)
+	MOVD R17, 288(RSP)
 	CBNZ R17, row
-	FMOVQ 256(RSP), F15
-	FMOVQ 272(RSP), F21
-	FMOVQ 288(RSP), F27
-	WORD $0x4e9529f8 // trn1 v24.4s, v15.4s, v21.4s
-	WORD $0x4e9569f5 // trn2 v21.4s, v15.4s, v21.4s
-	WORD $0x4e9b6b6f // trn2 v15.4s, v27.4s, v27.4s
+	FMOVQ 240(RSP), F12
+	FMOVQ 256(RSP), F21
+	FMOVQ 272(RSP), F27
+	WORD $0x4e952998 // trn1 v24.4s, v12.4s, v21.4s
+	WORD $0x4e956995 // trn2 v21.4s, v12.4s, v21.4s
+	WORD $0x4e9b6b6c // trn2 v12.4s, v27.4s, v27.4s
 	WORD $0x4edb3b1f // zip1 v31.2d, v24.2d, v27.2d
-	WORD $0x4ecf3ab6 // zip1 v22.2d, v21.2d, v15.2d
+	WORD $0x4ecc3ab6 // zip1 v22.2d, v21.2d, v12.2d
 	WORD $0x4edb7b18 // zip2 v24.2d, v24.2d, v27.2d
-	WORD $0x4ecf7aaf // zip2 v15.2d, v21.2d, v15.2d
+	WORD $0x4ecc7aac // zip2 v12.2d, v21.2d, v12.2d
 	MOVWU 0(R21), R17
 	ADD R17<<2, R24, R17
 	FMOVQ 0(R17), F21
@@ -12069,11 +12050,11 @@ partners:
 	MOVWU 12(R21), R21
 	ADD R21<<2, R24, R21
 	FMOVQ 0(R21), F21
-	WORD $0x4e35d5f5 // fadd v21.4s, v15.4s, v21.4s
+	WORD $0x4e35d595 // fadd v21.4s, v12.4s, v21.4s
 	FMOVQ F21, 0(R21)
 	RET
 
-TEXT ·atomsEnergiesNEON(SB), $736-8
+TEXT ·atomsEnergiesNEON(SB), $720-8
 	MOVD args+0(FP), R26
 	FMOVS (pairArgs_cutoff2+0)(R26), F31
 	VDUP V31.S[0], V31.S4
@@ -12096,51 +12077,48 @@ TEXT ·atomsEnergiesNEON(SB), $736-8
 	MOVD $0x3eaaaaab, R25
 	VDUP R25, V31.S4
 	FMOVQ F31, 112(RSP)
-	MOVD $0x3f800000, R25
-	VDUP R25, V31.S4
-	FMOVQ F31, 128(RSP)
 	MOVD $0xc0000000, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 144(RSP)
+	FMOVQ F31, 128(RSP)
 	MOVD $0x3e2aaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 160(RSP)
+	FMOVQ F31, 144(RSP)
 	MOVD $0x3daaaaab, R25
 	VDUP R25, V31.S4
-	FMOVQ F31, 176(RSP)
+	FMOVQ F31, 160(RSP)
 	MOVD (pairArgs_x+0)(R26), R25
 	MOVD (pairArgs_f+0)(R26), R24
 	MOVD (pairArgs_rows+0)(R26), R23
 	MOVD (pairArgs_entries+0)(R26), R22
 	FMOVQ 16(RSP), F31
+	FMOVQ F31, 176(RSP)
 	FMOVQ F31, 192(RSP)
 	FMOVQ F31, 208(RSP)
 	FMOVQ F31, 224(RSP)
+	VMOVI $0, V31.B16
 	FMOVQ F31, 240(RSP)
 	VMOVI $0, V31.B16
 	FMOVQ F31, 256(RSP)
 	VMOVI $0, V31.B16
 	FMOVQ F31, 272(RSP)
-	VMOVI $0, V31.B16
-	FMOVQ F31, 288(RSP)
 	MOVD (pairArgs_entries+0)(R26), R21
 	MOVD (pairArgs_rows+8)(R26), R20
-	MOVD R20, 304(RSP)
+	MOVD R20, 288(RSP)
 
 row:
 	MOVWU 0(R23), R20
 	ADD R20<<2, R25, R19
 	FMOVS 0(R19), F31
 	VDUP V31.S[0], V31.S4
-	FMOVQ F31, 320(RSP)
+	FMOVQ F31, 304(RSP)
 	VMOVI $0, V31.B16
 	FMOVS 4(R19), F30
 	VDUP V30.S[0], V30.S4
-	FMOVQ F30, 336(RSP)
+	FMOVQ F30, 320(RSP)
 	VMOVI $0, V30.B16
 	FMOVS 8(R19), F29
 	VDUP V29.S[0], V29.S4
-	FMOVQ F29, 352(RSP)
+	FMOVQ F29, 336(RSP)
 	VMOVI $0, V29.B16
 	MOVD (pairArgs_charges+0)(R26), R19
 	ADD R20<<0, R19, R19
@@ -12149,7 +12127,7 @@ row:
 	FMOVS (pairArgs_charge+0)(R26), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x6e3bdf9b // fmul v27.4s, v28.4s, v27.4s
-	FMOVQ F27, 368(RSP)
+	FMOVQ F27, 352(RSP)
 	MOVD (pairArgs_types+0)(R26), R19
 	ADD R20<<0, R19, R19
 	MOVWU 0(R19), R19
@@ -12157,20 +12135,20 @@ row:
 	MUL R20, R19
 	MOVD (pairArgs_table+0)(R26), R20
 	ADD R20, R19
-	MOVD R19, 384(RSP)
+	MOVD R19, 368(RSP)
 	MOVWU 12(R23), R19
 	ADD R19<<2, R25, R20
 	FMOVS 0(R20), F27
 	VDUP V27.S[0], V27.S4
-	FMOVQ F27, 400(RSP)
+	FMOVQ F27, 384(RSP)
 	VMOVI $0, V27.B16
 	FMOVS 4(R20), F28
 	VDUP V28.S[0], V28.S4
-	FMOVQ F28, 416(RSP)
+	FMOVQ F28, 400(RSP)
 	VMOVI $0, V28.B16
 	FMOVS 8(R20), F26
 	VDUP V26.S[0], V26.S4
-	FMOVQ F26, 432(RSP)
+	FMOVQ F26, 416(RSP)
 	VMOVI $0, V26.B16
 	MOVD (pairArgs_charges+0)(R26), R20
 	ADD R19<<0, R20, R20
@@ -12179,7 +12157,7 @@ row:
 	FMOVS (pairArgs_charge+0)(R26), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x6e38df38 // fmul v24.4s, v25.4s, v24.4s
-	FMOVQ F24, 448(RSP)
+	FMOVQ F24, 432(RSP)
 	MOVD (pairArgs_types+0)(R26), R20
 	ADD R19<<0, R20, R20
 	MOVWU 0(R20), R20
@@ -12187,20 +12165,20 @@ row:
 	MUL R19, R20
 	MOVD (pairArgs_table+0)(R26), R19
 	ADD R19, R20
-	MOVD R20, 464(RSP)
+	MOVD R20, 448(RSP)
 	MOVWU 24(R23), R20
 	ADD R20<<2, R25, R19
 	FMOVS 0(R19), F24
 	VDUP V24.S[0], V24.S4
-	FMOVQ F24, 480(RSP)
+	FMOVQ F24, 464(RSP)
 	VMOVI $0, V24.B16
 	FMOVS 4(R19), F25
 	VDUP V25.S[0], V25.S4
-	FMOVQ F25, 496(RSP)
+	FMOVQ F25, 480(RSP)
 	VMOVI $0, V25.B16
 	FMOVS 8(R19), F23
 	VDUP V23.S[0], V23.S4
-	FMOVQ F23, 512(RSP)
+	FMOVQ F23, 496(RSP)
 	VMOVI $0, V23.B16
 	MOVD (pairArgs_charges+0)(R26), R19
 	ADD R20<<0, R19, R19
@@ -12209,7 +12187,7 @@ row:
 	FMOVS (pairArgs_charge+0)(R26), F21
 	VDUP V21.S[0], V21.S4
 	WORD $0x6e35ded5 // fmul v21.4s, v22.4s, v21.4s
-	FMOVQ F21, 528(RSP)
+	FMOVQ F21, 512(RSP)
 	MOVD (pairArgs_types+0)(R26), R19
 	ADD R20<<0, R19, R19
 	MOVWU 0(R19), R19
@@ -12217,20 +12195,20 @@ row:
 	MUL R20, R19
 	MOVD (pairArgs_table+0)(R26), R20
 	ADD R20, R19
-	MOVD R19, 544(RSP)
+	MOVD R19, 528(RSP)
 	MOVWU 36(R23), R19
 	ADD R19<<2, R25, R20
 	FMOVS 0(R20), F21
 	VDUP V21.S[0], V21.S4
-	FMOVQ F21, 560(RSP)
+	FMOVQ F21, 544(RSP)
 	VMOVI $0, V21.B16
 	FMOVS 4(R20), F22
 	VDUP V22.S[0], V22.S4
-	FMOVQ F22, 576(RSP)
+	FMOVQ F22, 560(RSP)
 	VMOVI $0, V22.B16
 	FMOVS 8(R20), F20
 	VDUP V20.S[0], V20.S4
-	FMOVQ F20, 592(RSP)
+	FMOVQ F20, 576(RSP)
 	VMOVI $0, V20.B16
 	MOVD (pairArgs_charges+0)(R26), R20
 	ADD R19<<0, R20, R20
@@ -12239,7 +12217,7 @@ row:
 	FMOVS (pairArgs_charge+0)(R26), F18
 	VDUP V18.S[0], V18.S4
 	WORD $0x6e32de72 // fmul v18.4s, v19.4s, v18.4s
-	FMOVQ F18, 608(RSP)
+	FMOVQ F18, 592(RSP)
 	MOVD (pairArgs_types+0)(R26), R20
 	ADD R19<<0, R20, R20
 	MOVWU 0(R20), R20
@@ -12247,21 +12225,21 @@ row:
 	MUL R19, R20
 	MOVD (pairArgs_table+0)(R26), R19
 	ADD R19, R20
-	MOVD R20, 624(RSP)
+	MOVD R20, 608(RSP)
 	MOVWU 16(R23), R20
 	MOVWU 28(R23), R19
 	LSL $2, R19
 	MOVD (pairArgs_limits+0)(R26), R17
 	ADD R17, R19
 	VMOVI $0, V18.B16
-	FMOVQ F18, 640(RSP)
+	FMOVQ F18, 624(RSP)
 	VMOVI $0, V18.B16
-	FMOVQ F18, 656(RSP)
+	FMOVQ F18, 640(RSP)
 	MOVWU 4(R23), R17
 
 partners:
 	PRFM 1024(R22), PLDL1KEEP
-	MOVD $192(RSP), R16
+	MOVD $176(RSP), R16
 	SUBS $1, R20, R20
 	CSEL LT, R16, R19, R19
 	MOVWU 0(R22), R16
@@ -12284,18 +12262,18 @@ partners:
 	WORD $0x4ed03a72 // zip1 v18.2d, v19.2d, v16.2d
 	WORD $0x4ece79ee // zip2 v14.2d, v15.2d, v14.2d
 	WORD $0x4ed07a70 // zip2 v16.2d, v19.2d, v16.2d
-	FMOVQ 320(RSP), F19
+	FMOVQ 304(RSP), F19
 	WORD $0x4eb3d633 // fsub v19.4s, v17.4s, v19.4s
-	FMOVQ 336(RSP), F15
+	FMOVQ 320(RSP), F15
 	WORD $0x4eafd64f // fsub v15.4s, v18.4s, v15.4s
-	FMOVQ 352(RSP), F13
+	FMOVQ 336(RSP), F13
 	WORD $0x4eadd5cd // fsub v13.4s, v14.4s, v13.4s
 	WORD $0x6e33de6c // fmul v12.4s, v19.4s, v19.4s
 	WORD $0x4e2fcdec // fmla v12.4s, v15.4s, v15.4s
 	WORD $0x4e2dcdac // fmla v12.4s, v13.4s, v13.4s
-	FMOVQ 256(RSP), F11
-	FMOVQ 272(RSP), F10
-	FMOVQ 288(RSP), F9
+	FMOVQ 240(RSP), F11
+	FMOVQ 256(RSP), F10
+	FMOVQ 272(RSP), F9
 	WORD $0x4e8a2968 // trn1 v8.4s, v11.4s, v10.4s
 	WORD $0x4e8a696a // trn2 v10.4s, v11.4s, v10.4s
 	WORD $0x4e89692b // trn2 v11.4s, v9.4s, v9.4s
@@ -12323,7 +12301,7 @@ partners:
 	FMOVQ 0(R16), F10
 	WORD $0x4e2ad56a // fadd v10.4s, v11.4s, v10.4s
 	FMOVQ F10, 0(R16)
-	MOVD 384(RSP), R16
+	MOVD 368(RSP), R16
 	MOVWU 0(R22), R15
 	MOVD (pairArgs_types+0)(R26), R14
 	ADD R15<<0, R14, R14
@@ -12354,7 +12332,7 @@ partners:
 	WORD $0x4e866906 // trn2 v6.4s, v8.4s, v6.4s
 	WORD $0x4ec938e9 // zip1 v9.2d, v7.2d, v9.2d
 	WORD $0x4ec63966 // zip1 v6.2d, v11.2d, v6.2d
-	FMOVQ 368(RSP), F11
+	FMOVQ 352(RSP), F11
 	WORD $0x6e2bde0b // fmul v11.4s, v16.4s, v11.4s
 	FMOVQ 0(R19), F7
 	WORD $0x6eace4e7 // fcmgt v7.4s, v7.4s, v12.4s
@@ -12364,22 +12342,22 @@ partners:
 	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
 	WORD $0x6e2add48 // fmul v8.4s, v10.4s, v10.4s
 	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
-	FMOVQ F12, 672(RSP)
+	FMOVQ F12, 656(RSP)
 	FMOVQ 96(RSP), F5
 	WORD $0x4ea8cd85 // fmls v5.4s, v12.4s, v8.4s
 	FMOVQ 32(RSP), F12
 	WORD $0x4e25cd4c // fmla v12.4s, v10.4s, v5.4s
 	FMOVQ 48(RSP), F10
 	WORD $0x4e2ad58a // fadd v10.4s, v12.4s, v10.4s
-	FMOVQ 672(RSP), F4
+	FMOVQ 656(RSP), F4
 	WORD $0x6e24dd44 // fmul v4.4s, v10.4s, v4.4s
 	FMOVQ 64(RSP), F10
 	WORD $0x4eaad48a // fsub v10.4s, v4.4s, v10.4s
 	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
 	WORD $0x4e271d4a // and v10.16b, v10.16b, v7.16b
-	FMOVQ 656(RSP), F4
+	FMOVQ 640(RSP), F4
 	WORD $0x4e24d544 // fadd v4.4s, v10.4s, v4.4s
-	FMOVQ F4, 656(RSP)
+	FMOVQ F4, 640(RSP)
 	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
 	WORD $0x4e271d8c // and v12.16b, v12.16b, v7.16b
 	FMOVQ 112(RSP), F11
@@ -12391,38 +12369,41 @@ partners:
 	FMOVQ 80(RSP), F5
 	WORD $0x4e25d505 // fadd v5.4s, v8.4s, v5.4s
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	FMOVQ 176(RSP), F4
+	FMOVQ 160(RSP), F4
 	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
-	FMOVQ 160(RSP), F5
+	FMOVQ 144(RSP), F5
 	WORD $0x4e25cd24 // fmla v4.4s, v9.4s, v5.4s
 	FMOVQ 80(RSP), F5
 	WORD $0x4ea5d505 // fsub v5.4s, v8.4s, v5.4s
 	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
 	WORD $0x4e271ca5 // and v5.16b, v5.16b, v7.16b
-	FMOVQ 640(RSP), F7
+	FMOVQ 624(RSP), F7
 	WORD $0x4e27d4a7 // fadd v7.4s, v5.4s, v7.4s
-	FMOVQ F7, 640(RSP)
+	FMOVQ F7, 624(RSP)
 	WORD $0x6e2bdd67 // fmul v7.4s, v11.4s, v11.4s
 	WORD $0x6e26dd6b // fmul v11.4s, v11.4s, v6.4s
 	WORD $0x4e27cd69 // fmla v9.4s, v11.4s, v7.4s
 	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
 	WORD $0x4e27cd2c // fmla v12.4s, v9.4s, v7.4s
-	WORD $0x6e33dd87 // fmul v7.4s, v12.4s, v19.4s
-	WORD $0x4e33cd9f // fmla v31.4s, v12.4s, v19.4s
-	WORD $0x6e2fdd93 // fmul v19.4s, v12.4s, v15.4s
-	WORD $0x4e2fcd9e // fmla v30.4s, v12.4s, v15.4s
-	WORD $0x6e2ddd8f // fmul v15.4s, v12.4s, v13.4s
-	WORD $0x4e2dcd9d // fmla v29.4s, v12.4s, v13.4s
-	FMOVQ 400(RSP), F12
-	WORD $0x4eacd62c // fsub v12.4s, v17.4s, v12.4s
-	FMOVQ 416(RSP), F13
-	WORD $0x4eadd64d // fsub v13.4s, v18.4s, v13.4s
-	FMOVQ 432(RSP), F9
+	WORD $0x6e33dd93 // fmul v19.4s, v12.4s, v19.4s
+	WORD $0x4e3fd667 // fadd v7.4s, v19.4s, v31.4s
+	VMOV V7.B16, V31.B16
+	WORD $0x6e2fdd8f // fmul v15.4s, v12.4s, v15.4s
+	WORD $0x4e3ed5e7 // fadd v7.4s, v15.4s, v30.4s
+	VMOV V7.B16, V30.B16
+	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
+	WORD $0x4e3dd58d // fadd v13.4s, v12.4s, v29.4s
+	VMOV V13.B16, V29.B16
+	FMOVQ 384(RSP), F13
+	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
+	FMOVQ 400(RSP), F7
+	WORD $0x4ea7d647 // fsub v7.4s, v18.4s, v7.4s
+	FMOVQ 416(RSP), F9
 	WORD $0x4ea9d5c9 // fsub v9.4s, v14.4s, v9.4s
-	WORD $0x6e2cdd8b // fmul v11.4s, v12.4s, v12.4s
-	WORD $0x4e2dcdab // fmla v11.4s, v13.4s, v13.4s
+	WORD $0x6e2dddab // fmul v11.4s, v13.4s, v13.4s
+	WORD $0x4e27cceb // fmla v11.4s, v7.4s, v7.4s
 	WORD $0x4e29cd2b // fmla v11.4s, v9.4s, v9.4s
-	MOVD 464(RSP), R15
+	MOVD 448(RSP), R15
 	MOVWU 0(R22), R16
 	MOVD (pairArgs_types+0)(R26), R14
 	ADD R16<<0, R14, R14
@@ -12453,7 +12434,7 @@ partners:
 	WORD $0x4e886888 // trn2 v8.4s, v4.4s, v8.4s
 	WORD $0x4ec33943 // zip1 v3.2d, v10.2d, v3.2d
 	WORD $0x4ec838a8 // zip1 v8.2d, v5.2d, v8.2d
-	FMOVQ 448(RSP), F5
+	FMOVQ 432(RSP), F5
 	WORD $0x6e25de05 // fmul v5.4s, v16.4s, v5.4s
 	FMOVQ 16(R19), F10
 	WORD $0x6eabe54a // fcmgt v10.4s, v10.4s, v11.4s
@@ -12463,22 +12444,22 @@ partners:
 	WORD $0x6e26dc86 // fmul v6.4s, v4.4s, v6.4s
 	WORD $0x6e26dcc4 // fmul v4.4s, v6.4s, v6.4s
 	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
-	FMOVQ F11, 688(RSP)
+	FMOVQ F11, 672(RSP)
 	FMOVQ 96(RSP), F2
 	WORD $0x4ea4cd62 // fmls v2.4s, v11.4s, v4.4s
 	FMOVQ 32(RSP), F11
 	WORD $0x4e22cccb // fmla v11.4s, v6.4s, v2.4s
 	FMOVQ 48(RSP), F6
 	WORD $0x4e26d566 // fadd v6.4s, v11.4s, v6.4s
-	FMOVQ 688(RSP), F1
+	FMOVQ 672(RSP), F1
 	WORD $0x6e21dcc1 // fmul v1.4s, v6.4s, v1.4s
 	FMOVQ 64(RSP), F6
 	WORD $0x4ea6d426 // fsub v6.4s, v1.4s, v6.4s
 	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
 	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
-	FMOVQ 656(RSP), F1
+	FMOVQ 640(RSP), F1
 	WORD $0x4e21d4c1 // fadd v1.4s, v6.4s, v1.4s
-	FMOVQ F1, 656(RSP)
+	FMOVQ F1, 640(RSP)
 	WORD $0x6e25dd6b // fmul v11.4s, v11.4s, v5.4s
 	WORD $0x4e2a1d6b // and v11.16b, v11.16b, v10.16b
 	FMOVQ 112(RSP), F5
@@ -12490,38 +12471,38 @@ partners:
 	FMOVQ 80(RSP), F2
 	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
 	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
-	FMOVQ 176(RSP), F1
+	FMOVQ 160(RSP), F1
 	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
-	FMOVQ 160(RSP), F2
+	FMOVQ 144(RSP), F2
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	FMOVQ 80(RSP), F2
 	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
 	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
 	WORD $0x4e2a1c42 // and v2.16b, v2.16b, v10.16b
-	FMOVQ 640(RSP), F10
+	FMOVQ 624(RSP), F10
 	WORD $0x4e2ad44a // fadd v10.4s, v2.4s, v10.4s
-	FMOVQ F10, 640(RSP)
+	FMOVQ F10, 624(RSP)
 	WORD $0x6e25dcaa // fmul v10.4s, v5.4s, v5.4s
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x4e2acca3 // fmla v3.4s, v5.4s, v10.4s
 	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
 	WORD $0x4e2acc6b // fmla v11.4s, v3.4s, v10.4s
-	WORD $0x4e2ccd67 // fmla v7.4s, v11.4s, v12.4s
-	WORD $0x4e2ccd7b // fmla v27.4s, v11.4s, v12.4s
 	WORD $0x4e2dcd73 // fmla v19.4s, v11.4s, v13.4s
-	WORD $0x4e2dcd7c // fmla v28.4s, v11.4s, v13.4s
-	WORD $0x4e29cd6f // fmla v15.4s, v11.4s, v9.4s
+	WORD $0x4e2dcd7b // fmla v27.4s, v11.4s, v13.4s
+	WORD $0x4e27cd6f // fmla v15.4s, v11.4s, v7.4s
+	WORD $0x4e27cd7c // fmla v28.4s, v11.4s, v7.4s
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
 	WORD $0x4e29cd7a // fmla v26.4s, v11.4s, v9.4s
-	FMOVQ 480(RSP), F11
+	FMOVQ 464(RSP), F11
 	WORD $0x4eabd62b // fsub v11.4s, v17.4s, v11.4s
-	FMOVQ 496(RSP), F9
+	FMOVQ 480(RSP), F9
 	WORD $0x4ea9d649 // fsub v9.4s, v18.4s, v9.4s
-	FMOVQ 512(RSP), F13
-	WORD $0x4eadd5cd // fsub v13.4s, v14.4s, v13.4s
-	WORD $0x6e2bdd6c // fmul v12.4s, v11.4s, v11.4s
-	WORD $0x4e29cd2c // fmla v12.4s, v9.4s, v9.4s
-	WORD $0x4e2dcdac // fmla v12.4s, v13.4s, v13.4s
-	MOVD 544(RSP), R16
+	FMOVQ 496(RSP), F7
+	WORD $0x4ea7d5c7 // fsub v7.4s, v14.4s, v7.4s
+	WORD $0x6e2bdd6d // fmul v13.4s, v11.4s, v11.4s
+	WORD $0x4e29cd2d // fmla v13.4s, v9.4s, v9.4s
+	WORD $0x4e27cced // fmla v13.4s, v7.4s, v7.4s
+	MOVD 528(RSP), R16
 	MOVWU 0(R22), R15
 	MOVD (pairArgs_types+0)(R26), R14
 	ADD R15<<0, R14, R14
@@ -12552,34 +12533,34 @@ partners:
 	WORD $0x4e8868a8 // trn2 v8.4s, v5.4s, v8.4s
 	WORD $0x4ec13841 // zip1 v1.2d, v2.2d, v1.2d
 	WORD $0x4ec83868 // zip1 v8.2d, v3.2d, v8.2d
-	FMOVQ 528(RSP), F3
+	FMOVQ 512(RSP), F3
 	WORD $0x6e23de03 // fmul v3.4s, v16.4s, v3.4s
 	FMOVQ 32(R19), F2
-	WORD $0x6eace442 // fcmgt v2.4s, v2.4s, v12.4s
-	WORD $0x6ea1d985 // frsqrte v5.4s, v12.4s
+	WORD $0x6eade442 // fcmgt v2.4s, v2.4s, v13.4s
+	WORD $0x6ea1d9a5 // frsqrte v5.4s, v13.4s
 	WORD $0x6e25dcaa // fmul v10.4s, v5.4s, v5.4s
-	WORD $0x4eacfd4a // frsqrts v10.4s, v10.4s, v12.4s
+	WORD $0x4eadfd4a // frsqrts v10.4s, v10.4s, v13.4s
 	WORD $0x6e2adcaa // fmul v10.4s, v5.4s, v10.4s
 	WORD $0x6e2add45 // fmul v5.4s, v10.4s, v10.4s
 	WORD $0x6e25dd4a // fmul v10.4s, v10.4s, v5.4s
-	FMOVQ F12, 704(RSP)
+	FMOVQ F13, 688(RSP)
 	FMOVQ 96(RSP), F4
-	WORD $0x4ea5cd84 // fmls v4.4s, v12.4s, v5.4s
-	FMOVQ 32(RSP), F12
-	WORD $0x4e24cd4c // fmla v12.4s, v10.4s, v4.4s
+	WORD $0x4ea5cda4 // fmls v4.4s, v13.4s, v5.4s
+	FMOVQ 32(RSP), F13
+	WORD $0x4e24cd4d // fmla v13.4s, v10.4s, v4.4s
 	FMOVQ 48(RSP), F10
-	WORD $0x4e2ad58a // fadd v10.4s, v12.4s, v10.4s
-	FMOVQ 704(RSP), F6
+	WORD $0x4e2ad5aa // fadd v10.4s, v13.4s, v10.4s
+	FMOVQ 688(RSP), F6
 	WORD $0x6e26dd46 // fmul v6.4s, v10.4s, v6.4s
 	FMOVQ 64(RSP), F10
 	WORD $0x4eaad4ca // fsub v10.4s, v6.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
-	FMOVQ 656(RSP), F6
+	FMOVQ 640(RSP), F6
 	WORD $0x4e26d546 // fadd v6.4s, v10.4s, v6.4s
-	FMOVQ F6, 656(RSP)
-	WORD $0x6e23dd8c // fmul v12.4s, v12.4s, v3.4s
-	WORD $0x4e221d8c // and v12.16b, v12.16b, v2.16b
+	FMOVQ F6, 640(RSP)
+	WORD $0x6e23ddad // fmul v13.4s, v13.4s, v3.4s
+	WORD $0x4e221dad // and v13.16b, v13.16b, v2.16b
 	FMOVQ 112(RSP), F3
 	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
 	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
@@ -12589,44 +12570,44 @@ partners:
 	FMOVQ 80(RSP), F4
 	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
 	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
-	FMOVQ 176(RSP), F6
+	FMOVQ 160(RSP), F6
 	WORD $0x6e26dc86 // fmul v6.4s, v4.4s, v6.4s
-	FMOVQ 160(RSP), F4
+	FMOVQ 144(RSP), F4
 	WORD $0x4e24cc26 // fmla v6.4s, v1.4s, v4.4s
 	FMOVQ 80(RSP), F4
 	WORD $0x4ea4d4a4 // fsub v4.4s, v5.4s, v4.4s
 	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
 	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
-	FMOVQ 640(RSP), F2
+	FMOVQ 624(RSP), F2
 	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
-	FMOVQ F2, 640(RSP)
+	FMOVQ F2, 624(RSP)
 	WORD $0x6e23dc62 // fmul v2.4s, v3.4s, v3.4s
 	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	WORD $0x6e22dc42 // fmul v2.4s, v2.4s, v2.4s
-	WORD $0x4e22cc2c // fmla v12.4s, v1.4s, v2.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
-	WORD $0x4e2bcd98 // fmla v24.4s, v12.4s, v11.4s
-	WORD $0x4e29cd93 // fmla v19.4s, v12.4s, v9.4s
-	WORD $0x4e29cd99 // fmla v25.4s, v12.4s, v9.4s
-	WORD $0x4e2dcd8f // fmla v15.4s, v12.4s, v13.4s
-	WORD $0x4e2dcd97 // fmla v23.4s, v12.4s, v13.4s
-	FMOVQ 560(RSP), F12
-	WORD $0x4eacd62c // fsub v12.4s, v17.4s, v12.4s
-	FMOVQ 576(RSP), F17
+	WORD $0x4e22cc2d // fmla v13.4s, v1.4s, v2.4s
+	WORD $0x4e2bcdb3 // fmla v19.4s, v13.4s, v11.4s
+	WORD $0x4e2bcdb8 // fmla v24.4s, v13.4s, v11.4s
+	WORD $0x4e29cdaf // fmla v15.4s, v13.4s, v9.4s
+	WORD $0x4e29cdb9 // fmla v25.4s, v13.4s, v9.4s
+	WORD $0x4e27cdac // fmla v12.4s, v13.4s, v7.4s
+	WORD $0x4e27cdb7 // fmla v23.4s, v13.4s, v7.4s
+	FMOVQ 544(RSP), F13
+	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
+	FMOVQ 560(RSP), F17
 	WORD $0x4eb1d651 // fsub v17.4s, v18.4s, v17.4s
-	FMOVQ 592(RSP), F18
+	FMOVQ 576(RSP), F18
 	WORD $0x4eb2d5d2 // fsub v18.4s, v14.4s, v18.4s
-	WORD $0x6e2cdd8e // fmul v14.4s, v12.4s, v12.4s
+	WORD $0x6e2dddae // fmul v14.4s, v13.4s, v13.4s
 	WORD $0x4e31ce2e // fmla v14.4s, v17.4s, v17.4s
 	WORD $0x4e32ce4e // fmla v14.4s, v18.4s, v18.4s
-	MOVD 624(RSP), R15
+	MOVD 608(RSP), R15
 	MOVWU 0(R22), R16
 	MOVD (pairArgs_types+0)(R26), R14
 	ADD R16<<0, R14, R14
 	MOVWU 0(R14), R14
 	ADD R14<<0, R15, R14
-	FMOVQ 0(R14), F13
+	FMOVQ 0(R14), F7
 	MOVWU 4(R22), R14
 	MOVD (pairArgs_types+0)(R26), R16
 	ADD R14<<0, R16, R16
@@ -12645,13 +12626,13 @@ partners:
 	MOVWU 0(R16), R16
 	ADD R16<<0, R15, R16
 	FMOVQ 0(R16), F2
-	WORD $0x4e8929a1 // trn1 v1.4s, v13.4s, v9.4s
+	WORD $0x4e8928e1 // trn1 v1.4s, v7.4s, v9.4s
 	WORD $0x4e822963 // trn1 v3.4s, v11.4s, v2.4s
-	WORD $0x4e8969a9 // trn2 v9.4s, v13.4s, v9.4s
+	WORD $0x4e8968e9 // trn2 v9.4s, v7.4s, v9.4s
 	WORD $0x4e826962 // trn2 v2.4s, v11.4s, v2.4s
 	WORD $0x4ec33823 // zip1 v3.2d, v1.2d, v3.2d
 	WORD $0x4ec23922 // zip1 v2.2d, v9.2d, v2.2d
-	FMOVQ 608(RSP), F9
+	FMOVQ 592(RSP), F9
 	WORD $0x6e29de09 // fmul v9.4s, v16.4s, v9.4s
 	FMOVQ 48(R19), F16
 	WORD $0x6eaee610 // fcmgt v16.4s, v16.4s, v14.4s
@@ -12661,58 +12642,58 @@ partners:
 	WORD $0x6e2bdc2b // fmul v11.4s, v1.4s, v11.4s
 	WORD $0x6e2bdd61 // fmul v1.4s, v11.4s, v11.4s
 	WORD $0x6e21dd6b // fmul v11.4s, v11.4s, v1.4s
-	FMOVQ F14, 720(RSP)
-	FMOVQ 96(RSP), F13
-	WORD $0x4ea1cdcd // fmls v13.4s, v14.4s, v1.4s
+	FMOVQ F14, 704(RSP)
+	FMOVQ 96(RSP), F7
+	WORD $0x4ea1cdc7 // fmls v7.4s, v14.4s, v1.4s
 	FMOVQ 32(RSP), F14
-	WORD $0x4e2dcd6e // fmla v14.4s, v11.4s, v13.4s
+	WORD $0x4e27cd6e // fmla v14.4s, v11.4s, v7.4s
 	FMOVQ 48(RSP), F11
 	WORD $0x4e2bd5cb // fadd v11.4s, v14.4s, v11.4s
-	FMOVQ 720(RSP), F8
+	FMOVQ 704(RSP), F8
 	WORD $0x6e28dd68 // fmul v8.4s, v11.4s, v8.4s
 	FMOVQ 64(RSP), F11
 	WORD $0x4eabd50b // fsub v11.4s, v8.4s, v11.4s
 	WORD $0x6e29dd6b // fmul v11.4s, v11.4s, v9.4s
 	WORD $0x4e301d6b // and v11.16b, v11.16b, v16.16b
-	FMOVQ 656(RSP), F8
+	FMOVQ 640(RSP), F8
 	WORD $0x4e28d568 // fadd v8.4s, v11.4s, v8.4s
-	FMOVQ F8, 656(RSP)
+	FMOVQ F8, 640(RSP)
 	WORD $0x6e29ddce // fmul v14.4s, v14.4s, v9.4s
 	WORD $0x4e301dce // and v14.16b, v14.16b, v16.16b
 	FMOVQ 112(RSP), F9
-	WORD $0x4e29d5a9 // fadd v9.4s, v13.4s, v9.4s
+	WORD $0x4e29d4e9 // fadd v9.4s, v7.4s, v9.4s
 	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
 	WORD $0x4e301d29 // and v9.16b, v9.16b, v16.16b
 	WORD $0x6e29dd21 // fmul v1.4s, v9.4s, v9.4s
 	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
-	FMOVQ 80(RSP), F13
-	WORD $0x4e2dd42d // fadd v13.4s, v1.4s, v13.4s
-	WORD $0x6e22ddad // fmul v13.4s, v13.4s, v2.4s
-	FMOVQ 176(RSP), F8
-	WORD $0x6e28dda8 // fmul v8.4s, v13.4s, v8.4s
-	FMOVQ 160(RSP), F13
-	WORD $0x4e2dcc68 // fmla v8.4s, v3.4s, v13.4s
-	FMOVQ 80(RSP), F13
-	WORD $0x4eadd42d // fsub v13.4s, v1.4s, v13.4s
-	WORD $0x6e28ddad // fmul v13.4s, v13.4s, v8.4s
-	WORD $0x4e301dad // and v13.16b, v13.16b, v16.16b
-	FMOVQ 640(RSP), F16
-	WORD $0x4e30d5b0 // fadd v16.4s, v13.4s, v16.4s
-	FMOVQ F16, 640(RSP)
+	FMOVQ 80(RSP), F7
+	WORD $0x4e27d427 // fadd v7.4s, v1.4s, v7.4s
+	WORD $0x6e22dce7 // fmul v7.4s, v7.4s, v2.4s
+	FMOVQ 160(RSP), F8
+	WORD $0x6e28dce8 // fmul v8.4s, v7.4s, v8.4s
+	FMOVQ 144(RSP), F7
+	WORD $0x4e27cc68 // fmla v8.4s, v3.4s, v7.4s
+	FMOVQ 80(RSP), F7
+	WORD $0x4ea7d427 // fsub v7.4s, v1.4s, v7.4s
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	WORD $0x4e301ce7 // and v7.16b, v7.16b, v16.16b
+	FMOVQ 624(RSP), F16
+	WORD $0x4e30d4f0 // fadd v16.4s, v7.4s, v16.4s
+	FMOVQ F16, 624(RSP)
 	WORD $0x6e29dd30 // fmul v16.4s, v9.4s, v9.4s
 	WORD $0x6e22dd29 // fmul v9.4s, v9.4s, v2.4s
 	WORD $0x4e30cd23 // fmla v3.4s, v9.4s, v16.4s
 	WORD $0x6e30de10 // fmul v16.4s, v16.4s, v16.4s
 	WORD $0x4e30cc6e // fmla v14.4s, v3.4s, v16.4s
-	WORD $0x4e2ccdc7 // fmla v7.4s, v14.4s, v12.4s
-	WORD $0x4e2ccdd5 // fmla v21.4s, v14.4s, v12.4s
-	WORD $0x4e31cdd3 // fmla v19.4s, v14.4s, v17.4s
+	WORD $0x4e2dcdd3 // fmla v19.4s, v14.4s, v13.4s
+	WORD $0x4e2dcdd5 // fmla v21.4s, v14.4s, v13.4s
+	WORD $0x4e31cdcf // fmla v15.4s, v14.4s, v17.4s
 	WORD $0x4e31cdd6 // fmla v22.4s, v14.4s, v17.4s
-	WORD $0x4e32cdcf // fmla v15.4s, v14.4s, v18.4s
+	WORD $0x4e32cdcc // fmla v12.4s, v14.4s, v18.4s
 	WORD $0x4e32cdd4 // fmla v20.4s, v14.4s, v18.4s
-	FMOVQ F7, 256(RSP)
-	FMOVQ F19, 272(RSP)
-	FMOVQ F15, 288(RSP)
+	FMOVQ F19, 240(RSP)
+	FMOVQ F15, 256(RSP)
+	FMOVQ F12, 272(RSP)
 	MOVD R22, R21
 	ADD $64, R19
 	ADD $16, R22
@@ -12720,52 +12701,52 @@ partners:
 	CBNZ R17, partners
 	MOVWU 0(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
-	WORD $0x4e9e2bf3 // trn1 v19.4s, v31.4s, v30.4s
+	FMOVQ 0(R17), F12
+	WORD $0x4e9e2bef // trn1 v15.4s, v31.4s, v30.4s
 	WORD $0x4e9e6bfe // trn2 v30.4s, v31.4s, v30.4s
 	WORD $0x4e9d6bbf // trn2 v31.4s, v29.4s, v29.4s
-	WORD $0x4edd3a67 // zip1 v7.2d, v19.2d, v29.2d
+	WORD $0x4edd39f3 // zip1 v19.2d, v15.2d, v29.2d
 	WORD $0x4edf3bce // zip1 v14.2d, v30.2d, v31.2d
-	WORD $0x4edd7a73 // zip2 v19.2d, v19.2d, v29.2d
+	WORD $0x4edd79ef // zip2 v15.2d, v15.2d, v29.2d
 	WORD $0x4edf7bdf // zip2 v31.2d, v30.2d, v31.2d
-	WORD $0x4e2ed4ee // fadd v14.4s, v7.4s, v14.4s
-	WORD $0x4e3fd67f // fadd v31.4s, v19.4s, v31.4s
+	WORD $0x4e2ed66e // fadd v14.4s, v19.4s, v14.4s
+	WORD $0x4e3fd5ff // fadd v31.4s, v15.4s, v31.4s
 	WORD $0x4e3fd5df // fadd v31.4s, v14.4s, v31.4s
-	WORD $0x4ebfd5ef // fsub v15.4s, v15.4s, v31.4s
-	FMOVQ F15, 0(R17)
+	WORD $0x4ebfd58c // fsub v12.4s, v12.4s, v31.4s
+	FMOVQ F12, 0(R17)
 	MOVWU 12(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
+	FMOVQ 0(R17), F12
 	WORD $0x4e9c2b7f // trn1 v31.4s, v27.4s, v28.4s
 	WORD $0x4e9c6b7c // trn2 v28.4s, v27.4s, v28.4s
 	WORD $0x4e9a6b5b // trn2 v27.4s, v26.4s, v26.4s
 	WORD $0x4eda3bee // zip1 v14.2d, v31.2d, v26.2d
-	WORD $0x4edb3b93 // zip1 v19.2d, v28.2d, v27.2d
+	WORD $0x4edb3b8f // zip1 v15.2d, v28.2d, v27.2d
 	WORD $0x4eda7bff // zip2 v31.2d, v31.2d, v26.2d
 	WORD $0x4edb7b9b // zip2 v27.2d, v28.2d, v27.2d
-	WORD $0x4e33d5d3 // fadd v19.4s, v14.4s, v19.4s
+	WORD $0x4e2fd5cf // fadd v15.4s, v14.4s, v15.4s
 	WORD $0x4e3bd7fb // fadd v27.4s, v31.4s, v27.4s
-	WORD $0x4e3bd67b // fadd v27.4s, v19.4s, v27.4s
-	WORD $0x4ebbd5ef // fsub v15.4s, v15.4s, v27.4s
-	FMOVQ F15, 0(R17)
+	WORD $0x4e3bd5fb // fadd v27.4s, v15.4s, v27.4s
+	WORD $0x4ebbd58c // fsub v12.4s, v12.4s, v27.4s
+	FMOVQ F12, 0(R17)
 	MOVWU 24(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
+	FMOVQ 0(R17), F12
 	WORD $0x4e992b1b // trn1 v27.4s, v24.4s, v25.4s
 	WORD $0x4e996b19 // trn2 v25.4s, v24.4s, v25.4s
 	WORD $0x4e976af8 // trn2 v24.4s, v23.4s, v23.4s
-	WORD $0x4ed73b73 // zip1 v19.2d, v27.2d, v23.2d
+	WORD $0x4ed73b6f // zip1 v15.2d, v27.2d, v23.2d
 	WORD $0x4ed83b3f // zip1 v31.2d, v25.2d, v24.2d
 	WORD $0x4ed77b7b // zip2 v27.2d, v27.2d, v23.2d
 	WORD $0x4ed87b38 // zip2 v24.2d, v25.2d, v24.2d
-	WORD $0x4e3fd67f // fadd v31.4s, v19.4s, v31.4s
+	WORD $0x4e3fd5ff // fadd v31.4s, v15.4s, v31.4s
 	WORD $0x4e38d778 // fadd v24.4s, v27.4s, v24.4s
 	WORD $0x4e38d7f8 // fadd v24.4s, v31.4s, v24.4s
-	WORD $0x4eb8d5ef // fsub v15.4s, v15.4s, v24.4s
-	FMOVQ F15, 0(R17)
+	WORD $0x4eb8d58c // fsub v12.4s, v12.4s, v24.4s
+	FMOVQ F12, 0(R17)
 	MOVWU 36(R23), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
+	FMOVQ 0(R17), F12
 	WORD $0x4e962ab8 // trn1 v24.4s, v21.4s, v22.4s
 	WORD $0x4e966ab6 // trn2 v22.4s, v21.4s, v22.4s
 	WORD $0x4e946a95 // trn2 v21.4s, v20.4s, v20.4s
@@ -12776,60 +12757,60 @@ partners:
 	WORD $0x4e3bd7fb // fadd v27.4s, v31.4s, v27.4s
 	WORD $0x4e35d715 // fadd v21.4s, v24.4s, v21.4s
 	WORD $0x4e35d775 // fadd v21.4s, v27.4s, v21.4s
-	WORD $0x4eb5d5ef // fsub v15.4s, v15.4s, v21.4s
-	FMOVQ F15, 0(R17)
-	FMOVQ 640(RSP), F15
-	FMOVQ 656(RSP), F21
-	FMOVQ 656(RSP), F27
-	WORD $0x4e9529f8 // trn1 v24.4s, v15.4s, v21.4s
-	WORD $0x4e9569f5 // trn2 v21.4s, v15.4s, v21.4s
-	WORD $0x4e9b6b6f // trn2 v15.4s, v27.4s, v27.4s
+	WORD $0x4eb5d58c // fsub v12.4s, v12.4s, v21.4s
+	FMOVQ F12, 0(R17)
+	FMOVQ 624(RSP), F12
+	FMOVQ 640(RSP), F21
+	FMOVQ 640(RSP), F27
+	WORD $0x4e952998 // trn1 v24.4s, v12.4s, v21.4s
+	WORD $0x4e956995 // trn2 v21.4s, v12.4s, v21.4s
+	WORD $0x4e9b6b6c // trn2 v12.4s, v27.4s, v27.4s
 	WORD $0x4edb3b1f // zip1 v31.2d, v24.2d, v27.2d
-	WORD $0x4ecf3ab6 // zip1 v22.2d, v21.2d, v15.2d
+	WORD $0x4ecc3ab6 // zip1 v22.2d, v21.2d, v12.2d
 	WORD $0x4edb7b18 // zip2 v24.2d, v24.2d, v27.2d
-	WORD $0x4ecf7aaf // zip2 v15.2d, v21.2d, v15.2d
+	WORD $0x4ecc7aac // zip2 v12.2d, v21.2d, v12.2d
 	WORD $0x4e36d7f6 // fadd v22.4s, v31.4s, v22.4s
-	WORD $0x4e2fd70f // fadd v15.4s, v24.4s, v15.4s
-	WORD $0x4e2fd6cf // fadd v15.4s, v22.4s, v15.4s
-	WORD $0x0e6179ef // fcvtl v15.2d, v15.2s
+	WORD $0x4e2cd70c // fadd v12.4s, v24.4s, v12.4s
+	WORD $0x4e2cd6cc // fadd v12.4s, v22.4s, v12.4s
+	WORD $0x0e61798c // fcvtl v12.2d, v12.2s
 	FMOVQ (pairArgs_energies+0)(R26), F22
-	WORD $0x4e76d5f6 // fadd v22.2d, v15.2d, v22.2d
+	WORD $0x4e76d596 // fadd v22.2d, v12.2d, v22.2d
 	FMOVQ F22, (pairArgs_energies+0)(R26)
 	ADD $48, R23
-	MOVD 304(RSP), R17
+	MOVD 288(RSP), R17
 	SUB $4, R17
-	MOVD R17, 304(RSP)
+	MOVD R17, 288(RSP)
 	CBNZ R17, row
-	FMOVQ 256(RSP), F22
-	FMOVQ 272(RSP), F15
-	FMOVQ 288(RSP), F24
-	WORD $0x4e8f2adf // trn1 v31.4s, v22.4s, v15.4s
-	WORD $0x4e8f6acf // trn2 v15.4s, v22.4s, v15.4s
+	FMOVQ 240(RSP), F22
+	FMOVQ 256(RSP), F12
+	FMOVQ 272(RSP), F24
+	WORD $0x4e8c2adf // trn1 v31.4s, v22.4s, v12.4s
+	WORD $0x4e8c6acc // trn2 v12.4s, v22.4s, v12.4s
 	WORD $0x4e986b16 // trn2 v22.4s, v24.4s, v24.4s
 	WORD $0x4ed83bf5 // zip1 v21.2d, v31.2d, v24.2d
-	WORD $0x4ed639fb // zip1 v27.2d, v15.2d, v22.2d
+	WORD $0x4ed6399b // zip1 v27.2d, v12.2d, v22.2d
 	WORD $0x4ed87bff // zip2 v31.2d, v31.2d, v24.2d
-	WORD $0x4ed679f6 // zip2 v22.2d, v15.2d, v22.2d
+	WORD $0x4ed67996 // zip2 v22.2d, v12.2d, v22.2d
 	MOVWU 0(R21), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
-	WORD $0x4e2fd6af // fadd v15.4s, v21.4s, v15.4s
-	FMOVQ F15, 0(R17)
+	FMOVQ 0(R17), F12
+	WORD $0x4e2cd6ac // fadd v12.4s, v21.4s, v12.4s
+	FMOVQ F12, 0(R17)
 	MOVWU 4(R21), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
-	WORD $0x4e2fd76f // fadd v15.4s, v27.4s, v15.4s
-	FMOVQ F15, 0(R17)
+	FMOVQ 0(R17), F12
+	WORD $0x4e2cd76c // fadd v12.4s, v27.4s, v12.4s
+	FMOVQ F12, 0(R17)
 	MOVWU 8(R21), R17
 	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F15
-	WORD $0x4e2fd7ef // fadd v15.4s, v31.4s, v15.4s
-	FMOVQ F15, 0(R17)
+	FMOVQ 0(R17), F12
+	WORD $0x4e2cd7ec // fadd v12.4s, v31.4s, v12.4s
+	FMOVQ F12, 0(R17)
 	MOVWU 12(R21), R21
 	ADD R21<<2, R24, R21
-	FMOVQ 0(R21), F15
-	WORD $0x4e2fd6cf // fadd v15.4s, v22.4s, v15.4s
-	FMOVQ F15, 0(R21)
+	FMOVQ 0(R21), F12
+	WORD $0x4e2cd6cc // fadd v12.4s, v22.4s, v12.4s
+	FMOVQ F12, 0(R21)
 	RET
 
 TEXT ·scanNEON(SB), $0-8

@@ -72,6 +72,14 @@ func newSearch(m *engine.Model, i, j int, loose *classes, args pairArgs) search 
 	default:
 		s.shape = rigidShape
 	}
+	if s.shape == neutralShape || s.shape == nobleShape {
+		for a := range si.Sites {
+			for b := range sj.Sites {
+				lj := ljPair{args.c6[a][b], args.c12[a][b]}.reduced()
+				s.constants.c6[a][b], s.constants.c12[a][b] = lj.c6, lj.c12
+			}
+		}
+	}
 	return s
 }
 
@@ -119,6 +127,9 @@ func (c *classes) rows(args *pairArgs) []classRow {
 	for a, ka := range c.kinds {
 		for b, kb := range c.kinds {
 			lj := args.table[ka.Type*args.typeCount+kb.Type]
+			if !c.charged() {
+				lj = lj.reduced()
+			}
 			rows[a].c6[b], rows[a].c12[b] = lj.c6, lj.c12
 			rows[a].charge[b] = float32(newtonFactor * system.CoulombConstant * ka.Charge * kb.Charge)
 		}
@@ -126,15 +137,18 @@ func (c *classes) rows(args *pairArgs) []classRow {
 	return rows
 }
 
+func (c *classes) charged() bool {
+	return slices.ContainsFunc(c.kinds, func(k *engine.Kind) bool { return k.Charge != 0 })
+}
+
 // shape returns the fastest that serves the loose atoms.
 func (c *classes) shape() shape {
-	charged := slices.ContainsFunc(c.kinds, func(k *engine.Kind) bool { return k.Charge != 0 })
 	switch {
 	case c.kinds == nil:
 		return atomsShape
-	case charged && c.few:
+	case c.charged() && c.few:
 		return smallSaltShape
-	case charged:
+	case c.charged():
 		return saltShape
 	case len(c.kinds) == 1:
 		return nobleShape

@@ -46,6 +46,17 @@ func chains(types int, charge float64, excluded int) *system.System {
 	return sys
 }
 
+// The kernels without charges take a root of C12, which may be 0.
+func TestLennardJonesThatLacksATerm(t *testing.T) {
+	sys := chains(3, 0, 0)
+	sys.LJ[0][0].C6, sys.LJ[1][1], sys.LJ[2][2] = 0, system.LJ{C6: 1e-4}, system.LJ{}
+	for _, h := range cpuEngines() {
+		t.Run(h.name, func(t *testing.T) {
+			runAndCompare(t, sys, Options{Physics: system.Physics{Cutoff: 0.9}, Dt: 0.001}, []hardware{h}, 6)
+		})
+	}
+}
+
 // The counts of types lie on both sides of each vector width.
 func TestEachKernelForLooseAtoms(t *testing.T) {
 	for _, c := range []struct {

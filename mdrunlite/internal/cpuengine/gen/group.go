@@ -204,13 +204,13 @@ func (w *groupWriter) phaseByPhase() (fj [3]register) {
 		w.move(column, w.ahead[c])
 	}
 	if w.neutral {
-		one := w.copyOf(w.constants["1"])
+		var finish [groupSize]func() register
 		for a, r2 := range scales {
-			scales[a] = w.divWhere(w.less(r2, w.limit(a)), one, r2)
+			finish[a] = w.startPair(r2, w.limit(a), parametersOf(&w.members[a]))
 		}
 		w.storePending()
-		for a, inverse2 := range scales {
-			scales[a] = w.mul(w.lennardJones(nil, inverse2, parametersOf(&w.members[a])))
+		for a := range scales {
+			scales[a] = finish[a]()
 		}
 	} else {
 		for a, r2 := range scales {
@@ -234,12 +234,15 @@ func (w *groupWriter) limit(a int) value { return at(w.limits, 4*w.lanes*a) }
 // addPair adds the forces between a member and its partners to both sides, and uses up d.
 func (w *groupWriter) addPair(m *member, scale register, d [3]value, partners *[3]register) {
 	for c, force := range partners {
+		var pull register
 		if force == nil {
 			partners[c] = w.mul(scale, d[c])
+			pull = w.add(partners[c], m.pull[c])
 		} else {
 			w.addProduct(force, scale, d[c])
+			pull = w.plusProduct(m.pull[c], inRegister(w, d[c]), scale)
 		}
-		if pull := w.plusProduct(m.pull[c], inRegister(w, d[c]), scale); pull != m.pull[c] {
+		if pull != m.pull[c] {
 			w.move(pull, m.pull[c])
 		}
 	}

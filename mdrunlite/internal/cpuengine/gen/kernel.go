@@ -42,8 +42,8 @@ func (g *generator) beginKernel(shape string, v variant) *kernelWriter {
 	for _, name := range []string{"cutoff2", "field", "fieldEnergy", "fieldShift", "ljShift"} {
 		w.constants[name] = w.park(w.broadcast(w.field(name)))
 	}
-	names := []string{"5/3", "1/3", "1", "-2", "1/6", "1/12"}
-	for i, c := range []float32{5.0 / 3, 1.0 / 3, 1, -2, 1.0 / 6, 1.0 / 12} {
+	names := []string{"5/3", "1/3", "-2", "1/6", "1/12"}
+	for i, c := range []float32{5.0 / 3, 1.0 / 3, -2, 1.0 / 6, 1.0 / 12} {
 		w.constants[names[i]] = w.park(w.constant(c))
 	}
 	w.x, w.f, w.row, w.entry = g.word(g.field("x")), g.word(g.field("f")), g.word(g.field("rows")), g.word(g.field("entries"))
@@ -112,8 +112,8 @@ func (w *kernelWriter) subtractPull(pull [3]value, site operand.Mem) {
 func (w *kernelWriter) startPair(r2 register, limit value, p parameters) (finish func() register) {
 	inside := w.less(r2, limit)
 	if p.charge == nil { // the divider is otherwise idle
-		inverse2 := w.divWhere(inside, w.constants["1"], r2)
-		return func() register { return w.mul(w.lennardJones(inside, inverse2, p)) }
+		quotient := w.divWhere(inside, p.c12, r2)
+		return func() register { return w.reducedLennardJones(inside, quotient, p) }
 	}
 
 	y := w.roughInverseSqrt(r2)
@@ -134,18 +134,28 @@ func (w *kernelWriter) startPair(r2 register, limit value, p parameters) (finish
 	}
 	scale, inverse2 := w.mulWhere(inside, field, p.charge), w.mulWhere(inside, w.add(step, w.constants["1/3"]), y2)
 	return func() register {
-		strength, inverse8 := w.lennardJones(inside, inverse2, p)
-		return w.addProduct(scale, strength, inverse8)
+		if w.energy {
+			w.addLennardJonesEnergy(inside, w.cube(inverse2), w.constants["ljShift"], p.c12, p.c6)
+		}
+		inverse4 := w.mul(inverse2, inverse2)
+		return w.addProduct(scale, w.mulAdd(w.mul(inverse2, p.c12), inverse4, p.c6), w.mul(inverse4, inverse4))
 	}
 }
 
-// lennardJones returns two factors of the force over the distance.
-func (w *kernelWriter) lennardJones(inside mask, inverse2 register, p parameters) (strength, inverse8 register) {
+// reducedLennardJones returns the force over the distance, q^4 (q^3 + c6), and uses up q. The parameters
+// are those of ljPair.reduced, and q is c12/r^2: the division has done one of the multiplications.
+func (w *kernelWriter) reducedLennardJones(inside mask, q register, p parameters) register {
 	if w.energy {
-		inverse6, shift := w.mul(w.mul(inverse2, inverse2), inverse2), w.constants["ljShift"]
-		sum := w.addProduct(w.mul(w.mul(w.add(inverse6, shift), p.c12), w.constants["1/12"]), p.c6, w.constants["1/6"])
-		w.addTo(w.mulWhere(inside, w.sub(inverse6, shift), sum), w.lj)
+		w.addLennardJonesEnergy(inside, w.cube(q), w.mul(w.cube(p.c12), w.constants["ljShift"]), p.c12, w.mul(p.c6, p.c12))
 	}
-	inverse4 := w.mul(inverse2, inverse2)
-	return w.mulAdd(w.mul(inverse2, p.c12), inverse4, p.c6), w.mul(inverse4, inverse4)
+	q2 := w.mul(q, q)
+	return w.mul(w.mulAdd(q, q2, p.c6), w.mul(q2, q2))
 }
+
+// addLennardJonesEnergy adds c12 u^2/12 + c6 u/6, less its value at the cut-off.
+func (w *kernelWriter) addLennardJonesEnergy(inside mask, u register, atCutoff, c12, c6 value) {
+	sum := w.addProduct(w.mul(w.mul(w.add(u, atCutoff), c12), w.constants["1/12"]), c6, w.constants["1/6"])
+	w.addTo(w.mulWhere(inside, w.sub(u, atCutoff), sum), w.lj)
+}
+
+func (w *kernelWriter) cube(v value) register { return w.mul(w.mul(v, v), v) }
