@@ -5,13 +5,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/mpihw/mpihw/cpu"
+	"github.com/mpihw/mpihw/mdrunlite/internal/spin"
 )
-
-// shortWait is about what it costs to give up the CPU.
-const shortWait = 20 * time.Microsecond
 
 // team runs a task on every worker at once. The caller is the first worker, as
 // its thread is the one that may call MPI.
@@ -30,7 +26,7 @@ type team struct {
 func newTeam(workers []*worker, pin []int) *team {
 	// Waking a thread takes as long as a small step, so one that has a CPU of
 	// its own spins through the usual waits.
-	patience := shortWait
+	patience := spin.ShortWait
 	if len(pin) >= len(workers) {
 		patience = 2 * time.Millisecond
 	} else {
@@ -91,8 +87,7 @@ func (t *team) close() {
 
 // signal wakes one waiter, which spins for a while before it sleeps.
 type signal struct {
-	// state is 1 when raised, and -1 while the waiter sleeps.
-	state    atomic.Int32
+	raised   spin.Semaphore
 	wake     chan struct{}
 	patience time.Duration
 	_        [104]byte // keeps other signals off this cache line and the next
@@ -103,24 +98,13 @@ func newSignal(patience time.Duration) *signal {
 }
 
 func (s *signal) raise() {
-	if s.state.Add(1) == 0 {
+	if s.raised.Post() {
 		s.wake <- struct{}{}
 	}
 }
 
 func (s *signal) wait() {
-	for start := time.Now(); s.state.Load() == 0; {
-		waited := time.Since(start)
-		if waited > s.patience {
-			break
-		}
-		// The runtime interrupts each worker every 10 ms, and needs another thread
-		// to set it going again. With a worker on each CPU, that one must be let in.
-		if waited > shortWait {
-			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
-		}
-	}
-	if s.state.Add(-1) < 0 {
+	if s.raised.Wait(s.patience) {
 		<-s.wake
 	}
 }

@@ -1,27 +1,46 @@
 package mailbox
 
 import (
+	"errors"
 	"slices"
+	"time"
+	"unsafe"
 
+	"github.com/mpihw/mpihw/mdrunlite/internal/spin"
 	"github.com/mpihw/mpihw/mpinode"
 )
 
-// turns is the number of boxes that a route takes in turn. Two are enough, as messages
-// go both ways: a rank that has been told of a round knows that the one before was read.
-const turns = 2
+const (
+	// turns is the number of boxes that a route takes in turn. Two are enough, as routes
+	// go both ways: a rank that has been told of a round knows that the one before was read.
+	turns = 2
+	// headerBytes is a cache line at the start of each box, for its semaphore.
+	headerBytes = 64
+	// patience is how long a receiver watches a box. Beside a longer wait, a message costs little.
+	patience = 200 * time.Microsecond
+)
 
-// boxedMessage is a message and its place in the box of each turn.
-type boxedMessage struct {
-	data  []byte
-	boxed [turns][]byte
+// route carries the messages to a peer, or those from it.
+type route struct {
+	peer     int
+	messages []mpinode.Message
+	boxes    [turns][]byte
+	// wake is an empty message, for a receiver that has stopped watching the box.
+	wake mpinode.Exchange
 }
 
+func (r *route) filled(turn int) *spin.Semaphore {
+	return (*spin.Semaphore)(unsafe.Pointer(&r.boxes[turn][0]))
+}
+
+func (r *route) passWake() error { return errors.Join(r.wake.Start(), r.wake.Wait()) }
+
 type exchange struct {
-	// Exchange has the messages that take no box, and an empty one each way for those that do.
-	mpinode.Exchange
-	sends, receives []boxedMessage
-	turn            int
-	running         bool
+	// unboxed has the messages that take no box.
+	unboxed mpinode.Exchange
+	out, in []route
+	turn    int
+	running bool
 }
 
 // NewExchange is like a communicator's. All ranks must have finished with the last
@@ -29,25 +48,21 @@ type exchange struct {
 func (s *Segment) NewExchange(tag int, sends, receives []mpinode.Message) (mpinode.Exchange, error) {
 	e := &exchange{}
 	own, _ := s.place(s.comm.Rank())
-	sends, receives = slices.Clone(sends), slices.Clone(receives)
 	for _, peer := range peersOf(slices.Concat(sends, receives)) {
 		other, onNode := s.place(peer)
-		if !onNode || max(bytesFor(sends, peer), bytesFor(receives, peer)) > boxBytes {
+		out, in := route{peer: peer}, route{peer: peer}
+		otherSends, otherReceives := out.take(sends), in.take(receives)
+		if !onNode || max(out.bytes(), in.bytes()) > boxBytes {
 			continue
 		}
-		out, err := s.boxedMessages(sends, peer, own, other, tag)
-		if err != nil {
+		empty := []mpinode.Message{{Peer: peer}}
+		if err := errors.Join(s.open(&out, own, other, tag, empty, nil), s.open(&in, other, own, tag, nil, empty)); err != nil {
 			return nil, err
 		}
-		in, err := s.boxedMessages(receives, peer, other, own, tag)
-		if err != nil {
-			return nil, err
-		}
-		e.sends, e.receives = append(e.sends, out...), append(e.receives, in...)
-		sends, receives = onlyWord(sends, peer), onlyWord(receives, peer)
+		e.out, e.in, sends, receives = append(e.out, out), append(e.in, in), otherSends, otherReceives
 	}
 	var err error
-	e.Exchange, err = s.comm.NewExchange(tag, sends, receives)
+	e.unboxed, err = s.comm.NewExchange(tag, sends, receives)
 	if err != nil {
 		return nil, err
 	}
@@ -62,56 +77,78 @@ func peersOf(messages []mpinode.Message) (peers []int) {
 	return slices.Compact(peers)
 }
 
-func bytesFor(messages []mpinode.Message, peer int) (bytes int) {
+// take gives the route its peer's messages, and returns the others.
+func (r *route) take(messages []mpinode.Message) (others []mpinode.Message) {
 	for _, m := range messages {
-		if m.Peer == peer {
-			bytes += len(m.Data)
+		if m.Peer == r.peer {
+			r.messages = append(r.messages, m)
+		} else {
+			others = append(others, m)
 		}
+	}
+	return others
+}
+
+func (r *route) bytes() int {
+	bytes := headerBytes
+	for _, m := range r.messages {
+		bytes += len(m.Data)
 	}
 	return bytes
 }
 
-// onlyWord replaces a peer's messages by an empty one.
-func onlyWord(messages []mpinode.Message, peer int) []mpinode.Message {
-	return append(slices.DeleteFunc(messages, func(m mpinode.Message) bool { return m.Peer == peer }), mpinode.Message{Peer: peer})
-}
-
-// boxedMessages lays out a peer's messages in the boxes between two places on the node.
-func (s *Segment) boxedMessages(messages []mpinode.Message, peer, from, to, tag int) (boxedMessages []boxedMessage, err error) {
-	var room [turns][]byte
-	for turn := range room {
-		room[turn], err = s.box(s.offset(from, to, tag, turn), bytesFor(messages, peer))
+// open gives a route its boxes between two places on the node, and its end of the wake message.
+func (s *Segment) open(r *route, from, to, tag int, send, receive []mpinode.Message) (err error) {
+	for turn := range r.boxes {
+		r.boxes[turn], err = s.box(s.offset(from, to, tag, turn), r.bytes())
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	for _, m := range messages {
-		if m.Peer == peer {
-			p := boxedMessage{data: m.Data}
-			for turn, left := range room {
-				p.boxed[turn], room[turn] = left[:len(m.Data)], left[len(m.Data):]
-			}
-			boxedMessages = append(boxedMessages, p)
-		}
-	}
-	return boxedMessages, nil
+	r.wake, err = s.comm.NewExchange(tag, send, receive)
+	return err
 }
 
-func (e *exchange) Start() error {
+func (e *exchange) Start() (err error) {
 	e.turn, e.running = (e.turn+1)%turns, true
-	for i := range e.sends {
-		copy(e.sends[i].boxed[e.turn], e.sends[i].data)
+	for i := range e.out {
+		r := &e.out[i]
+		room := r.boxes[e.turn][headerBytes:]
+		for _, m := range r.messages {
+			room = room[copy(room, m.Data):]
+		}
+		if r.filled(e.turn).Post() {
+			err = errors.Join(err, r.passWake())
+		}
 	}
-	return e.Exchange.Start()
+	return errors.Join(err, e.unboxed.Start())
 }
 
 func (e *exchange) Wait() error {
-	err := e.Exchange.Wait()
-	if e.running && err == nil {
-		for i := range e.receives {
-			copy(e.receives[i].data, e.receives[i].boxed[e.turn])
-		}
+	if err := e.unboxed.Wait(); err != nil || !e.running {
+		return err
 	}
 	e.running = false
+	for i := range e.in {
+		r := &e.in[i]
+		if r.filled(e.turn).Wait(patience) {
+			if err := r.passWake(); err != nil {
+				return err
+			}
+		}
+		left := r.boxes[e.turn][headerBytes:]
+		for _, m := range r.messages {
+			left = left[copy(m.Data, left):]
+		}
+	}
+	return nil
+}
+
+// Free leaves the semaphores at zero for the next exchange.
+func (e *exchange) Free() error {
+	err := errors.Join(e.Wait(), e.unboxed.Free())
+	for _, r := range slices.Concat(e.out, e.in) {
+		err = errors.Join(err, r.wake.Free())
+	}
 	return err
 }

@@ -3,7 +3,8 @@
 //
 // MPI moves a large message only once both ends are in a call to it, which ties each
 // rank to its slowest neighbour. Here the sender leaves the data in a box and goes on.
-// MPI still carries the empty message that says so, and so does all the waiting.
+// A receiver that has to wait for long does so in MPI, for an empty message. MPI may need
+// the call to finish what the sender is waiting for.
 package mailbox
 
 import (
@@ -103,7 +104,7 @@ func (s *Segment) offset(from, to, tag, turn int) int64 {
 	return int64(((from*len(s.ranks)+to)*Tags+tag%Tags)*turns+turn) * boxBytes
 }
 
-// box returns the start of the box at an offset.
+// box returns the start of the box at an offset. Earlier views of it may become invalid.
 func (s *Segment) box(offset int64, bytes int) ([]byte, error) {
 	if old := s.mapped[offset]; len(old) < bytes {
 		grown, err := unix.Mmap(int(s.file.Fd()), offset, min(2*bytes, boxBytes), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)

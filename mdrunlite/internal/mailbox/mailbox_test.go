@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/mpihw/mpihw/internal/inproc"
 	"github.com/mpihw/mpihw/mpinode"
@@ -54,6 +55,9 @@ func exchangeRounds(comm mpinode.Comm, segment *Segment, size int) error {
 		for i, m := range sends {
 			copy(m.Data, load(own, m.Peer, size, round+i/comm.Size()))
 		}
+		if round%10 == own { // the others give up watching its boxes, some just as it comes
+			time.Sleep(patience * time.Duration(round/10))
+		}
 		if err := errors.Join(e.Start(), e.Wait()); err != nil {
 			return err
 		}
@@ -63,7 +67,28 @@ func exchangeRounds(comm mpinode.Comm, segment *Segment, size int) error {
 			}
 		}
 	}
-	return e.Free()
+	return errors.Join(e.Start(), e.Free()) // the next exchange must not take this round for its first
+}
+
+func TestWaitEndsWhenThePeerLeaves(t *testing.T) {
+	err := inproc.Options{}.Run(2, func(comm mpinode.Comm) error {
+		segment, err := Open(comm)
+		if segment == nil {
+			return fmt.Errorf("no segment: %w", err)
+		}
+		defer segment.Close()
+		if comm.Rank() == 1 {
+			return nil
+		}
+		e, err := segment.NewExchange(0, nil, []mpinode.Message{{Peer: 1, Data: make([]byte, 8)}})
+		if err != nil {
+			return err
+		}
+		return errors.Join(e.Start(), e.Wait())
+	})
+	if !errors.Is(err, inproc.ErrRankLeft) {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestAnotherProcessesFileIsLeftAlone(t *testing.T) {
