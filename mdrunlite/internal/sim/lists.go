@@ -224,12 +224,12 @@ func (s *scheduler) plan(temperature, force float64, limit int, engines []engine
 }
 
 // listsPerHalo returns the number of lists between migrations. A halo that lives longer
-// must be wider, and so costs more at every step.
+// must be wider, and so costs more at every step, though little where it is only images.
 func listsPerHalo(engines []engine.Traits) int {
 	switch {
 	case slices.ContainsFunc(engines, func(t engine.Traits) bool { return t.TakesTurns }):
 		return 10 // each of a migration's waits costs every rank a turn
-	case slices.ContainsFunc(engines, func(t engine.Traits) bool { return t.Resident }):
+	case len(engines) == 1 || slices.ContainsFunc(engines, func(t engine.Traits) bool { return t.Resident }):
 		return 5
 	}
 	return 3
