@@ -15116,21 +15116,21 @@ TEXT ·moveRigidAVX2(SB), $4352-8
 	MOVQ         moveArgs_f+0(AX), R9
 
 loop:
-	LEAQ           (SI)(DX*1), R8
+	LEAQ           2048(SI)(DX*1), R8
 	LONG           $0x080d0f41
-	LEAQ           64(SI)(DX*1), R8
+	LEAQ           2112(SI)(DX*1), R8
 	LONG           $0x080d0f41
-	LEAQ           128(SI)(DX*1), R8
+	LEAQ           2176(SI)(DX*1), R8
 	LONG           $0x080d0f41
-	LEAQ           192(SI)(DX*1), R8
+	LEAQ           2240(SI)(DX*1), R8
 	LONG           $0x080d0f41
-	LEAQ           256(SI)(DX*1), R8
+	LEAQ           2304(SI)(DX*1), R8
 	LONG           $0x080d0f41
-	LEAQ           320(SI)(DX*1), R8
+	LEAQ           2368(SI)(DX*1), R8
 	LONG           $0x080d0f41
-	LEAQ           384(SI)(DX*1), R8
+	LEAQ           2432(SI)(DX*1), R8
 	LONG           $0x080d0f41
-	LEAQ           448(SI)(DX*1), R8
+	LEAQ           2496(SI)(DX*1), R8
 	LONG           $0x080d0f41
 	VBROADCASTF128 (SI)(DX*1), Y0
 	VBROADCASTF128 16(SI)(DX*1), Y1
@@ -15920,7 +15920,7 @@ TEXT ·moveAtomsAVX2(SB), $0-8
 	MOVQ         moveArgs_kicks+0(AX), R9
 
 loop:
-	LEAQ        (BX)(CX*1), R8
+	LEAQ        2048(BX)(CX*1), R8
 	LONG        $0x080d0f41
 	VMOVUPS     (SI)(CX*1), Y3
 	VMOVUPS     (DI)(CX*1), Y4

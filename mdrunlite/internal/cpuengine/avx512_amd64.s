@@ -12327,37 +12327,37 @@ TEXT ·moveRigidAVX512(SB), $8640-8
 	MOVQ         moveArgs_f+0(AX), R9
 
 loop:
-	LEAQ            (SI)(DX*1), R8
+	LEAQ            2048(SI)(DX*1), R8
 	LONG            $0x080d0f41
-	LEAQ            64(SI)(DX*1), R8
+	LEAQ            2112(SI)(DX*1), R8
 	LONG            $0x080d0f41
-	LEAQ            128(SI)(DX*1), R8
+	LEAQ            2176(SI)(DX*1), R8
 	LONG            $0x080d0f41
-	LEAQ            192(SI)(DX*1), R8
+	LEAQ            2240(SI)(DX*1), R8
 	LONG            $0x080d0f41
-	LEAQ            256(SI)(DX*1), R8
+	LEAQ            2304(SI)(DX*1), R8
 	LONG            $0x080d0f41
-	LEAQ            320(SI)(DX*1), R8
+	LEAQ            2368(SI)(DX*1), R8
 	LONG            $0x080d0f41
-	LEAQ            384(SI)(DX*1), R8
+	LEAQ            2432(SI)(DX*1), R8
 	LONG            $0x080d0f41
-	LEAQ            448(SI)(DX*1), R8
+	LEAQ            2496(SI)(DX*1), R8
 	LONG            $0x080d0f41
-	LEAQ            512(SI)(DX*1), R8
+	LEAQ            2560(SI)(DX*1), R8
 	LONG            $0x080d0f41
-	LEAQ            576(SI)(DX*1), R8
+	LEAQ            2624(SI)(DX*1), R8
 	LONG            $0x080d0f41
-	LEAQ            640(SI)(DX*1), R8
+	LEAQ            2688(SI)(DX*1), R8
 	LONG            $0x080d0f41
-	LEAQ            704(SI)(DX*1), R8
+	LEAQ            2752(SI)(DX*1), R8
 	LONG            $0x080d0f41
-	LEAQ            768(SI)(DX*1), R8
+	LEAQ            2816(SI)(DX*1), R8
 	LONG            $0x080d0f41
-	LEAQ            832(SI)(DX*1), R8
+	LEAQ            2880(SI)(DX*1), R8
 	LONG            $0x080d0f41
-	LEAQ            896(SI)(DX*1), R8
+	LEAQ            2944(SI)(DX*1), R8
 	LONG            $0x080d0f41
-	LEAQ            960(SI)(DX*1), R8
+	LEAQ            3008(SI)(DX*1), R8
 	LONG            $0x080d0f41
 	VBROADCASTF32X4 (SI)(DX*1), Z0
 	VBROADCASTF32X4 16(SI)(DX*1), Z1
@@ -13243,7 +13243,7 @@ TEXT ·moveAtomsAVX512(SB), $0-8
 	MOVQ         moveArgs_kicks+0(AX), R9
 
 loop:
-	LEAQ        (BX)(CX*1), R8
+	LEAQ        2048(BX)(CX*1), R8
 	LONG        $0x080d0f41
 	VMOVUPS     (SI)(CX*1), Z3
 	VMOVUPS     (DI)(CX*1), Z4

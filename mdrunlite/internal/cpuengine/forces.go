@@ -1,6 +1,7 @@
 package cpuengine
 
 import (
+	"slices"
 	"sync/atomic"
 
 	"github.com/mpihw/mpihw/mdrunlite/internal/engine"
@@ -41,6 +42,15 @@ func (w *worker) orderChunks() {
 	w.main = append(append(w.main[:0], w.distant.chunks...), local[hiding:len(local)-hiding]...)
 }
 
+// reverseChunks has the next step start on what is still in the caches. Workers that help each
+// other lose by it, as the chunks at the back then change hands at every step.
+func (w *worker) reverseChunks() {
+	if !w.helps {
+		slices.Reverse(w.local.chunks)
+		slices.Reverse(w.main)
+	}
+}
+
 // claim takes one of the worker's main chunks, or returns nil if none is left.
 func (w *worker) claim(end uint64) *chunk {
 	count := w.claims.count.Add(end)
@@ -59,11 +69,12 @@ func (w *worker) unclaimed() int {
 	return len(w.main) - int(uint32(count)) - int(count/fromBack)
 }
 
-// computeAll is all the chunks of a rank without a halo.
+// computeAll is all the chunks of a rank without a halo. Help comes last, as it evens out the rest.
 func (w *worker) computeAll() {
 	w.computeEarly()
-	w.computeMain()
+	w.computeOwn()
 	w.computeLate()
+	w.help()
 }
 
 func (w *worker) computeEarly() {
@@ -74,11 +85,13 @@ func (w *worker) computeEarly() {
 }
 
 func (w *worker) computeMain() {
+	w.computeOwn()
+	w.help()
+}
+
+func (w *worker) computeOwn() {
 	for c := w.claim(fromFront); c != nil; c = w.claim(fromFront) {
 		w.compute(c)
-	}
-	if w.helps {
-		w.help()
 	}
 }
 
@@ -92,6 +105,9 @@ func (w *worker) computeLate() {
 // help takes over chunks from the workers that lag behind. Cores differ in speed from
 // one step to the next, as they share their hardware or are interrupted.
 func (w *worker) help() {
+	if !w.helps {
+		return
+	}
 	helped := false
 	for other := w.slowest(); other != nil; other = w.slowest() {
 		// The next chunk of the same worker names mostly the same lines.

@@ -127,6 +127,7 @@ func (w *worker) collect(index int) {
 
 // move takes a step with the worker's home units, and updates their copies.
 func (w *worker) move() {
+	w.reverseChunks()
 	for i := range w.species {
 		s := &w.species[i]
 		w.collect(i)

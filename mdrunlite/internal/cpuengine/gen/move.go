@@ -4,6 +4,9 @@ import (
 	"github.com/mmcloughlin/avo/operand"
 )
 
+// moveAhead is how many bytes ahead the positions are fetched.
+const moveAhead = 2048
+
 // eachVector emits a loop over the named slices of quads, which are as long as
 // the positions that come first, in steps of the given size.
 func (g *generator) eachVector(names []string, bytes int, body func(arrays []operand.Mem)) {
@@ -16,7 +19,7 @@ func (g *generator) eachVector(names []string, bytes int, body func(arrays []ope
 	g.label("loop")
 	// Other threads have read the positions. Stores alone would wait for one line after another.
 	for line := 0; line < bytes; line += lineBytes {
-		g.prefetchToWrite(arrays[0].Offset(line))
+		g.prefetchToWrite(arrays[0].Offset(moveAhead + line))
 	}
 	body(arrays)
 	g.change(offset, plus, number(bytes))
