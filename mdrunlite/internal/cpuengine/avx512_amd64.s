@@ -4503,12 +4503,14 @@ partners:
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z11, Z11
 	VCMPPS          $0x11, (CX), Z13, K1
-	VMOVUPS         1216(CX), Z21
-	VDIVPS.Z        Z13, Z21, K1, Z13
-	VMULPS          Z13, Z13, Z21
-	VFMADD213PS     1152(CX), Z21, Z13
-	VMULPS          Z21, Z21, Z21
-	VMULPS          Z21, Z13, Z13
+	VRCP14PS        Z13, Z21
+	VMULPS          1216(CX), Z21, Z22
+	VFNMADD213PS    1216(CX), Z22, Z13
+	VFMADD231PS.Z   Z13, Z21, K1, Z22
+	VMULPS          Z22, Z22, Z13
+	VFMADD213PS     1152(CX), Z13, Z22
+	VMULPS          Z13, Z13, Z13
+	VMULPS          Z13, Z22, Z13
 	VCMPPS          $0x11, (CX), Z14, K1
 	VMOVUPS         1472(CX), Z21
 	VDIVPS.Z        Z14, Z21, K1, Z14
@@ -4517,12 +4519,14 @@ partners:
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z14, Z14
 	VCMPPS          $0x11, (CX), Z15, K1
-	VMOVUPS         1088(CX), Z21
-	VDIVPS.Z        Z15, Z21, K1, Z15
-	VMULPS          Z15, Z15, Z21
-	VFMADD213PS     1024(CX), Z21, Z15
-	VMULPS          Z21, Z21, Z21
-	VMULPS          Z21, Z15, Z15
+	VRCP14PS        Z15, Z21
+	VMULPS          1088(CX), Z21, Z22
+	VFNMADD213PS    1088(CX), Z22, Z15
+	VFMADD231PS.Z   Z15, Z21, K1, Z22
+	VMULPS          Z22, Z22, Z15
+	VFMADD213PS     1024(CX), Z15, Z22
+	VMULPS          Z15, Z15, Z15
+	VMULPS          Z15, Z22, Z15
 	VCMPPS          $0x11, (CX), Z16, K1
 	VMOVUPS         1344(CX), Z21
 	VDIVPS.Z        Z16, Z21, K1, Z16
@@ -4531,12 +4535,14 @@ partners:
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z16, Z16
 	VCMPPS          $0x11, (CX), Z17, K1
-	VMOVUPS         1600(CX), Z21
-	VDIVPS.Z        Z17, Z21, K1, Z17
-	VMULPS          Z17, Z17, Z21
-	VFMADD213PS     1536(CX), Z21, Z17
-	VMULPS          Z21, Z21, Z21
-	VMULPS          Z21, Z17, Z17
+	VRCP14PS        Z17, Z21
+	VMULPS          1600(CX), Z21, Z22
+	VFNMADD213PS    1600(CX), Z22, Z17
+	VFMADD231PS.Z   Z17, Z21, K1, Z22
+	VMULPS          Z22, Z22, Z17
+	VFMADD213PS     1536(CX), Z17, Z22
+	VMULPS          Z17, Z17, Z17
+	VMULPS          Z17, Z22, Z17
 	VCMPPS          $0x11, (CX), Z18, K1
 	VMOVUPS         1088(CX), Z21
 	VDIVPS.Z        Z18, Z21, K1, Z18
@@ -4545,12 +4551,14 @@ partners:
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z18, Z18
 	VCMPPS          $0x11, (CX), Z19, K1
-	VMOVUPS         1344(CX), Z21
-	VDIVPS.Z        Z19, Z21, K1, Z19
-	VMULPS          Z19, Z19, Z21
-	VFMADD213PS     1280(CX), Z21, Z19
-	VMULPS          Z21, Z21, Z21
-	VMULPS          Z21, Z19, Z19
+	VRCP14PS        Z19, Z21
+	VMULPS          1344(CX), Z21, Z22
+	VFNMADD213PS    1344(CX), Z22, Z19
+	VFMADD231PS.Z   Z19, Z21, K1, Z22
+	VMULPS          Z22, Z22, Z19
+	VFMADD213PS     1280(CX), Z19, Z22
+	VMULPS          Z19, Z19, Z19
+	VMULPS          Z19, Z22, Z19
 	VCMPPS          $0x11, (CX), Z20, K1
 	VMOVUPS         1600(CX), Z21
 	VDIVPS.Z        Z20, Z21, K1, Z20
@@ -5127,28 +5135,30 @@ partners:
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z11, Z11
 	VCMPPS          $0x11, (CX), Z13, K1
+	VRCP14PS        Z13, Z21
+	VMULPS          1216(CX), Z21, Z22
+	VFNMADD213PS    1216(CX), Z22, Z13
+	VFMADD231PS.Z   Z13, Z21, K1, Z22
+	VMULPS          Z22, Z22, Z13
+	VMULPS          Z22, Z13, Z13
 	VMOVUPS         1216(CX), Z21
-	VDIVPS.Z        Z13, Z21, K1, Z13
-	VMULPS          Z13, Z13, Z21
-	VMULPS          Z13, Z21, Z21
-	VMOVUPS         1216(CX), Z22
-	VMULPS          1216(CX), Z22, Z22
-	VMULPS          1216(CX), Z22, Z22
-	VMULPS          256(CX), Z22, Z22
+	VMULPS          1216(CX), Z21, Z21
+	VMULPS          1216(CX), Z21, Z21
+	VMULPS          256(CX), Z21, Z21
 	VMOVUPS         1152(CX), Z23
 	VMULPS          1216(CX), Z23, Z23
-	VADDPS          Z22, Z21, Z24
+	VADDPS          Z21, Z13, Z24
 	VMULPS          1216(CX), Z24, Z24
 	VMULPS          576(CX), Z24, Z24
 	VFMADD231PS     512(CX), Z23, Z24
-	VSUBPS          Z22, Z21, Z21
-	VMULPS.Z        Z24, Z21, K1, Z21
-	VADDPS          3200(CX), Z21, Z21
-	VMOVUPS         Z21, 3200(CX)
-	VMULPS          Z13, Z13, Z21
-	VFMADD213PS     1152(CX), Z21, Z13
-	VMULPS          Z21, Z21, Z21
-	VMULPS          Z21, Z13, Z13
+	VSUBPS          Z21, Z13, Z13
+	VMULPS.Z        Z24, Z13, K1, Z13
+	VADDPS          3200(CX), Z13, Z13
+	VMOVUPS         Z13, 3200(CX)
+	VMULPS          Z22, Z22, Z13
+	VFMADD213PS     1152(CX), Z13, Z22
+	VMULPS          Z13, Z13, Z13
+	VMULPS          Z13, Z22, Z13
 	VCMPPS          $0x11, (CX), Z14, K1
 	VMOVUPS         1472(CX), Z21
 	VDIVPS.Z        Z14, Z21, K1, Z14
@@ -5173,28 +5183,30 @@ partners:
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z14, Z14
 	VCMPPS          $0x11, (CX), Z15, K1
+	VRCP14PS        Z15, Z21
+	VMULPS          1088(CX), Z21, Z22
+	VFNMADD213PS    1088(CX), Z22, Z15
+	VFMADD231PS.Z   Z15, Z21, K1, Z22
+	VMULPS          Z22, Z22, Z15
+	VMULPS          Z22, Z15, Z15
 	VMOVUPS         1088(CX), Z21
-	VDIVPS.Z        Z15, Z21, K1, Z15
-	VMULPS          Z15, Z15, Z21
-	VMULPS          Z15, Z21, Z21
-	VMOVUPS         1088(CX), Z22
-	VMULPS          1088(CX), Z22, Z22
-	VMULPS          1088(CX), Z22, Z22
-	VMULPS          256(CX), Z22, Z22
+	VMULPS          1088(CX), Z21, Z21
+	VMULPS          1088(CX), Z21, Z21
+	VMULPS          256(CX), Z21, Z21
 	VMOVUPS         1024(CX), Z23
 	VMULPS          1088(CX), Z23, Z23
-	VADDPS          Z22, Z21, Z24
+	VADDPS          Z21, Z15, Z24
 	VMULPS          1088(CX), Z24, Z24
 	VMULPS          576(CX), Z24, Z24
 	VFMADD231PS     512(CX), Z23, Z24
-	VSUBPS          Z22, Z21, Z21
-	VMULPS.Z        Z24, Z21, K1, Z21
-	VADDPS          3200(CX), Z21, Z21
-	VMOVUPS         Z21, 3200(CX)
-	VMULPS          Z15, Z15, Z21
-	VFMADD213PS     1024(CX), Z21, Z15
-	VMULPS          Z21, Z21, Z21
-	VMULPS          Z21, Z15, Z15
+	VSUBPS          Z21, Z15, Z15
+	VMULPS.Z        Z24, Z15, K1, Z15
+	VADDPS          3200(CX), Z15, Z15
+	VMOVUPS         Z15, 3200(CX)
+	VMULPS          Z22, Z22, Z15
+	VFMADD213PS     1024(CX), Z15, Z22
+	VMULPS          Z15, Z15, Z15
+	VMULPS          Z15, Z22, Z15
 	VCMPPS          $0x11, (CX), Z16, K1
 	VMOVUPS         1344(CX), Z21
 	VDIVPS.Z        Z16, Z21, K1, Z16
@@ -5219,28 +5231,30 @@ partners:
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z16, Z16
 	VCMPPS          $0x11, (CX), Z17, K1
+	VRCP14PS        Z17, Z21
+	VMULPS          1600(CX), Z21, Z22
+	VFNMADD213PS    1600(CX), Z22, Z17
+	VFMADD231PS.Z   Z17, Z21, K1, Z22
+	VMULPS          Z22, Z22, Z17
+	VMULPS          Z22, Z17, Z17
 	VMOVUPS         1600(CX), Z21
-	VDIVPS.Z        Z17, Z21, K1, Z17
-	VMULPS          Z17, Z17, Z21
-	VMULPS          Z17, Z21, Z21
-	VMOVUPS         1600(CX), Z22
-	VMULPS          1600(CX), Z22, Z22
-	VMULPS          1600(CX), Z22, Z22
-	VMULPS          256(CX), Z22, Z22
+	VMULPS          1600(CX), Z21, Z21
+	VMULPS          1600(CX), Z21, Z21
+	VMULPS          256(CX), Z21, Z21
 	VMOVUPS         1536(CX), Z23
 	VMULPS          1600(CX), Z23, Z23
-	VADDPS          Z22, Z21, Z24
+	VADDPS          Z21, Z17, Z24
 	VMULPS          1600(CX), Z24, Z24
 	VMULPS          576(CX), Z24, Z24
 	VFMADD231PS     512(CX), Z23, Z24
-	VSUBPS          Z22, Z21, Z21
-	VMULPS.Z        Z24, Z21, K1, Z21
-	VADDPS          3200(CX), Z21, Z21
-	VMOVUPS         Z21, 3200(CX)
-	VMULPS          Z17, Z17, Z21
-	VFMADD213PS     1536(CX), Z21, Z17
-	VMULPS          Z21, Z21, Z21
-	VMULPS          Z21, Z17, Z17
+	VSUBPS          Z21, Z17, Z17
+	VMULPS.Z        Z24, Z17, K1, Z17
+	VADDPS          3200(CX), Z17, Z17
+	VMOVUPS         Z17, 3200(CX)
+	VMULPS          Z22, Z22, Z17
+	VFMADD213PS     1536(CX), Z17, Z22
+	VMULPS          Z17, Z17, Z17
+	VMULPS          Z17, Z22, Z17
 	VCMPPS          $0x11, (CX), Z18, K1
 	VMOVUPS         1088(CX), Z21
 	VDIVPS.Z        Z18, Z21, K1, Z18
@@ -5265,28 +5279,30 @@ partners:
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z18, Z18
 	VCMPPS          $0x11, (CX), Z19, K1
+	VRCP14PS        Z19, Z21
+	VMULPS          1344(CX), Z21, Z22
+	VFNMADD213PS    1344(CX), Z22, Z19
+	VFMADD231PS.Z   Z19, Z21, K1, Z22
+	VMULPS          Z22, Z22, Z19
+	VMULPS          Z22, Z19, Z19
 	VMOVUPS         1344(CX), Z21
-	VDIVPS.Z        Z19, Z21, K1, Z19
-	VMULPS          Z19, Z19, Z21
-	VMULPS          Z19, Z21, Z21
-	VMOVUPS         1344(CX), Z22
-	VMULPS          1344(CX), Z22, Z22
-	VMULPS          1344(CX), Z22, Z22
-	VMULPS          256(CX), Z22, Z22
+	VMULPS          1344(CX), Z21, Z21
+	VMULPS          1344(CX), Z21, Z21
+	VMULPS          256(CX), Z21, Z21
 	VMOVUPS         1280(CX), Z23
 	VMULPS          1344(CX), Z23, Z23
-	VADDPS          Z22, Z21, Z24
+	VADDPS          Z21, Z19, Z24
 	VMULPS          1344(CX), Z24, Z24
 	VMULPS          576(CX), Z24, Z24
 	VFMADD231PS     512(CX), Z23, Z24
-	VSUBPS          Z22, Z21, Z21
-	VMULPS.Z        Z24, Z21, K1, Z21
-	VADDPS          3200(CX), Z21, Z21
-	VMOVUPS         Z21, 3200(CX)
-	VMULPS          Z19, Z19, Z21
-	VFMADD213PS     1280(CX), Z21, Z19
-	VMULPS          Z21, Z21, Z21
-	VMULPS          Z21, Z19, Z19
+	VSUBPS          Z21, Z19, Z19
+	VMULPS.Z        Z24, Z19, K1, Z19
+	VADDPS          3200(CX), Z19, Z19
+	VMOVUPS         Z19, 3200(CX)
+	VMULPS          Z22, Z22, Z19
+	VFMADD213PS     1280(CX), Z19, Z22
+	VMULPS          Z19, Z19, Z19
+	VMULPS          Z19, Z22, Z19
 	VCMPPS          $0x11, (CX), Z20, K1
 	VMOVUPS         1600(CX), Z21
 	VDIVPS.Z        Z20, Z21, K1, Z20
@@ -5892,12 +5908,14 @@ partners:
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z11, Z11
 	VCMPPS          $0x11, (CX), Z13, K1
-	VMOVUPS         1280(CX), Z21
-	VDIVPS.Z        Z13, Z21, K1, Z13
-	VMULPS          Z13, Z13, Z21
-	VFMADD213PS     1216(CX), Z21, Z13
-	VMULPS          Z21, Z21, Z21
-	VMULPS          Z21, Z13, Z13
+	VRCP14PS        Z13, Z21
+	VMULPS          1280(CX), Z21, Z22
+	VFNMADD213PS    1280(CX), Z22, Z13
+	VFMADD231PS.Z   Z13, Z21, K1, Z22
+	VMULPS          Z22, Z22, Z13
+	VFMADD213PS     1216(CX), Z13, Z22
+	VMULPS          Z13, Z13, Z13
+	VMULPS          Z13, Z22, Z13
 	VCMPPS          $0x11, (CX), Z14, K1
 	VMOVUPS         1536(CX), Z21
 	VDIVPS.Z        Z14, Z21, K1, Z14
@@ -5906,12 +5924,14 @@ partners:
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z14, Z14
 	VCMPPS          $0x11, (CX), Z15, K1
-	VMOVUPS         1152(CX), Z21
-	VDIVPS.Z        Z15, Z21, K1, Z15
-	VMULPS          Z15, Z15, Z21
-	VFMADD213PS     1088(CX), Z21, Z15
-	VMULPS          Z21, Z21, Z21
-	VMULPS          Z21, Z15, Z15
+	VRCP14PS        Z15, Z21
+	VMULPS          1152(CX), Z21, Z22
+	VFNMADD213PS    1152(CX), Z22, Z15
+	VFMADD231PS.Z   Z15, Z21, K1, Z22
+	VMULPS          Z22, Z22, Z15
+	VFMADD213PS     1088(CX), Z15, Z22
+	VMULPS          Z15, Z15, Z15
+	VMULPS          Z15, Z22, Z15
 	VCMPPS          $0x11, (CX), Z16, K1
 	VMOVUPS         1408(CX), Z21
 	VDIVPS.Z        Z16, Z21, K1, Z16
@@ -5920,12 +5940,14 @@ partners:
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z16, Z16
 	VCMPPS          $0x11, (CX), Z17, K1
-	VMOVUPS         1664(CX), Z21
-	VDIVPS.Z        Z17, Z21, K1, Z17
-	VMULPS          Z17, Z17, Z21
-	VFMADD213PS     1600(CX), Z21, Z17
-	VMULPS          Z21, Z21, Z21
-	VMULPS          Z21, Z17, Z17
+	VRCP14PS        Z17, Z21
+	VMULPS          1664(CX), Z21, Z22
+	VFNMADD213PS    1664(CX), Z22, Z17
+	VFMADD231PS.Z   Z17, Z21, K1, Z22
+	VMULPS          Z22, Z22, Z17
+	VFMADD213PS     1600(CX), Z17, Z22
+	VMULPS          Z17, Z17, Z17
+	VMULPS          Z17, Z22, Z17
 	VCMPPS          $0x11, (CX), Z18, K1
 	VMOVUPS         1152(CX), Z21
 	VDIVPS.Z        Z18, Z21, K1, Z18
@@ -5934,12 +5956,14 @@ partners:
 	VMULPS          Z21, Z21, Z21
 	VMULPS          Z21, Z18, Z18
 	VCMPPS          $0x11, (CX), Z19, K1
-	VMOVUPS         1408(CX), Z21
-	VDIVPS.Z        Z19, Z21, K1, Z19
-	VMULPS          Z19, Z19, Z21
-	VFMADD213PS     1344(CX), Z21, Z19
-	VMULPS          Z21, Z21, Z21
-	VMULPS          Z21, Z19, Z19
+	VRCP14PS        Z19, Z21
+	VMULPS          1408(CX), Z21, Z22
+	VFNMADD213PS    1408(CX), Z22, Z19
+	VFMADD231PS.Z   Z19, Z21, K1, Z22
+	VMULPS          Z22, Z22, Z19
+	VFMADD213PS     1344(CX), Z19, Z22
+	VMULPS          Z19, Z19, Z19
+	VMULPS          Z19, Z22, Z19
 	VCMPPS          $0x11, (CX), Z20, K1
 	VMOVUPS         1664(CX), Z21
 	VDIVPS.Z        Z20, Z21, K1, Z20
@@ -7714,12 +7738,14 @@ partners:
 	VFMADD231PS     Z2, Z2, Z22
 	VFMADD231PS     Z20, Z20, Z22
 	VCMPPS          $0x11, 64(R10), Z22, K1
-	VMOVUPS         960(CX), Z23
-	VDIVPS.Z        Z22, Z23, K1, Z22
-	VMULPS          Z22, Z22, Z23
-	VFMADD213PS     896(CX), Z23, Z22
-	VMULPS          Z23, Z23, Z23
-	VMULPS          Z23, Z22, Z22
+	VRCP14PS        Z22, Z23
+	VMULPS          960(CX), Z23, Z24
+	VFNMADD213PS    960(CX), Z24, Z22
+	VFMADD231PS.Z   Z22, Z23, K1, Z24
+	VMULPS          Z24, Z24, Z22
+	VFMADD213PS     896(CX), Z22, Z24
+	VMULPS          Z22, Z22, Z22
+	VMULPS          Z22, Z24, Z22
 	VSUBPS          1472(CX), Z21, Z23
 	VSUBPS          1536(CX), Z19, Z24
 	VSUBPS          1600(CX), Z15, Z25
@@ -7734,14 +7760,11 @@ partners:
 	VMULPS          Z27, Z27, Z27
 	VMULPS          Z27, Z26, Z26
 	VMULPS          Z16, Z0, Z16
-	VADDPS          Z3, Z16, Z3
-	VMOVUPS         Z3, Z3
+	VADDPS          Z16, Z3, Z3
 	VMULPS          Z17, Z0, Z17
-	VADDPS          Z4, Z17, Z4
-	VMOVUPS         Z4, Z4
+	VADDPS          Z17, Z4, Z4
 	VMULPS          Z18, Z0, Z18
-	VADDPS          Z5, Z18, Z0
-	VMOVUPS         Z0, Z5
+	VADDPS          Z18, Z5, Z5
 	VSUBPS          1664(CX), Z21, Z0
 	VSUBPS          1728(CX), Z19, Z19
 	VSUBPS          1792(CX), Z15, Z15
@@ -7749,12 +7772,14 @@ partners:
 	VFMADD231PS     Z19, Z19, Z21
 	VFMADD231PS     Z15, Z15, Z21
 	VCMPPS          $0x11, 192(R10), Z21, K1
-	VMOVUPS         960(CX), Z27
-	VDIVPS.Z        Z21, Z27, K1, Z21
-	VMULPS          Z21, Z21, Z27
-	VFMADD213PS     896(CX), Z27, Z21
-	VMULPS          Z27, Z27, Z27
-	VMULPS          Z27, Z21, Z21
+	VRCP14PS        Z21, Z27
+	VMULPS          960(CX), Z27, Z28
+	VFNMADD213PS    960(CX), Z28, Z21
+	VFMADD231PS.Z   Z21, Z27, K1, Z28
+	VMULPS          Z28, Z28, Z21
+	VFMADD213PS     896(CX), Z21, Z28
+	VMULPS          Z21, Z21, Z21
+	VMULPS          Z21, Z28, Z21
 	VFMADD231PS     Z1, Z22, Z16
 	VFMADD231PS     Z1, Z22, Z6
 	VFMADD231PS     Z2, Z22, Z17
@@ -8152,14 +8177,11 @@ partners:
 	VMULPS          Z1, Z1, Z1
 	VMULPS          Z1, Z0, Z0
 	VMULPS          Z16, Z0, Z1
-	VADDPS          Z3, Z1, Z2
-	VMOVUPS         Z2, Z3
+	VADDPS          Z1, Z3, Z3
 	VMULPS          Z17, Z0, Z2
-	VADDPS          Z4, Z2, Z4
-	VMOVUPS         Z4, Z4
+	VADDPS          Z2, Z4, Z4
 	VMULPS          Z18, Z0, Z16
-	VADDPS          Z5, Z16, Z0
-	VMOVUPS         Z0, Z5
+	VADDPS          Z16, Z5, Z5
 	VSUBPS          1280(CX), Z21, Z0
 	VSUBPS          1344(CX), Z19, Z17
 	VSUBPS          1408(CX), Z15, Z18
@@ -8167,28 +8189,30 @@ partners:
 	VFMADD231PS     Z17, Z17, Z20
 	VFMADD231PS     Z18, Z18, Z20
 	VCMPPS          $0x11, 64(R10), Z20, K1
+	VRCP14PS        Z20, Z22
+	VMULPS          960(CX), Z22, Z23
+	VFNMADD213PS    960(CX), Z23, Z20
+	VFMADD231PS.Z   Z20, Z22, K1, Z23
+	VMULPS          Z23, Z23, Z20
+	VMULPS          Z23, Z20, Z20
 	VMOVUPS         960(CX), Z22
-	VDIVPS.Z        Z20, Z22, K1, Z20
-	VMULPS          Z20, Z20, Z22
-	VMULPS          Z20, Z22, Z22
-	VMOVUPS         960(CX), Z23
-	VMULPS          960(CX), Z23, Z23
-	VMULPS          960(CX), Z23, Z23
-	VMULPS          256(CX), Z23, Z23
+	VMULPS          960(CX), Z22, Z22
+	VMULPS          960(CX), Z22, Z22
+	VMULPS          256(CX), Z22, Z22
 	VMOVUPS         896(CX), Z24
 	VMULPS          960(CX), Z24, Z24
-	VADDPS          Z23, Z22, Z25
+	VADDPS          Z22, Z20, Z25
 	VMULPS          960(CX), Z25, Z25
 	VMULPS          576(CX), Z25, Z25
 	VFMADD231PS     512(CX), Z24, Z25
-	VSUBPS          Z23, Z22, Z22
-	VMULPS.Z        Z25, Z22, K1, Z22
-	VADDPS          1856(CX), Z22, Z22
-	VMOVUPS         Z22, 1856(CX)
-	VMULPS          Z20, Z20, Z22
-	VFMADD213PS     896(CX), Z22, Z20
-	VMULPS          Z22, Z22, Z22
-	VMULPS          Z22, Z20, Z20
+	VSUBPS          Z22, Z20, Z20
+	VMULPS.Z        Z25, Z20, K1, Z20
+	VADDPS          1856(CX), Z20, Z20
+	VMOVUPS         Z20, 1856(CX)
+	VMULPS          Z23, Z23, Z20
+	VFMADD213PS     896(CX), Z20, Z23
+	VMULPS          Z20, Z20, Z20
+	VMULPS          Z20, Z23, Z20
 	VFMADD231PS     Z0, Z20, Z1
 	VFMADD231PS     Z0, Z20, Z6
 	VFMADD231PS     Z17, Z20, Z2
@@ -8237,28 +8261,30 @@ partners:
 	VFMADD231PS     Z17, Z17, Z18
 	VFMADD231PS     Z15, Z15, Z18
 	VCMPPS          $0x11, 192(R10), Z18, K1
+	VRCP14PS        Z18, Z19
+	VMULPS          960(CX), Z19, Z20
+	VFNMADD213PS    960(CX), Z20, Z18
+	VFMADD231PS.Z   Z18, Z19, K1, Z20
+	VMULPS          Z20, Z20, Z18
+	VMULPS          Z20, Z18, Z18
 	VMOVUPS         960(CX), Z19
-	VDIVPS.Z        Z18, Z19, K1, Z18
-	VMULPS          Z18, Z18, Z19
-	VMULPS          Z18, Z19, Z19
-	VMOVUPS         960(CX), Z20
-	VMULPS          960(CX), Z20, Z20
-	VMULPS          960(CX), Z20, Z20
-	VMULPS          256(CX), Z20, Z20
+	VMULPS          960(CX), Z19, Z19
+	VMULPS          960(CX), Z19, Z19
+	VMULPS          256(CX), Z19, Z19
 	VMOVUPS         896(CX), Z21
 	VMULPS          960(CX), Z21, Z21
-	VADDPS          Z20, Z19, Z22
+	VADDPS          Z19, Z18, Z22
 	VMULPS          960(CX), Z22, Z22
 	VMULPS          576(CX), Z22, Z22
 	VFMADD231PS     512(CX), Z21, Z22
-	VSUBPS          Z20, Z19, Z19
-	VMULPS.Z        Z22, Z19, K1, Z19
-	VADDPS          1856(CX), Z19, Z19
-	VMOVUPS         Z19, 1856(CX)
-	VMULPS          Z18, Z18, Z19
-	VFMADD213PS     896(CX), Z19, Z18
-	VMULPS          Z19, Z19, Z19
-	VMULPS          Z19, Z18, Z18
+	VSUBPS          Z19, Z18, Z18
+	VMULPS.Z        Z22, Z18, K1, Z18
+	VADDPS          1856(CX), Z18, Z18
+	VMOVUPS         Z18, 1856(CX)
+	VMULPS          Z20, Z20, Z18
+	VFMADD213PS     896(CX), Z18, Z20
+	VMULPS          Z18, Z18, Z18
+	VMULPS          Z18, Z20, Z18
 	VFMADD231PS     Z0, Z18, Z1
 	VFMADD231PS     Z0, Z18, Z12
 	VFMADD231PS     Z17, Z18, Z2
@@ -8672,14 +8698,11 @@ partners:
 	VMULPS          Z2, Z2, Z0
 	VMULPS          Z0, Z1, Z0
 	VMULPS          Z16, Z0, Z1
-	VADDPS          Z3, Z1, Z2
-	VMOVUPS         Z2, Z3
+	VADDPS          Z1, Z3, Z3
 	VMULPS          Z18, Z0, Z2
-	VADDPS          Z4, Z2, Z4
-	VMOVUPS         Z4, Z4
+	VADDPS          Z2, Z4, Z4
 	VMULPS          Z20, Z0, Z16
-	VADDPS          Z5, Z16, Z0
-	VMOVUPS         Z0, Z5
+	VADDPS          Z16, Z5, Z5
 	VSUBPS          1280(CX), Z21, Z0
 	VSUBPS          1344(CX), Z19, Z18
 	VSUBPS          1408(CX), Z17, Z20
@@ -8689,11 +8712,14 @@ partners:
 	VPERMPS         1472(CX), Z15, Z23
 	VPERMPS         1536(CX), Z15, Z24
 	VCMPPS          $0x11, 64(R10), Z22, K1
-	VDIVPS.Z        Z22, Z24, K1, Z22
-	VMULPS          Z22, Z22, Z24
-	VFMADD213PS     Z23, Z24, Z22
-	VMULPS          Z24, Z24, Z23
-	VMULPS          Z23, Z22, Z22
+	VRCP14PS        Z22, Z25
+	VMULPS          Z24, Z25, Z26
+	VFNMADD213PS    Z24, Z26, Z22
+	VFMADD231PS.Z   Z22, Z25, K1, Z26
+	VMULPS          Z26, Z26, Z22
+	VFMADD213PS     Z23, Z22, Z26
+	VMULPS          Z22, Z22, Z22
+	VMULPS          Z22, Z26, Z22
 	VFMADD231PS     Z0, Z22, Z1
 	VFMADD231PS     Z0, Z22, Z6
 	VFMADD231PS     Z18, Z22, Z2
@@ -8729,11 +8755,14 @@ partners:
 	VPERMPS         2112(CX), Z15, Z20
 	VPERMPS         2176(CX), Z15, Z15
 	VCMPPS          $0x11, 192(R10), Z19, K1
-	VDIVPS.Z        Z19, Z15, K1, Z15
-	VMULPS          Z15, Z15, Z19
-	VFMADD213PS     Z20, Z19, Z15
-	VMULPS          Z19, Z19, Z19
-	VMULPS          Z19, Z15, Z15
+	VRCP14PS        Z19, Z21
+	VMULPS          Z15, Z21, Z22
+	VFNMADD213PS    Z15, Z22, Z19
+	VFMADD231PS.Z   Z19, Z21, K1, Z22
+	VMULPS          Z22, Z22, Z15
+	VFMADD213PS     Z20, Z15, Z22
+	VMULPS          Z15, Z15, Z15
+	VMULPS          Z15, Z22, Z15
 	VFMADD231PS     Z0, Z15, Z1
 	VFMADD231PS     Z0, Z15, Z12
 	VFMADD231PS     Z18, Z15, Z2
@@ -9147,14 +9176,11 @@ partners:
 	VMULPS          Z1, Z1, Z0
 	VMULPS          Z0, Z2, Z0
 	VMULPS          Z16, Z0, Z1
-	VADDPS          Z3, Z1, Z2
-	VMOVUPS         Z2, Z3
+	VADDPS          Z1, Z3, Z3
 	VMULPS          Z18, Z0, Z2
-	VADDPS          Z4, Z2, Z4
-	VMOVUPS         Z4, Z4
+	VADDPS          Z2, Z4, Z4
 	VMULPS          Z20, Z0, Z16
-	VADDPS          Z5, Z16, Z0
-	VMOVUPS         Z0, Z5
+	VADDPS          Z16, Z5, Z5
 	VSUBPS          1280(CX), Z21, Z0
 	VSUBPS          1344(CX), Z19, Z18
 	VSUBPS          1408(CX), Z17, Z20
@@ -9164,25 +9190,28 @@ partners:
 	VPERMPS         1472(CX), Z15, Z23
 	VPERMPS         1536(CX), Z15, Z24
 	VCMPPS          $0x11, 64(R10), Z22, K1
-	VDIVPS.Z        Z22, Z24, K1, Z22
-	VMULPS          Z22, Z22, Z25
-	VMULPS          Z22, Z25, Z25
-	VMULPS          Z24, Z24, Z26
-	VMULPS          Z24, Z26, Z26
-	VMULPS          256(CX), Z26, Z26
+	VRCP14PS        Z22, Z25
+	VMULPS          Z24, Z25, Z26
+	VFNMADD213PS    Z24, Z26, Z22
+	VFMADD231PS.Z   Z22, Z25, K1, Z26
+	VMULPS          Z26, Z26, Z22
+	VMULPS          Z26, Z22, Z22
+	VMULPS          Z24, Z24, Z25
+	VMULPS          Z24, Z25, Z25
+	VMULPS          256(CX), Z25, Z25
 	VMULPS          Z24, Z23, Z27
-	VADDPS          Z26, Z25, Z28
+	VADDPS          Z25, Z22, Z28
 	VMULPS          Z24, Z28, Z24
 	VMULPS          576(CX), Z24, Z24
 	VFMADD231PS     512(CX), Z27, Z24
-	VSUBPS          Z26, Z25, Z25
-	VMULPS.Z        Z24, Z25, K1, Z24
-	VADDPS          2240(CX), Z24, Z24
-	VMOVUPS         Z24, 2240(CX)
-	VMULPS          Z22, Z22, Z24
-	VFMADD213PS     Z23, Z24, Z22
-	VMULPS          Z24, Z24, Z23
-	VMULPS          Z23, Z22, Z22
+	VSUBPS          Z25, Z22, Z22
+	VMULPS.Z        Z24, Z22, K1, Z22
+	VADDPS          2240(CX), Z22, Z22
+	VMOVUPS         Z22, 2240(CX)
+	VMULPS          Z26, Z26, Z22
+	VFMADD213PS     Z23, Z22, Z26
+	VMULPS          Z22, Z22, Z22
+	VMULPS          Z22, Z26, Z22
 	VFMADD231PS     Z0, Z22, Z1
 	VFMADD231PS     Z0, Z22, Z6
 	VFMADD231PS     Z18, Z22, Z2
@@ -9232,25 +9261,28 @@ partners:
 	VPERMPS         2112(CX), Z15, Z20
 	VPERMPS         2176(CX), Z15, Z15
 	VCMPPS          $0x11, 192(R10), Z19, K1
-	VDIVPS.Z        Z19, Z15, K1, Z19
-	VMULPS          Z19, Z19, Z21
-	VMULPS          Z19, Z21, Z21
-	VMULPS          Z15, Z15, Z22
-	VMULPS          Z15, Z22, Z22
-	VMULPS          256(CX), Z22, Z22
+	VRCP14PS        Z19, Z21
+	VMULPS          Z15, Z21, Z22
+	VFNMADD213PS    Z15, Z22, Z19
+	VFMADD231PS.Z   Z19, Z21, K1, Z22
+	VMULPS          Z22, Z22, Z19
+	VMULPS          Z22, Z19, Z19
+	VMULPS          Z15, Z15, Z21
+	VMULPS          Z15, Z21, Z21
+	VMULPS          256(CX), Z21, Z21
 	VMULPS          Z15, Z20, Z23
-	VADDPS          Z22, Z21, Z24
+	VADDPS          Z21, Z19, Z24
 	VMULPS          Z15, Z24, Z15
 	VMULPS          576(CX), Z15, Z15
 	VFMADD231PS     512(CX), Z23, Z15
-	VSUBPS          Z22, Z21, Z21
-	VMULPS.Z        Z15, Z21, K1, Z15
+	VSUBPS          Z21, Z19, Z19
+	VMULPS.Z        Z15, Z19, K1, Z15
 	VADDPS          2240(CX), Z15, Z15
 	VMOVUPS         Z15, 2240(CX)
-	VMULPS          Z19, Z19, Z15
-	VFMADD213PS     Z20, Z15, Z19
+	VMULPS          Z22, Z22, Z15
+	VFMADD213PS     Z20, Z15, Z22
 	VMULPS          Z15, Z15, Z15
-	VMULPS          Z15, Z19, Z15
+	VMULPS          Z15, Z22, Z15
 	VFMADD231PS     Z0, Z15, Z1
 	VFMADD231PS     Z0, Z15, Z12
 	VFMADD231PS     Z18, Z15, Z2
@@ -9681,14 +9713,11 @@ partners:
 	VMULPS          Z23, Z23, Z0
 	VFMADD231PS     Z0, Z1, Z2
 	VMULPS          Z16, Z2, Z0
-	VADDPS          Z3, Z0, Z1
-	VMOVUPS         Z1, Z3
+	VADDPS          Z0, Z3, Z3
 	VMULPS          Z18, Z2, Z1
-	VADDPS          Z4, Z1, Z4
-	VMOVUPS         Z4, Z4
+	VADDPS          Z1, Z4, Z4
 	VMULPS          Z20, Z2, Z2
-	VADDPS          Z5, Z2, Z5
-	VMOVUPS         Z5, Z5
+	VADDPS          Z2, Z5, Z5
 	VSUBPS          1344(CX), Z21, Z16
 	VSUBPS          1408(CX), Z19, Z18
 	VSUBPS          1472(CX), Z17, Z20
@@ -10203,14 +10232,11 @@ partners:
 	VMULPS          Z23, Z23, Z0
 	VFMADD231PS     Z0, Z1, Z2
 	VMULPS          Z16, Z2, Z0
-	VADDPS          Z3, Z0, Z1
-	VMOVUPS         Z1, Z3
+	VADDPS          Z0, Z3, Z3
 	VMULPS          Z18, Z2, Z1
-	VADDPS          Z4, Z1, Z4
-	VMOVUPS         Z4, Z4
+	VADDPS          Z1, Z4, Z4
 	VMULPS          Z20, Z2, Z2
-	VADDPS          Z5, Z2, Z5
-	VMOVUPS         Z5, Z5
+	VADDPS          Z2, Z5, Z5
 	VSUBPS          1344(CX), Z21, Z16
 	VSUBPS          1408(CX), Z19, Z18
 	VSUBPS          1472(CX), Z17, Z20
@@ -10840,14 +10866,11 @@ partners:
 	VMULPS          Z23, Z23, Z2
 	VFMADD231PS     Z2, Z0, Z1
 	VMULPS          Z16, Z1, Z0
-	VADDPS          Z3, Z0, Z2
-	VMOVUPS         Z2, Z3
+	VADDPS          Z0, Z3, Z3
 	VMULPS          Z18, Z1, Z2
-	VADDPS          Z4, Z2, Z4
-	VMOVUPS         Z4, Z4
+	VADDPS          Z2, Z4, Z4
 	VMULPS          Z20, Z1, Z16
-	VADDPS          Z5, Z16, Z1
-	VMOVUPS         Z1, Z5
+	VADDPS          Z16, Z5, Z5
 	VSUBPS          1280(CX), Z21, Z1
 	VSUBPS          1344(CX), Z19, Z18
 	VSUBPS          1408(CX), Z17, Z20
@@ -11630,14 +11653,11 @@ partners:
 	VMULPS          Z23, Z23, Z2
 	VFMADD231PS     Z2, Z0, Z1
 	VMULPS          Z16, Z1, Z0
-	VADDPS          Z3, Z0, Z2
-	VMOVUPS         Z2, Z3
+	VADDPS          Z0, Z3, Z3
 	VMULPS          Z18, Z1, Z2
-	VADDPS          Z4, Z2, Z4
-	VMOVUPS         Z4, Z4
+	VADDPS          Z2, Z4, Z4
 	VMULPS          Z20, Z1, Z16
-	VADDPS          Z5, Z16, Z1
-	VMOVUPS         Z1, Z5
+	VADDPS          Z16, Z5, Z5
 	VSUBPS          1280(CX), Z21, Z1
 	VSUBPS          1344(CX), Z19, Z18
 	VSUBPS          1408(CX), Z17, Z20
@@ -12289,7 +12309,7 @@ candidates:
 
 // func moveRigidAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·moveRigidAVX512(SB), $8640-8
+TEXT ·moveRigidAVX512(SB), $7552-8
 	MOVQ         args+0(FP), AX
 	MOVL         $0x3f800000, CX
 	VMOVD        CX, X0
@@ -12803,299 +12823,263 @@ loop:
 	VFMADD231PS     3136(CX), Z1, Z0
 	VMOVUPS         5504(CX), Z1
 	VFMADD231PS     3200(CX), Z1, Z0
-	VMOVUPS         Z0, 5760(CX)
-	VMOVUPS         5568(CX), Z0
-	VMULPS          3072(CX), Z0, Z0
-	VMOVUPS         5632(CX), Z1
-	VFMADD231PS     3136(CX), Z1, Z0
-	VMOVUPS         5696(CX), Z1
-	VFMADD231PS     3200(CX), Z1, Z0
-	VMOVUPS         Z0, 5824(CX)
-	VMOVUPS         5376(CX), Z0
-	VMULPS          3264(CX), Z0, Z0
-	VMOVUPS         5440(CX), Z1
-	VFMADD231PS     3328(CX), Z1, Z0
-	VMOVUPS         5504(CX), Z1
-	VFMADD231PS     3392(CX), Z1, Z0
-	VMOVUPS         Z0, 5888(CX)
-	VMOVUPS         5568(CX), Z0
-	VMULPS          3264(CX), Z0, Z0
-	VMOVUPS         5632(CX), Z1
-	VFMADD231PS     3328(CX), Z1, Z0
-	VMOVUPS         5696(CX), Z1
-	VFMADD231PS     3392(CX), Z1, Z0
-	VMOVUPS         Z0, 5952(CX)
-	VMOVUPS         5376(CX), Z0
-	VMULPS          4416(CX), Z0, Z0
-	VMOVUPS         5440(CX), Z1
-	VFMADD231PS     4480(CX), Z1, Z0
-	VMOVUPS         5504(CX), Z1
-	VFMADD231PS     4544(CX), Z1, Z0
-	VMOVUPS         Z0, 6016(CX)
-	VMOVUPS         5568(CX), Z0
-	VMULPS          4416(CX), Z0, Z0
-	VMOVUPS         5632(CX), Z1
-	VFMADD231PS     4480(CX), Z1, Z0
-	VMOVUPS         5696(CX), Z1
-	VFMADD231PS     4544(CX), Z1, Z0
-	VMOVUPS         Z0, 6080(CX)
-	VMOVUPS         5376(CX), Z0
-	VMULPS          4608(CX), Z0, Z0
-	VMOVUPS         5440(CX), Z1
-	VFMADD231PS     4672(CX), Z1, Z0
-	VMOVUPS         5504(CX), Z1
-	VFMADD231PS     4736(CX), Z1, Z0
-	VMOVUPS         Z0, 6144(CX)
-	VMOVUPS         5568(CX), Z0
-	VMULPS          4608(CX), Z0, Z0
-	VMOVUPS         5632(CX), Z1
-	VFMADD231PS     4672(CX), Z1, Z0
-	VMOVUPS         5696(CX), Z1
-	VFMADD231PS     4736(CX), Z1, Z0
-	VMOVUPS         Z0, 6208(CX)
-	VMOVUPS         4992(CX), Z0
-	VMULPS          4224(CX), Z0, Z0
-	VMOVUPS         5056(CX), Z1
-	VFMADD231PS     4288(CX), Z1, Z0
-	VMOVUPS         5120(CX), Z1
-	VFMADD231PS     4352(CX), Z1, Z0
-	VDIVPS          192(CX), Z0, Z0
-	VMOVUPS         Z0, 6272(CX)
-	VMOVUPS         (CX), Z0
-	VMOVUPS         6272(CX), Z1
-	VFNMADD231PS    6272(CX), Z1, Z0
-	VSQRTPS         Z0, Z0
-	VMOVUPS         Z0, 6336(CX)
-	VMOVUPS         4416(CX), Z0
-	VSUBPS          4608(CX), Z0, Z0
-	VMOVUPS         Z0, 6400(CX)
-	VMOVUPS         4480(CX), Z0
-	VSUBPS          4672(CX), Z0, Z0
-	VMOVUPS         Z0, 6464(CX)
-	VMOVUPS         4544(CX), Z0
-	VSUBPS          4736(CX), Z0, Z0
-	VMOVUPS         Z0, 6528(CX)
-	VMOVUPS         4992(CX), Z0
-	VMULPS          6400(CX), Z0, Z0
-	VMOVUPS         5056(CX), Z1
-	VFMADD231PS     6464(CX), Z1, Z0
-	VMOVUPS         5120(CX), Z1
-	VFMADD231PS     6528(CX), Z1, Z0
-	VMOVUPS         320(CX), Z1
-	VADDPS          320(CX), Z1, Z1
-	VMULPS          6336(CX), Z1, Z1
+	VMOVUPS         5568(CX), Z1
+	VMULPS          3072(CX), Z1, Z1
+	VMOVUPS         5632(CX), Z2
+	VFMADD231PS     3136(CX), Z2, Z1
+	VMOVUPS         5696(CX), Z2
+	VFMADD231PS     3200(CX), Z2, Z1
+	VMOVUPS         5376(CX), Z2
+	VMULPS          3264(CX), Z2, Z2
+	VMOVUPS         5440(CX), Z3
+	VFMADD231PS     3328(CX), Z3, Z2
+	VMOVUPS         5504(CX), Z3
+	VFMADD231PS     3392(CX), Z3, Z2
+	VMOVUPS         5568(CX), Z3
+	VMULPS          3264(CX), Z3, Z3
+	VMOVUPS         5632(CX), Z4
+	VFMADD231PS     3328(CX), Z4, Z3
+	VMOVUPS         5696(CX), Z4
+	VFMADD231PS     3392(CX), Z4, Z3
+	VMOVUPS         5376(CX), Z4
+	VMULPS          4416(CX), Z4, Z4
+	VMOVUPS         5440(CX), Z5
+	VFMADD231PS     4480(CX), Z5, Z4
+	VMOVUPS         5504(CX), Z5
+	VFMADD231PS     4544(CX), Z5, Z4
+	VMOVUPS         5568(CX), Z5
+	VMULPS          4416(CX), Z5, Z5
+	VMOVUPS         5632(CX), Z6
+	VFMADD231PS     4480(CX), Z6, Z5
+	VMOVUPS         5696(CX), Z6
+	VFMADD231PS     4544(CX), Z6, Z5
+	VMOVUPS         5376(CX), Z6
+	VMULPS          4608(CX), Z6, Z6
+	VMOVUPS         5440(CX), Z7
+	VFMADD231PS     4672(CX), Z7, Z6
+	VMOVUPS         5504(CX), Z7
+	VFMADD231PS     4736(CX), Z7, Z6
+	VMOVUPS         5568(CX), Z7
+	VMULPS          4608(CX), Z7, Z7
+	VMOVUPS         5632(CX), Z8
+	VFMADD231PS     4672(CX), Z8, Z7
+	VMOVUPS         5696(CX), Z8
+	VFMADD231PS     4736(CX), Z8, Z7
+	VMOVUPS         4992(CX), Z8
+	VMULPS          4224(CX), Z8, Z8
+	VMOVUPS         5056(CX), Z9
+	VFMADD231PS     4288(CX), Z9, Z8
+	VMOVUPS         5120(CX), Z9
+	VFMADD231PS     4352(CX), Z9, Z8
+	VDIVPS          192(CX), Z8, Z8
+	VMOVUPS         (CX), Z9
+	VFNMADD231PS    Z8, Z8, Z9
+	VSQRTPS         Z9, Z9
+	VMOVUPS         4416(CX), Z10
+	VSUBPS          4608(CX), Z10, Z10
+	VMOVUPS         Z10, 5760(CX)
+	VMOVUPS         4480(CX), Z10
+	VSUBPS          4672(CX), Z10, Z10
+	VMOVUPS         Z10, 5824(CX)
+	VMOVUPS         4544(CX), Z10
+	VSUBPS          4736(CX), Z10, Z10
+	VMOVUPS         Z10, 5888(CX)
+	VMOVUPS         4992(CX), Z10
+	VMULPS          5760(CX), Z10, Z10
+	VMOVUPS         5056(CX), Z11
+	VFMADD231PS     5824(CX), Z11, Z10
+	VMOVUPS         5120(CX), Z11
+	VFMADD231PS     5888(CX), Z11, Z10
+	VMOVUPS         320(CX), Z11
+	VADDPS          320(CX), Z11, Z11
+	VMULPS          Z9, Z11, Z11
+	VDIVPS          Z11, Z10, Z10
+	VMOVUPS         (CX), Z11
+	VFNMADD231PS    Z10, Z10, Z11
+	VSQRTPS         Z11, Z11
+	VMOVUPS         320(CX), Z12
+	VMULPS          Z11, Z12, Z11
+	VXORPS          Z12, Z12, Z12
+	VMOVUPS         256(CX), Z13
+	VFNMADD231PS    Z9, Z13, Z12
+	VMOVUPS         320(CX), Z9
+	VMULPS          Z10, Z9, Z9
+	VMULPS          Z8, Z9, Z8
+	VSUBPS          Z8, Z12, Z9
+	VADDPS          Z8, Z12, Z8
+	VSUBPS          Z0, Z2, Z10
+	VMULPS          Z11, Z10, Z10
+	VFMADD231PS     Z9, Z1, Z10
+	VFMADD231PS     Z8, Z3, Z10
+	VSUBPS          Z3, Z1, Z12
+	VMULPS          Z11, Z12, Z12
+	VFMADD231PS     Z9, Z0, Z12
+	VFMADD231PS     Z8, Z2, Z12
+	VMULPS          Z5, Z0, Z0
+	VFNMADD231PS    Z1, Z4, Z0
+	VFMADD231PS     Z7, Z2, Z0
+	VFNMADD231PS    Z3, Z6, Z0
+	VMULPS          Z10, Z10, Z1
+	VFMADD231PS     Z12, Z12, Z1
+	VMOVUPS         Z1, Z2
+	VFNMADD231PS    Z0, Z0, Z2
+	VSQRTPS         Z2, Z2
+	VMULPS          Z0, Z10, Z0
+	VFNMADD231PS    Z2, Z12, Z0
 	VDIVPS          Z1, Z0, Z0
-	VMOVUPS         Z0, 6592(CX)
-	VMOVUPS         (CX), Z0
-	VMOVUPS         6592(CX), Z1
-	VFNMADD231PS    6592(CX), Z1, Z0
-	VSQRTPS         Z0, Z0
-	VMOVUPS         Z0, 6656(CX)
-	VMOVUPS         320(CX), Z0
-	VMULPS          6656(CX), Z0, Z0
-	VMOVUPS         Z0, 6720(CX)
-	VXORPS          Z0, Z0, Z0
-	VMOVUPS         256(CX), Z1
-	VFNMADD231PS    6336(CX), Z1, Z0
-	VMOVUPS         320(CX), Z1
-	VMULPS          6592(CX), Z1, Z1
-	VMULPS          6272(CX), Z1, Z1
-	VSUBPS          Z1, Z0, Z2
-	VMOVUPS         Z2, 6784(CX)
-	VADDPS          Z1, Z0, Z0
-	VMOVUPS         Z0, 6848(CX)
-	VMOVUPS         5888(CX), Z0
-	VSUBPS          5760(CX), Z0, Z0
-	VMULPS          6720(CX), Z0, Z0
-	VMOVUPS         5824(CX), Z1
-	VFMADD231PS     6784(CX), Z1, Z0
-	VMOVUPS         5952(CX), Z1
-	VFMADD231PS     6848(CX), Z1, Z0
-	VMOVUPS         5824(CX), Z1
-	VSUBPS          5952(CX), Z1, Z1
-	VMULPS          6720(CX), Z1, Z1
-	VMOVUPS         5760(CX), Z2
-	VFMADD231PS     6784(CX), Z2, Z1
-	VMOVUPS         5888(CX), Z2
-	VFMADD231PS     6848(CX), Z2, Z1
-	VMOVUPS         5760(CX), Z2
-	VMULPS          6080(CX), Z2, Z2
-	VMOVUPS         6016(CX), Z3
-	VFNMADD231PS    5824(CX), Z3, Z2
-	VMOVUPS         5888(CX), Z3
-	VFMADD231PS     6208(CX), Z3, Z2
-	VMOVUPS         6144(CX), Z3
-	VFNMADD231PS    5952(CX), Z3, Z2
-	VMULPS          Z0, Z0, Z3
-	VFMADD231PS     Z1, Z1, Z3
-	VMOVUPS         Z3, Z4
-	VFNMADD231PS    Z2, Z2, Z4
-	VSQRTPS         Z4, Z4
-	VMULPS          Z2, Z0, Z0
-	VFNMADD231PS    Z4, Z1, Z0
-	VDIVPS          Z3, Z0, Z0
-	VMOVUPS         Z0, 6912(CX)
-	VMOVUPS         (CX), Z0
-	VMOVUPS         6912(CX), Z1
-	VFNMADD231PS    6912(CX), Z1, Z0
-	VSQRTPS         Z0, Z0
-	VMOVUPS         Z0, 6976(CX)
-	VXORPS          Z0, Z0, Z0
-	VSUBPS          6720(CX), Z0, Z0
-	VMULPS          6976(CX), Z0, Z1
-	VMOVUPS         6784(CX), Z2
-	VFNMADD231PS    6912(CX), Z2, Z1
-	VSUBPS          6016(CX), Z1, Z1
-	VMULPS          128(CX), Z1, Z1
-	VMULPS          6912(CX), Z0, Z0
-	VMOVUPS         6784(CX), Z2
-	VFMADD231PS     6976(CX), Z2, Z0
-	VSUBPS          6080(CX), Z0, Z0
+	VMOVUPS         (CX), Z1
+	VFNMADD231PS    Z0, Z0, Z1
+	VSQRTPS         Z1, Z1
+	VXORPS          Z2, Z2, Z2
+	VSUBPS          Z11, Z2, Z2
+	VMULPS          Z1, Z2, Z3
+	VFNMADD231PS    Z0, Z9, Z3
+	VSUBPS          Z4, Z3, Z3
+	VMULPS          128(CX), Z3, Z3
+	VMULPS          Z0, Z2, Z2
+	VFMADD231PS     Z1, Z9, Z2
+	VSUBPS          Z5, Z2, Z2
+	VMULPS          128(CX), Z2, Z2
+	VMULPS          5376(CX), Z3, Z4
+	VFMADD231PS     5568(CX), Z2, Z4
+	VMOVUPS         Z4, 5952(CX)
+	VMULPS          5440(CX), Z3, Z4
+	VFMADD231PS     5632(CX), Z2, Z4
+	VMOVUPS         Z4, 6016(CX)
+	VMULPS          5504(CX), Z3, Z3
+	VFMADD231PS     5696(CX), Z2, Z3
+	VMOVUPS         Z3, 6080(CX)
+	VMULPS          Z1, Z11, Z2
+	VFNMADD231PS    Z0, Z8, Z2
+	VSUBPS          Z6, Z2, Z2
+	VMULPS          128(CX), Z2, Z2
+	VMULPS          Z0, Z11, Z0
+	VFMADD231PS     Z1, Z8, Z0
+	VSUBPS          Z7, Z0, Z0
 	VMULPS          128(CX), Z0, Z0
-	VMULPS          5376(CX), Z1, Z2
-	VFMADD231PS     5568(CX), Z0, Z2
-	VMOVUPS         Z2, 7040(CX)
-	VMULPS          5440(CX), Z1, Z2
-	VFMADD231PS     5632(CX), Z0, Z2
-	VMOVUPS         Z2, 7104(CX)
-	VMULPS          5504(CX), Z1, Z1
+	VMULPS          5376(CX), Z2, Z1
+	VFMADD231PS     5568(CX), Z0, Z1
+	VMOVUPS         Z1, 6144(CX)
+	VMULPS          5440(CX), Z2, Z1
+	VFMADD231PS     5632(CX), Z0, Z1
+	VMOVUPS         Z1, 6208(CX)
+	VMULPS          5504(CX), Z2, Z1
 	VFMADD231PS     5696(CX), Z0, Z1
-	VMOVUPS         Z1, 7168(CX)
-	VMOVUPS         6720(CX), Z0
-	VMULPS          6976(CX), Z0, Z0
-	VMOVUPS         6848(CX), Z1
-	VFNMADD231PS    6912(CX), Z1, Z0
-	VSUBPS          6144(CX), Z0, Z0
-	VMULPS          128(CX), Z0, Z0
-	VMOVUPS         6720(CX), Z1
-	VMULPS          6912(CX), Z1, Z1
-	VMOVUPS         6848(CX), Z2
-	VFMADD231PS     6976(CX), Z2, Z1
-	VSUBPS          6208(CX), Z1, Z1
-	VMULPS          128(CX), Z1, Z1
-	VMULPS          5376(CX), Z0, Z2
-	VFMADD231PS     5568(CX), Z1, Z2
-	VMOVUPS         Z2, 7232(CX)
-	VMULPS          5440(CX), Z0, Z2
-	VFMADD231PS     5632(CX), Z1, Z2
-	VMOVUPS         Z2, 7296(CX)
-	VMULPS          5504(CX), Z0, Z0
-	VFMADD231PS     5696(CX), Z1, Z0
-	VMOVUPS         Z0, 7360(CX)
+	VMOVUPS         Z1, 6272(CX)
 	VMOVUPS         2496(CX), Z0
-	VMOVUPS         7040(CX), Z1
-	VADDPS          7232(CX), Z1, Z1
+	VMOVUPS         5952(CX), Z1
+	VADDPS          6144(CX), Z1, Z1
 	VFNMADD231PS    448(CX), Z1, Z0
-	VMOVUPS         Z0, 7424(CX)
+	VMOVUPS         Z0, 6336(CX)
 	VMOVUPS         2560(CX), Z0
-	VMOVUPS         7104(CX), Z1
-	VADDPS          7296(CX), Z1, Z1
+	VMOVUPS         6016(CX), Z1
+	VADDPS          6208(CX), Z1, Z1
 	VFNMADD231PS    448(CX), Z1, Z0
-	VMOVUPS         Z0, 7488(CX)
+	VMOVUPS         Z0, 6400(CX)
 	VMOVUPS         2624(CX), Z0
-	VMOVUPS         7168(CX), Z1
-	VADDPS          7360(CX), Z1, Z1
+	VMOVUPS         6080(CX), Z1
+	VADDPS          6272(CX), Z1, Z1
 	VFNMADD231PS    448(CX), Z1, Z0
-	VMOVUPS         Z0, 7552(CX)
+	VMOVUPS         Z0, 6464(CX)
 	VMOVUPS         2688(CX), Z0
-	VADDPS          7040(CX), Z0, Z0
-	VMOVUPS         Z0, 7616(CX)
+	VADDPS          5952(CX), Z0, Z0
+	VMOVUPS         Z0, 6528(CX)
 	VMOVUPS         2752(CX), Z0
-	VADDPS          7104(CX), Z0, Z0
-	VMOVUPS         Z0, 7680(CX)
+	VADDPS          6016(CX), Z0, Z0
+	VMOVUPS         Z0, 6592(CX)
 	VMOVUPS         2816(CX), Z0
-	VADDPS          7168(CX), Z0, Z0
-	VMOVUPS         Z0, 7744(CX)
+	VADDPS          6080(CX), Z0, Z0
+	VMOVUPS         Z0, 6656(CX)
 	VMOVUPS         2880(CX), Z0
-	VADDPS          7232(CX), Z0, Z0
-	VMOVUPS         Z0, 7808(CX)
+	VADDPS          6144(CX), Z0, Z0
+	VMOVUPS         Z0, 6720(CX)
 	VMOVUPS         2944(CX), Z0
-	VADDPS          7296(CX), Z0, Z0
-	VMOVUPS         Z0, 7872(CX)
+	VADDPS          6208(CX), Z0, Z0
+	VMOVUPS         Z0, 6784(CX)
 	VMOVUPS         3008(CX), Z0
-	VADDPS          7360(CX), Z0, Z0
-	VMOVUPS         Z0, 7936(CX)
+	VADDPS          6272(CX), Z0, Z0
+	VMOVUPS         Z0, 6848(CX)
 	VMOVUPS         moveArgs_topSpeeds2+0(AX), Z0
-	VMOVUPS         7424(CX), Z1
-	VMULPS          7424(CX), Z1, Z1
-	VMOVUPS         7488(CX), Z2
-	VFMADD231PS     7488(CX), Z2, Z1
-	VMOVUPS         7552(CX), Z2
-	VFMADD231PS     7552(CX), Z2, Z1
+	VMOVUPS         6336(CX), Z1
+	VMULPS          6336(CX), Z1, Z1
+	VMOVUPS         6400(CX), Z2
+	VFMADD231PS     6400(CX), Z2, Z1
+	VMOVUPS         6464(CX), Z2
+	VFMADD231PS     6464(CX), Z2, Z1
 	VMAXPS          Z0, Z1, Z0
-	VMOVUPS         7616(CX), Z1
-	VMULPS          7616(CX), Z1, Z1
-	VMOVUPS         7680(CX), Z2
-	VFMADD231PS     7680(CX), Z2, Z1
-	VMOVUPS         7744(CX), Z2
-	VFMADD231PS     7744(CX), Z2, Z1
+	VMOVUPS         6528(CX), Z1
+	VMULPS          6528(CX), Z1, Z1
+	VMOVUPS         6592(CX), Z2
+	VFMADD231PS     6592(CX), Z2, Z1
+	VMOVUPS         6656(CX), Z2
+	VFMADD231PS     6656(CX), Z2, Z1
 	VMULPS          512(CX), Z1, Z1
 	VMAXPS          Z0, Z1, Z0
-	VMOVUPS         7808(CX), Z1
-	VMULPS          7808(CX), Z1, Z1
-	VMOVUPS         7872(CX), Z2
-	VFMADD231PS     7872(CX), Z2, Z1
-	VMOVUPS         7936(CX), Z2
-	VFMADD231PS     7936(CX), Z2, Z1
+	VMOVUPS         6720(CX), Z1
+	VMULPS          6720(CX), Z1, Z1
+	VMOVUPS         6784(CX), Z2
+	VFMADD231PS     6784(CX), Z2, Z1
+	VMOVUPS         6848(CX), Z2
+	VFMADD231PS     6848(CX), Z2, Z1
 	VMULPS          512(CX), Z1, Z1
 	VMAXPS          Z0, Z1, Z0
 	VMOVUPS         Z0, moveArgs_topSpeeds2+0(AX)
 	VMOVUPS         768(CX), Z0
-	VMOVUPS         7424(CX), Z1
+	VMOVUPS         6336(CX), Z1
 	VFMADD231PS     64(CX), Z1, Z0
-	VMOVUPS         Z0, 8000(CX)
+	VMOVUPS         Z0, 6912(CX)
 	VMOVUPS         832(CX), Z0
-	VMOVUPS         7488(CX), Z1
+	VMOVUPS         6400(CX), Z1
 	VFMADD231PS     64(CX), Z1, Z0
-	VMOVUPS         Z0, 8064(CX)
+	VMOVUPS         Z0, 6976(CX)
 	VMOVUPS         896(CX), Z0
-	VMOVUPS         7552(CX), Z1
+	VMOVUPS         6464(CX), Z1
 	VFMADD231PS     64(CX), Z1, Z0
-	VMOVUPS         Z0, 8128(CX)
+	VMOVUPS         Z0, 7040(CX)
 	VMOVUPS         960(CX), Z0
-	VMOVUPS         7616(CX), Z1
+	VMOVUPS         6528(CX), Z1
 	VFMADD231PS     64(CX), Z1, Z0
-	VMOVUPS         Z0, 8192(CX)
+	VMOVUPS         Z0, 7104(CX)
 	VMOVUPS         1024(CX), Z0
-	VMOVUPS         7680(CX), Z1
+	VMOVUPS         6592(CX), Z1
 	VFMADD231PS     64(CX), Z1, Z0
-	VMOVUPS         Z0, 8256(CX)
+	VMOVUPS         Z0, 7168(CX)
 	VMOVUPS         1088(CX), Z0
-	VMOVUPS         7744(CX), Z1
+	VMOVUPS         6656(CX), Z1
 	VFMADD231PS     64(CX), Z1, Z0
-	VMOVUPS         Z0, 8320(CX)
+	VMOVUPS         Z0, 7232(CX)
 	VMOVUPS         1152(CX), Z0
-	VMOVUPS         7808(CX), Z1
+	VMOVUPS         6720(CX), Z1
 	VFMADD231PS     64(CX), Z1, Z0
-	VMOVUPS         Z0, 8384(CX)
+	VMOVUPS         Z0, 7296(CX)
 	VMOVUPS         1216(CX), Z0
-	VMOVUPS         7872(CX), Z1
+	VMOVUPS         6784(CX), Z1
 	VFMADD231PS     64(CX), Z1, Z0
-	VMOVUPS         Z0, 8448(CX)
+	VMOVUPS         Z0, 7360(CX)
 	VMOVUPS         1280(CX), Z0
-	VMOVUPS         7936(CX), Z1
+	VMOVUPS         6848(CX), Z1
 	VFMADD231PS     64(CX), Z1, Z0
-	VMOVUPS         Z0, 8512(CX)
-	VMOVUPS         8000(CX), Z0
-	VMOVUPS         8128(CX), Z1
-	VUNPCKLPS       8064(CX), Z0, Z2
-	VUNPCKHPS       8064(CX), Z0, Z0
+	VMOVUPS         Z0, 7424(CX)
+	VMOVUPS         6912(CX), Z0
+	VMOVUPS         7040(CX), Z1
+	VUNPCKLPS       6976(CX), Z0, Z2
+	VUNPCKHPS       6976(CX), Z0, Z0
 	VSHUFPS         $0x04, Z1, Z2, Z3
 	VSHUFPS         $0x5e, Z1, Z2, Z2
 	VSHUFPS         $0xa4, Z1, Z0, Z4
 	VSHUFPS         $0xfe, Z1, Z0, Z0
-	VMOVUPS         8192(CX), Z1
-	VMOVUPS         8320(CX), Z5
-	VUNPCKLPS       8256(CX), Z1, Z6
-	VUNPCKHPS       8256(CX), Z1, Z1
+	VMOVUPS         7104(CX), Z1
+	VMOVUPS         7232(CX), Z5
+	VUNPCKLPS       7168(CX), Z1, Z6
+	VUNPCKHPS       7168(CX), Z1, Z1
 	VSHUFPS         $0x04, Z5, Z6, Z7
 	VSHUFPS         $0x5e, Z5, Z6, Z6
 	VSHUFPS         $0xa4, Z5, Z1, Z8
 	VSHUFPS         $0xfe, Z5, Z1, Z1
-	VMOVUPS         8384(CX), Z5
-	VMOVUPS         8512(CX), Z9
-	VUNPCKLPS       8448(CX), Z5, Z10
-	VUNPCKHPS       8448(CX), Z5, Z5
+	VMOVUPS         7296(CX), Z5
+	VMOVUPS         7424(CX), Z9
+	VUNPCKLPS       7360(CX), Z5, Z10
+	VUNPCKHPS       7360(CX), Z5, Z5
 	VSHUFPS         $0x04, Z9, Z10, Z11
 	VSHUFPS         $0x5e, Z9, Z10, Z10
 	VSHUFPS         $0xa4, Z9, Z5, Z12
@@ -13140,26 +13124,26 @@ loop:
 	VMOVUPS         Z1, 704(SI)(DX*1)
 	VSHUFF32X4      $0xfd, Z5, Z0, Z0
 	VMOVUPS         Z0, 960(SI)(DX*1)
-	VMOVUPS         7424(CX), Z0
-	VMOVUPS         7552(CX), Z1
-	VUNPCKLPS       7488(CX), Z0, Z2
-	VUNPCKHPS       7488(CX), Z0, Z0
+	VMOVUPS         6336(CX), Z0
+	VMOVUPS         6464(CX), Z1
+	VUNPCKLPS       6400(CX), Z0, Z2
+	VUNPCKHPS       6400(CX), Z0, Z0
 	VSHUFPS         $0x04, Z1, Z2, Z3
 	VSHUFPS         $0x5e, Z1, Z2, Z2
 	VSHUFPS         $0xa4, Z1, Z0, Z4
 	VSHUFPS         $0xfe, Z1, Z0, Z0
-	VMOVUPS         7616(CX), Z1
-	VMOVUPS         7744(CX), Z5
-	VUNPCKLPS       7680(CX), Z1, Z6
-	VUNPCKHPS       7680(CX), Z1, Z1
+	VMOVUPS         6528(CX), Z1
+	VMOVUPS         6656(CX), Z5
+	VUNPCKLPS       6592(CX), Z1, Z6
+	VUNPCKHPS       6592(CX), Z1, Z1
 	VSHUFPS         $0x04, Z5, Z6, Z7
 	VSHUFPS         $0x5e, Z5, Z6, Z6
 	VSHUFPS         $0xa4, Z5, Z1, Z8
 	VSHUFPS         $0xfe, Z5, Z1, Z1
-	VMOVUPS         7808(CX), Z5
-	VMOVUPS         7936(CX), Z9
-	VUNPCKLPS       7872(CX), Z5, Z10
-	VUNPCKHPS       7872(CX), Z5, Z5
+	VMOVUPS         6720(CX), Z5
+	VMOVUPS         6848(CX), Z9
+	VUNPCKLPS       6784(CX), Z5, Z10
+	VUNPCKHPS       6784(CX), Z5, Z5
 	VSHUFPS         $0x04, Z9, Z10, Z11
 	VSHUFPS         $0x5e, Z9, Z10, Z10
 	VSHUFPS         $0xa4, Z9, Z5, Z12

@@ -8618,14 +8618,11 @@ partners:
 	WORD $0x6e2bdd6b // fmul v11.4s, v11.4s, v11.4s
 	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
 	WORD $0x6e2fdd6f // fmul v15.4s, v11.4s, v15.4s
-	WORD $0x4e3fd5ed // fadd v13.4s, v15.4s, v31.4s
-	VMOV V13.B16, V31.B16
+	WORD $0x4e2fd7ff // fadd v31.4s, v31.4s, v15.4s
 	WORD $0x6e32dd72 // fmul v18.4s, v11.4s, v18.4s
-	WORD $0x4e3ed64d // fadd v13.4s, v18.4s, v30.4s
-	VMOV V13.B16, V30.B16
+	WORD $0x4e32d7de // fadd v30.4s, v30.4s, v18.4s
 	WORD $0x6e33dd6b // fmul v11.4s, v11.4s, v19.4s
-	WORD $0x4e3dd573 // fadd v19.4s, v11.4s, v29.4s
-	VMOV V19.B16, V29.B16
+	WORD $0x4e2bd7bd // fadd v29.4s, v29.4s, v11.4s
 	FMOVQ 384(RSP), F19
 	WORD $0x4eb3d633 // fsub v19.4s, v17.4s, v19.4s
 	FMOVQ 400(RSP), F13
@@ -9030,14 +9027,11 @@ partners:
 	WORD $0x6e2bdd6b // fmul v11.4s, v11.4s, v11.4s
 	WORD $0x6e2bdceb // fmul v11.4s, v7.4s, v11.4s
 	WORD $0x6e2fdd6f // fmul v15.4s, v11.4s, v15.4s
-	WORD $0x4e3fd5e7 // fadd v7.4s, v15.4s, v31.4s
-	VMOV V7.B16, V31.B16
+	WORD $0x4e2fd7ff // fadd v31.4s, v31.4s, v15.4s
 	WORD $0x6e32dd72 // fmul v18.4s, v11.4s, v18.4s
-	WORD $0x4e3ed647 // fadd v7.4s, v18.4s, v30.4s
-	VMOV V7.B16, V30.B16
+	WORD $0x4e32d7de // fadd v30.4s, v30.4s, v18.4s
 	WORD $0x6e33dd6b // fmul v11.4s, v11.4s, v19.4s
-	WORD $0x4e3dd573 // fadd v19.4s, v11.4s, v29.4s
-	VMOV V19.B16, V29.B16
+	WORD $0x4e2bd7bd // fadd v29.4s, v29.4s, v11.4s
 	FMOVQ 384(RSP), F19
 	WORD $0x4eb3d633 // fsub v19.4s, v17.4s, v19.4s
 	FMOVQ 400(RSP), F7
@@ -9550,14 +9544,11 @@ partners:
 	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
 	WORD $0x6e28dd48 // fmul v8.4s, v10.4s, v8.4s
 	WORD $0x6e30dd10 // fmul v16.4s, v8.4s, v16.4s
-	WORD $0x4e3fd60a // fadd v10.4s, v16.4s, v31.4s
-	VMOV V10.B16, V31.B16
+	WORD $0x4e30d7ff // fadd v31.4s, v31.4s, v16.4s
 	WORD $0x6e2fdd0f // fmul v15.4s, v8.4s, v15.4s
-	WORD $0x4e3ed5ea // fadd v10.4s, v15.4s, v30.4s
-	VMOV V10.B16, V30.B16
+	WORD $0x4e2fd7de // fadd v30.4s, v30.4s, v15.4s
 	WORD $0x6e2ddd08 // fmul v8.4s, v8.4s, v13.4s
-	WORD $0x4e3dd50d // fadd v13.4s, v8.4s, v29.4s
-	VMOV V13.B16, V29.B16
+	WORD $0x4e28d7bd // fadd v29.4s, v29.4s, v8.4s
 	FMOVQ 384(RSP), F13
 	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
 	FMOVQ 400(RSP), F10
@@ -10007,14 +9998,11 @@ partners:
 	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
 	WORD $0x6e28dd48 // fmul v8.4s, v10.4s, v8.4s
 	WORD $0x6e30dd10 // fmul v16.4s, v8.4s, v16.4s
-	WORD $0x4e3fd60a // fadd v10.4s, v16.4s, v31.4s
-	VMOV V10.B16, V31.B16
+	WORD $0x4e30d7ff // fadd v31.4s, v31.4s, v16.4s
 	WORD $0x6e2fdd0f // fmul v15.4s, v8.4s, v15.4s
-	WORD $0x4e3ed5ea // fadd v10.4s, v15.4s, v30.4s
-	VMOV V10.B16, V30.B16
+	WORD $0x4e2fd7de // fadd v30.4s, v30.4s, v15.4s
 	WORD $0x6e2ddd08 // fmul v8.4s, v8.4s, v13.4s
-	WORD $0x4e3dd50d // fadd v13.4s, v8.4s, v29.4s
-	VMOV V13.B16, V29.B16
+	WORD $0x4e28d7bd // fadd v29.4s, v29.4s, v8.4s
 	FMOVQ 384(RSP), F13
 	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
 	FMOVQ 400(RSP), F10
@@ -10540,14 +10528,11 @@ partners:
 	WORD $0x6e26dcc6 // fmul v6.4s, v6.4s, v6.4s
 	WORD $0x4e26cd4c // fmla v12.4s, v10.4s, v6.4s
 	WORD $0x6e30dd90 // fmul v16.4s, v12.4s, v16.4s
-	WORD $0x4e3fd606 // fadd v6.4s, v16.4s, v31.4s
-	VMOV V6.B16, V31.B16
+	WORD $0x4e30d7ff // fadd v31.4s, v31.4s, v16.4s
 	WORD $0x6e2fdd8f // fmul v15.4s, v12.4s, v15.4s
-	WORD $0x4e3ed5e6 // fadd v6.4s, v15.4s, v30.4s
-	VMOV V6.B16, V30.B16
+	WORD $0x4e2fd7de // fadd v30.4s, v30.4s, v15.4s
 	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
-	WORD $0x4e3dd58d // fadd v13.4s, v12.4s, v29.4s
-	VMOV V13.B16, V29.B16
+	WORD $0x4e2cd7bd // fadd v29.4s, v29.4s, v12.4s
 	FMOVQ 400(RSP), F13
 	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
 	FMOVQ 416(RSP), F6
@@ -11082,14 +11067,11 @@ partners:
 	WORD $0x6e26dcc6 // fmul v6.4s, v6.4s, v6.4s
 	WORD $0x4e26cd4c // fmla v12.4s, v10.4s, v6.4s
 	WORD $0x6e30dd90 // fmul v16.4s, v12.4s, v16.4s
-	WORD $0x4e3fd606 // fadd v6.4s, v16.4s, v31.4s
-	VMOV V6.B16, V31.B16
+	WORD $0x4e30d7ff // fadd v31.4s, v31.4s, v16.4s
 	WORD $0x6e2fdd8f // fmul v15.4s, v12.4s, v15.4s
-	WORD $0x4e3ed5e6 // fadd v6.4s, v15.4s, v30.4s
-	VMOV V6.B16, V30.B16
+	WORD $0x4e2fd7de // fadd v30.4s, v30.4s, v15.4s
 	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
-	WORD $0x4e3dd58d // fadd v13.4s, v12.4s, v29.4s
-	VMOV V13.B16, V29.B16
+	WORD $0x4e2cd7bd // fadd v29.4s, v29.4s, v12.4s
 	FMOVQ 400(RSP), F13
 	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
 	FMOVQ 416(RSP), F6
@@ -11728,14 +11710,11 @@ partners:
 	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
 	WORD $0x4e27cd2c // fmla v12.4s, v9.4s, v7.4s
 	WORD $0x6e33dd93 // fmul v19.4s, v12.4s, v19.4s
-	WORD $0x4e3fd667 // fadd v7.4s, v19.4s, v31.4s
-	VMOV V7.B16, V31.B16
+	WORD $0x4e33d7ff // fadd v31.4s, v31.4s, v19.4s
 	WORD $0x6e2fdd8f // fmul v15.4s, v12.4s, v15.4s
-	WORD $0x4e3ed5e7 // fadd v7.4s, v15.4s, v30.4s
-	VMOV V7.B16, V30.B16
+	WORD $0x4e2fd7de // fadd v30.4s, v30.4s, v15.4s
 	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
-	WORD $0x4e3dd58d // fadd v13.4s, v12.4s, v29.4s
-	VMOV V13.B16, V29.B16
+	WORD $0x4e2cd7bd // fadd v29.4s, v29.4s, v12.4s
 	FMOVQ 384(RSP), F13
 	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
 	FMOVQ 400(RSP), F7
@@ -12386,14 +12365,11 @@ partners:
 	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
 	WORD $0x4e27cd2c // fmla v12.4s, v9.4s, v7.4s
 	WORD $0x6e33dd93 // fmul v19.4s, v12.4s, v19.4s
-	WORD $0x4e3fd667 // fadd v7.4s, v19.4s, v31.4s
-	VMOV V7.B16, V31.B16
+	WORD $0x4e33d7ff // fadd v31.4s, v31.4s, v19.4s
 	WORD $0x6e2fdd8f // fmul v15.4s, v12.4s, v15.4s
-	WORD $0x4e3ed5e7 // fadd v7.4s, v15.4s, v30.4s
-	VMOV V7.B16, V30.B16
+	WORD $0x4e2fd7de // fadd v30.4s, v30.4s, v15.4s
 	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
-	WORD $0x4e3dd58d // fadd v13.4s, v12.4s, v29.4s
-	VMOV V13.B16, V29.B16
+	WORD $0x4e2cd7bd // fadd v29.4s, v29.4s, v12.4s
 	FMOVQ 384(RSP), F13
 	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
 	FMOVQ 400(RSP), F7
@@ -12994,7 +12970,7 @@ candidates:
 	MOVD R19, (scanArgs_found+0)(R26)
 	RET
 
-TEXT ·moveRigidNEON(SB), $2160-8
+TEXT ·moveRigidNEON(SB), $1888-8
 	MOVD args+0(FP), R26
 	MOVD $0x3f800000, R25
 	VDUP R25, V31.S4
@@ -13456,493 +13432,424 @@ loop:
 	FMOVQ 1392(RSP), F26
 	FMOVQ 816(RSP), F28
 	WORD $0x4e3ccf58 // fmla v24.4s, v26.4s, v28.4s
-	FMOVQ F24, 1456(RSP)
-	FMOVQ 1408(RSP), F24
-	FMOVQ 784(RSP), F28
-	WORD $0x6e3cdf1c // fmul v28.4s, v24.4s, v28.4s
-	FMOVQ 1424(RSP), F24
-	FMOVQ 800(RSP), F26
-	WORD $0x4e3acf1c // fmla v28.4s, v24.4s, v26.4s
-	FMOVQ 1440(RSP), F26
-	FMOVQ 816(RSP), F24
-	WORD $0x4e38cf5c // fmla v28.4s, v26.4s, v24.4s
-	FMOVQ F28, 1472(RSP)
-	FMOVQ 1360(RSP), F28
-	FMOVQ 832(RSP), F24
-	WORD $0x6e38df98 // fmul v24.4s, v28.4s, v24.4s
-	FMOVQ 1376(RSP), F28
-	FMOVQ 848(RSP), F26
-	WORD $0x4e3acf98 // fmla v24.4s, v28.4s, v26.4s
-	FMOVQ 1392(RSP), F26
-	FMOVQ 864(RSP), F28
-	WORD $0x4e3ccf58 // fmla v24.4s, v26.4s, v28.4s
-	FMOVQ F24, 1488(RSP)
-	FMOVQ 1408(RSP), F24
-	FMOVQ 832(RSP), F28
-	WORD $0x6e3cdf1c // fmul v28.4s, v24.4s, v28.4s
-	FMOVQ 1424(RSP), F24
-	FMOVQ 848(RSP), F26
-	WORD $0x4e3acf1c // fmla v28.4s, v24.4s, v26.4s
-	FMOVQ 1440(RSP), F26
-	FMOVQ 864(RSP), F24
-	WORD $0x4e38cf5c // fmla v28.4s, v26.4s, v24.4s
-	FMOVQ F28, 1504(RSP)
-	FMOVQ 1360(RSP), F28
-	FMOVQ 1120(RSP), F24
-	WORD $0x6e38df98 // fmul v24.4s, v28.4s, v24.4s
-	FMOVQ 1376(RSP), F28
-	FMOVQ 1136(RSP), F26
-	WORD $0x4e3acf98 // fmla v24.4s, v28.4s, v26.4s
-	FMOVQ 1392(RSP), F26
-	FMOVQ 1152(RSP), F28
-	WORD $0x4e3ccf58 // fmla v24.4s, v26.4s, v28.4s
-	FMOVQ F24, 1520(RSP)
-	FMOVQ 1408(RSP), F24
-	FMOVQ 1120(RSP), F28
-	WORD $0x6e3cdf1c // fmul v28.4s, v24.4s, v28.4s
-	FMOVQ 1424(RSP), F24
-	FMOVQ 1136(RSP), F26
-	WORD $0x4e3acf1c // fmla v28.4s, v24.4s, v26.4s
-	FMOVQ 1440(RSP), F26
-	FMOVQ 1152(RSP), F24
-	WORD $0x4e38cf5c // fmla v28.4s, v26.4s, v24.4s
-	FMOVQ F28, 1536(RSP)
-	FMOVQ 1360(RSP), F28
-	FMOVQ 1168(RSP), F24
-	WORD $0x6e38df98 // fmul v24.4s, v28.4s, v24.4s
-	FMOVQ 1376(RSP), F28
-	FMOVQ 1184(RSP), F26
-	WORD $0x4e3acf98 // fmla v24.4s, v28.4s, v26.4s
-	FMOVQ 1392(RSP), F26
-	FMOVQ 1200(RSP), F28
-	WORD $0x4e3ccf58 // fmla v24.4s, v26.4s, v28.4s
-	FMOVQ F24, 1552(RSP)
-	FMOVQ 1408(RSP), F24
-	FMOVQ 1168(RSP), F28
-	WORD $0x6e3cdf1c // fmul v28.4s, v24.4s, v28.4s
-	FMOVQ 1424(RSP), F24
-	FMOVQ 1184(RSP), F26
-	WORD $0x4e3acf1c // fmla v28.4s, v24.4s, v26.4s
-	FMOVQ 1440(RSP), F26
-	FMOVQ 1200(RSP), F24
-	WORD $0x4e38cf5c // fmla v28.4s, v26.4s, v24.4s
-	FMOVQ F28, 1568(RSP)
-	FMOVQ 1264(RSP), F28
-	FMOVQ 1072(RSP), F24
-	WORD $0x6e38df98 // fmul v24.4s, v28.4s, v24.4s
-	FMOVQ 1280(RSP), F28
-	FMOVQ 1088(RSP), F26
-	WORD $0x4e3acf98 // fmla v24.4s, v28.4s, v26.4s
-	FMOVQ 1296(RSP), F26
-	FMOVQ 1104(RSP), F28
-	WORD $0x4e3ccf58 // fmla v24.4s, v26.4s, v28.4s
-	FMOVQ 64(RSP), F28
-	WORD $0x6e3cff1c // fdiv v28.4s, v24.4s, v28.4s
-	FMOVQ F28, 1584(RSP)
-	FMOVQ 16(RSP), F28
-	FMOVQ 1584(RSP), F24
-	FMOVQ 1584(RSP), F26
-	WORD $0x4ebacf1c // fmls v28.4s, v24.4s, v26.4s
-	WORD $0x6ea1fb9c // fsqrt v28.4s, v28.4s
-	FMOVQ F28, 1600(RSP)
-	FMOVQ 1120(RSP), F28
-	FMOVQ 1168(RSP), F26
-	WORD $0x4ebad79a // fsub v26.4s, v28.4s, v26.4s
-	FMOVQ F26, 1616(RSP)
-	FMOVQ 1136(RSP), F26
-	FMOVQ 1184(RSP), F28
-	WORD $0x4ebcd75c // fsub v28.4s, v26.4s, v28.4s
-	FMOVQ F28, 1632(RSP)
-	FMOVQ 1152(RSP), F28
-	FMOVQ 1200(RSP), F26
-	WORD $0x4ebad79a // fsub v26.4s, v28.4s, v26.4s
-	FMOVQ F26, 1648(RSP)
-	FMOVQ 1264(RSP), F26
-	FMOVQ 1616(RSP), F28
-	WORD $0x6e3cdf5c // fmul v28.4s, v26.4s, v28.4s
-	FMOVQ 1280(RSP), F26
-	FMOVQ 1632(RSP), F24
-	WORD $0x4e38cf5c // fmla v28.4s, v26.4s, v24.4s
-	FMOVQ 1296(RSP), F24
-	FMOVQ 1648(RSP), F26
-	WORD $0x4e3acf1c // fmla v28.4s, v24.4s, v26.4s
-	FMOVQ 96(RSP), F26
-	FMOVQ 96(RSP), F24
-	WORD $0x4e38d758 // fadd v24.4s, v26.4s, v24.4s
-	FMOVQ 1600(RSP), F26
-	WORD $0x6e3adf1a // fmul v26.4s, v24.4s, v26.4s
-	WORD $0x6e3aff9a // fdiv v26.4s, v28.4s, v26.4s
-	FMOVQ F26, 1664(RSP)
-	FMOVQ 16(RSP), F26
-	FMOVQ 1664(RSP), F28
-	FMOVQ 1664(RSP), F24
-	WORD $0x4eb8cf9a // fmls v26.4s, v28.4s, v24.4s
-	WORD $0x6ea1fb5a // fsqrt v26.4s, v26.4s
-	FMOVQ F26, 1680(RSP)
-	FMOVQ 96(RSP), F26
-	FMOVQ 1680(RSP), F24
-	WORD $0x6e38df58 // fmul v24.4s, v26.4s, v24.4s
-	FMOVQ F24, 1696(RSP)
-	VMOVI $0, V24.B16
-	FMOVQ 80(RSP), F26
-	FMOVQ 1600(RSP), F28
-	WORD $0x4ebccf58 // fmls v24.4s, v26.4s, v28.4s
-	FMOVQ 96(RSP), F28
-	FMOVQ 1664(RSP), F26
+	FMOVQ 1408(RSP), F28
+	FMOVQ 784(RSP), F26
 	WORD $0x6e3adf9a // fmul v26.4s, v28.4s, v26.4s
-	FMOVQ 1584(RSP), F28
-	WORD $0x6e3cdf5c // fmul v28.4s, v26.4s, v28.4s
-	WORD $0x4ebcd71a // fsub v26.4s, v24.4s, v28.4s
-	FMOVQ F26, 1712(RSP)
-	WORD $0x4e3cd71c // fadd v28.4s, v24.4s, v28.4s
-	FMOVQ F28, 1728(RSP)
-	FMOVQ 1488(RSP), F28
-	FMOVQ 1456(RSP), F24
-	WORD $0x4eb8d798 // fsub v24.4s, v28.4s, v24.4s
-	FMOVQ 1696(RSP), F28
-	WORD $0x6e3cdf1c // fmul v28.4s, v24.4s, v28.4s
-	FMOVQ 1472(RSP), F24
-	FMOVQ 1712(RSP), F26
-	WORD $0x4e3acf1c // fmla v28.4s, v24.4s, v26.4s
-	FMOVQ 1504(RSP), F26
-	FMOVQ 1728(RSP), F24
-	WORD $0x4e38cf5c // fmla v28.4s, v26.4s, v24.4s
-	FMOVQ 1472(RSP), F24
-	FMOVQ 1504(RSP), F26
-	WORD $0x4ebad71a // fsub v26.4s, v24.4s, v26.4s
-	FMOVQ 1696(RSP), F24
-	WORD $0x6e38df58 // fmul v24.4s, v26.4s, v24.4s
-	FMOVQ 1456(RSP), F26
-	FMOVQ 1712(RSP), F20
-	WORD $0x4e34cf58 // fmla v24.4s, v26.4s, v20.4s
-	FMOVQ 1488(RSP), F20
-	FMOVQ 1728(RSP), F26
-	WORD $0x4e3ace98 // fmla v24.4s, v20.4s, v26.4s
-	FMOVQ 1456(RSP), F26
-	FMOVQ 1536(RSP), F20
-	WORD $0x6e34df54 // fmul v20.4s, v26.4s, v20.4s
-	FMOVQ 1520(RSP), F26
-	FMOVQ 1472(RSP), F23
-	WORD $0x4eb7cf54 // fmls v20.4s, v26.4s, v23.4s
-	FMOVQ 1488(RSP), F23
-	FMOVQ 1568(RSP), F26
-	WORD $0x4e3acef4 // fmla v20.4s, v23.4s, v26.4s
-	FMOVQ 1552(RSP), F26
-	FMOVQ 1504(RSP), F23
-	WORD $0x4eb7cf54 // fmls v20.4s, v26.4s, v23.4s
-	WORD $0x6e3cdf97 // fmul v23.4s, v28.4s, v28.4s
-	WORD $0x4e38cf17 // fmla v23.4s, v24.4s, v24.4s
-	VMOV V23.B16, V26.B16
-	WORD $0x4eb4ce9a // fmls v26.4s, v20.4s, v20.4s
-	WORD $0x6ea1fb5a // fsqrt v26.4s, v26.4s
+	FMOVQ 1424(RSP), F28
+	FMOVQ 800(RSP), F20
+	WORD $0x4e34cf9a // fmla v26.4s, v28.4s, v20.4s
+	FMOVQ 1440(RSP), F20
+	FMOVQ 816(RSP), F28
+	WORD $0x4e3cce9a // fmla v26.4s, v20.4s, v28.4s
+	FMOVQ 1360(RSP), F28
+	FMOVQ 832(RSP), F20
 	WORD $0x6e34df94 // fmul v20.4s, v28.4s, v20.4s
-	WORD $0x4ebacf14 // fmls v20.4s, v24.4s, v26.4s
-	WORD $0x6e37fe94 // fdiv v20.4s, v20.4s, v23.4s
-	FMOVQ F20, 1744(RSP)
-	FMOVQ 16(RSP), F20
-	FMOVQ 1744(RSP), F23
-	FMOVQ 1744(RSP), F26
-	WORD $0x4ebacef4 // fmls v20.4s, v23.4s, v26.4s
-	WORD $0x6ea1fa94 // fsqrt v20.4s, v20.4s
-	FMOVQ F20, 1760(RSP)
-	VMOVI $0, V20.B16
-	FMOVQ 1696(RSP), F26
-	WORD $0x4ebad69a // fsub v26.4s, v20.4s, v26.4s
-	FMOVQ 1760(RSP), F20
-	WORD $0x6e34df54 // fmul v20.4s, v26.4s, v20.4s
-	FMOVQ 1712(RSP), F23
-	FMOVQ 1744(RSP), F24
-	WORD $0x4eb8cef4 // fmls v20.4s, v23.4s, v24.4s
-	FMOVQ 1520(RSP), F24
-	WORD $0x4eb8d698 // fsub v24.4s, v20.4s, v24.4s
-	FMOVQ 48(RSP), F20
-	WORD $0x6e34df14 // fmul v20.4s, v24.4s, v20.4s
-	FMOVQ 1744(RSP), F24
-	WORD $0x6e38df58 // fmul v24.4s, v26.4s, v24.4s
-	FMOVQ 1712(RSP), F26
-	FMOVQ 1760(RSP), F23
-	WORD $0x4e37cf58 // fmla v24.4s, v26.4s, v23.4s
-	FMOVQ 1536(RSP), F23
-	WORD $0x4eb7d717 // fsub v23.4s, v24.4s, v23.4s
-	FMOVQ 48(RSP), F24
-	WORD $0x6e38def8 // fmul v24.4s, v23.4s, v24.4s
-	FMOVQ 1360(RSP), F23
-	WORD $0x6e37de97 // fmul v23.4s, v20.4s, v23.4s
-	FMOVQ 1408(RSP), F26
-	WORD $0x4e3acf17 // fmla v23.4s, v24.4s, v26.4s
-	FMOVQ F23, 1776(RSP)
-	FMOVQ 1376(RSP), F23
-	WORD $0x6e37de97 // fmul v23.4s, v20.4s, v23.4s
-	FMOVQ 1424(RSP), F26
-	WORD $0x4e3acf17 // fmla v23.4s, v24.4s, v26.4s
-	FMOVQ F23, 1792(RSP)
+	FMOVQ 1376(RSP), F28
+	FMOVQ 848(RSP), F23
+	WORD $0x4e37cf94 // fmla v20.4s, v28.4s, v23.4s
 	FMOVQ 1392(RSP), F23
-	WORD $0x6e37de97 // fmul v23.4s, v20.4s, v23.4s
-	FMOVQ 1440(RSP), F20
-	WORD $0x4e34cf17 // fmla v23.4s, v24.4s, v20.4s
-	FMOVQ F23, 1808(RSP)
-	FMOVQ 1696(RSP), F23
-	FMOVQ 1760(RSP), F20
-	WORD $0x6e34def4 // fmul v20.4s, v23.4s, v20.4s
-	FMOVQ 1728(RSP), F23
-	FMOVQ 1744(RSP), F24
-	WORD $0x4eb8cef4 // fmls v20.4s, v23.4s, v24.4s
+	FMOVQ 864(RSP), F28
+	WORD $0x4e3ccef4 // fmla v20.4s, v23.4s, v28.4s
+	FMOVQ 1408(RSP), F28
+	FMOVQ 832(RSP), F23
+	WORD $0x6e37df97 // fmul v23.4s, v28.4s, v23.4s
+	FMOVQ 1424(RSP), F28
+	FMOVQ 848(RSP), F27
+	WORD $0x4e3bcf97 // fmla v23.4s, v28.4s, v27.4s
+	FMOVQ 1440(RSP), F27
+	FMOVQ 864(RSP), F28
+	WORD $0x4e3ccf77 // fmla v23.4s, v27.4s, v28.4s
+	FMOVQ 1360(RSP), F28
+	FMOVQ 1120(RSP), F27
+	WORD $0x6e3bdf9b // fmul v27.4s, v28.4s, v27.4s
+	FMOVQ 1376(RSP), F28
+	FMOVQ 1136(RSP), F31
+	WORD $0x4e3fcf9b // fmla v27.4s, v28.4s, v31.4s
+	FMOVQ 1392(RSP), F31
+	FMOVQ 1152(RSP), F28
+	WORD $0x4e3ccffb // fmla v27.4s, v31.4s, v28.4s
+	FMOVQ 1408(RSP), F28
+	FMOVQ 1120(RSP), F31
+	WORD $0x6e3fdf9f // fmul v31.4s, v28.4s, v31.4s
+	FMOVQ 1424(RSP), F28
+	FMOVQ 1136(RSP), F21
+	WORD $0x4e35cf9f // fmla v31.4s, v28.4s, v21.4s
+	FMOVQ 1440(RSP), F21
+	FMOVQ 1152(RSP), F28
+	WORD $0x4e3ccebf // fmla v31.4s, v21.4s, v28.4s
+	FMOVQ 1360(RSP), F28
+	FMOVQ 1168(RSP), F21
+	WORD $0x6e35df95 // fmul v21.4s, v28.4s, v21.4s
+	FMOVQ 1376(RSP), F28
+	FMOVQ 1184(RSP), F29
+	WORD $0x4e3dcf95 // fmla v21.4s, v28.4s, v29.4s
+	FMOVQ 1392(RSP), F29
+	FMOVQ 1200(RSP), F28
+	WORD $0x4e3ccfb5 // fmla v21.4s, v29.4s, v28.4s
+	FMOVQ 1408(RSP), F28
+	FMOVQ 1168(RSP), F29
+	WORD $0x6e3ddf9d // fmul v29.4s, v28.4s, v29.4s
+	FMOVQ 1424(RSP), F28
+	FMOVQ 1184(RSP), F19
+	WORD $0x4e33cf9d // fmla v29.4s, v28.4s, v19.4s
+	FMOVQ 1440(RSP), F19
+	FMOVQ 1200(RSP), F28
+	WORD $0x4e3cce7d // fmla v29.4s, v19.4s, v28.4s
+	FMOVQ 1264(RSP), F28
+	FMOVQ 1072(RSP), F19
+	WORD $0x6e33df93 // fmul v19.4s, v28.4s, v19.4s
+	FMOVQ 1280(RSP), F28
+	FMOVQ 1088(RSP), F18
+	WORD $0x4e32cf93 // fmla v19.4s, v28.4s, v18.4s
+	FMOVQ 1296(RSP), F18
+	FMOVQ 1104(RSP), F28
+	WORD $0x4e3cce53 // fmla v19.4s, v18.4s, v28.4s
+	FMOVQ 64(RSP), F28
+	WORD $0x6e3cfe7c // fdiv v28.4s, v19.4s, v28.4s
+	FMOVQ 16(RSP), F19
+	WORD $0x4ebccf93 // fmls v19.4s, v28.4s, v28.4s
+	WORD $0x6ea1fa73 // fsqrt v19.4s, v19.4s
+	FMOVQ 1120(RSP), F18
+	FMOVQ 1168(RSP), F22
+	WORD $0x4eb6d656 // fsub v22.4s, v18.4s, v22.4s
+	FMOVQ F22, 1456(RSP)
+	FMOVQ 1136(RSP), F22
+	FMOVQ 1184(RSP), F18
+	WORD $0x4eb2d6d2 // fsub v18.4s, v22.4s, v18.4s
+	FMOVQ F18, 1472(RSP)
+	FMOVQ 1152(RSP), F18
+	FMOVQ 1200(RSP), F22
+	WORD $0x4eb6d656 // fsub v22.4s, v18.4s, v22.4s
+	FMOVQ F22, 1488(RSP)
+	FMOVQ 1264(RSP), F22
+	FMOVQ 1456(RSP), F18
+	WORD $0x6e32ded2 // fmul v18.4s, v22.4s, v18.4s
+	FMOVQ 1280(RSP), F22
+	FMOVQ 1472(RSP), F30
+	WORD $0x4e3eced2 // fmla v18.4s, v22.4s, v30.4s
+	FMOVQ 1296(RSP), F30
+	FMOVQ 1488(RSP), F22
+	WORD $0x4e36cfd2 // fmla v18.4s, v30.4s, v22.4s
+	FMOVQ 96(RSP), F22
+	FMOVQ 96(RSP), F30
+	WORD $0x4e3ed6de // fadd v30.4s, v22.4s, v30.4s
+	WORD $0x6e33dfde // fmul v30.4s, v30.4s, v19.4s
+	WORD $0x6e3efe5e // fdiv v30.4s, v18.4s, v30.4s
+	FMOVQ 16(RSP), F18
+	WORD $0x4ebecfd2 // fmls v18.4s, v30.4s, v30.4s
+	WORD $0x6ea1fa52 // fsqrt v18.4s, v18.4s
+	FMOVQ 96(RSP), F22
+	WORD $0x6e32ded6 // fmul v22.4s, v22.4s, v18.4s
+	VMOVI $0, V18.B16
+	FMOVQ 80(RSP), F25
+	WORD $0x4eb3cf32 // fmls v18.4s, v25.4s, v19.4s
+	FMOVQ 96(RSP), F25
+	WORD $0x6e3edf39 // fmul v25.4s, v25.4s, v30.4s
+	WORD $0x6e3cdf39 // fmul v25.4s, v25.4s, v28.4s
+	WORD $0x4eb9d65c // fsub v28.4s, v18.4s, v25.4s
+	WORD $0x4e39d659 // fadd v25.4s, v18.4s, v25.4s
+	WORD $0x4eb8d692 // fsub v18.4s, v20.4s, v24.4s
+	WORD $0x6e36de52 // fmul v18.4s, v18.4s, v22.4s
+	WORD $0x4e3ccf52 // fmla v18.4s, v26.4s, v28.4s
+	WORD $0x4e39cef2 // fmla v18.4s, v23.4s, v25.4s
+	WORD $0x4eb7d75e // fsub v30.4s, v26.4s, v23.4s
+	WORD $0x6e36dfde // fmul v30.4s, v30.4s, v22.4s
+	WORD $0x4e3ccf1e // fmla v30.4s, v24.4s, v28.4s
+	WORD $0x4e39ce9e // fmla v30.4s, v20.4s, v25.4s
+	WORD $0x6e3fdf18 // fmul v24.4s, v24.4s, v31.4s
+	WORD $0x4ebacf78 // fmls v24.4s, v27.4s, v26.4s
+	WORD $0x4e3dce98 // fmla v24.4s, v20.4s, v29.4s
+	WORD $0x4eb7ceb8 // fmls v24.4s, v21.4s, v23.4s
+	WORD $0x6e32de57 // fmul v23.4s, v18.4s, v18.4s
+	WORD $0x4e3ecfd7 // fmla v23.4s, v30.4s, v30.4s
+	VMOV V23.B16, V20.B16
+	WORD $0x4eb8cf14 // fmls v20.4s, v24.4s, v24.4s
+	WORD $0x6ea1fa94 // fsqrt v20.4s, v20.4s
+	WORD $0x6e38de58 // fmul v24.4s, v18.4s, v24.4s
+	WORD $0x4eb4cfd8 // fmls v24.4s, v30.4s, v20.4s
+	WORD $0x6e37ff18 // fdiv v24.4s, v24.4s, v23.4s
+	FMOVQ 16(RSP), F23
+	WORD $0x4eb8cf17 // fmls v23.4s, v24.4s, v24.4s
+	WORD $0x6ea1faf7 // fsqrt v23.4s, v23.4s
+	VMOVI $0, V20.B16
+	WORD $0x4eb6d694 // fsub v20.4s, v20.4s, v22.4s
+	WORD $0x6e37de9e // fmul v30.4s, v20.4s, v23.4s
+	WORD $0x4eb8cf9e // fmls v30.4s, v28.4s, v24.4s
+	WORD $0x4ebbd7de // fsub v30.4s, v30.4s, v27.4s
+	FMOVQ 48(RSP), F27
+	WORD $0x6e3bdfdb // fmul v27.4s, v30.4s, v27.4s
+	WORD $0x6e38de94 // fmul v20.4s, v20.4s, v24.4s
+	WORD $0x4e37cf94 // fmla v20.4s, v28.4s, v23.4s
+	WORD $0x4ebfd694 // fsub v20.4s, v20.4s, v31.4s
+	FMOVQ 48(RSP), F31
+	WORD $0x6e3fde9f // fmul v31.4s, v20.4s, v31.4s
+	FMOVQ 1360(RSP), F20
+	WORD $0x6e34df74 // fmul v20.4s, v27.4s, v20.4s
+	FMOVQ 1408(RSP), F28
+	WORD $0x4e3ccff4 // fmla v20.4s, v31.4s, v28.4s
+	FMOVQ F20, 1504(RSP)
+	FMOVQ 1376(RSP), F20
+	WORD $0x6e34df74 // fmul v20.4s, v27.4s, v20.4s
+	FMOVQ 1424(RSP), F28
+	WORD $0x4e3ccff4 // fmla v20.4s, v31.4s, v28.4s
+	FMOVQ F20, 1520(RSP)
+	FMOVQ 1392(RSP), F20
+	WORD $0x6e34df74 // fmul v20.4s, v27.4s, v20.4s
+	FMOVQ 1440(RSP), F27
+	WORD $0x4e3bcff4 // fmla v20.4s, v31.4s, v27.4s
+	FMOVQ F20, 1536(RSP)
+	WORD $0x6e37ded4 // fmul v20.4s, v22.4s, v23.4s
+	WORD $0x4eb8cf34 // fmls v20.4s, v25.4s, v24.4s
+	WORD $0x4eb5d694 // fsub v20.4s, v20.4s, v21.4s
+	FMOVQ 48(RSP), F21
+	WORD $0x6e35de95 // fmul v21.4s, v20.4s, v21.4s
+	WORD $0x6e38ded8 // fmul v24.4s, v22.4s, v24.4s
+	WORD $0x4e37cf38 // fmla v24.4s, v25.4s, v23.4s
+	WORD $0x4ebdd718 // fsub v24.4s, v24.4s, v29.4s
+	FMOVQ 48(RSP), F29
+	WORD $0x6e3ddf1d // fmul v29.4s, v24.4s, v29.4s
+	FMOVQ 1360(RSP), F24
+	WORD $0x6e38deb8 // fmul v24.4s, v21.4s, v24.4s
+	FMOVQ 1408(RSP), F23
+	WORD $0x4e37cfb8 // fmla v24.4s, v29.4s, v23.4s
+	FMOVQ F24, 1552(RSP)
+	FMOVQ 1376(RSP), F24
+	WORD $0x6e38deb8 // fmul v24.4s, v21.4s, v24.4s
+	FMOVQ 1424(RSP), F23
+	WORD $0x4e37cfb8 // fmla v24.4s, v29.4s, v23.4s
+	FMOVQ F24, 1568(RSP)
+	FMOVQ 1392(RSP), F24
+	WORD $0x6e38deb8 // fmul v24.4s, v21.4s, v24.4s
+	FMOVQ 1440(RSP), F21
+	WORD $0x4e35cfb8 // fmla v24.4s, v29.4s, v21.4s
+	FMOVQ F24, 1584(RSP)
+	FMOVQ 640(RSP), F24
+	FMOVQ 1504(RSP), F21
+	FMOVQ 1552(RSP), F29
+	WORD $0x4e3dd6bd // fadd v29.4s, v21.4s, v29.4s
+	FMOVQ 128(RSP), F21
+	WORD $0x4eb5cfb8 // fmls v24.4s, v29.4s, v21.4s
+	FMOVQ F24, 1600(RSP)
+	FMOVQ 656(RSP), F24
+	FMOVQ 1520(RSP), F21
+	FMOVQ 1568(RSP), F29
+	WORD $0x4e3dd6bd // fadd v29.4s, v21.4s, v29.4s
+	FMOVQ 128(RSP), F21
+	WORD $0x4eb5cfb8 // fmls v24.4s, v29.4s, v21.4s
+	FMOVQ F24, 1616(RSP)
+	FMOVQ 672(RSP), F24
+	FMOVQ 1536(RSP), F21
+	FMOVQ 1584(RSP), F29
+	WORD $0x4e3dd6bd // fadd v29.4s, v21.4s, v29.4s
+	FMOVQ 128(RSP), F21
+	WORD $0x4eb5cfb8 // fmls v24.4s, v29.4s, v21.4s
+	FMOVQ F24, 1632(RSP)
+	FMOVQ 688(RSP), F24
+	FMOVQ 1504(RSP), F21
+	WORD $0x4e35d715 // fadd v21.4s, v24.4s, v21.4s
+	FMOVQ F21, 1648(RSP)
+	FMOVQ 704(RSP), F21
+	FMOVQ 1520(RSP), F24
+	WORD $0x4e38d6b8 // fadd v24.4s, v21.4s, v24.4s
+	FMOVQ F24, 1664(RSP)
+	FMOVQ 720(RSP), F24
+	FMOVQ 1536(RSP), F21
+	WORD $0x4e35d715 // fadd v21.4s, v24.4s, v21.4s
+	FMOVQ F21, 1680(RSP)
+	FMOVQ 736(RSP), F21
 	FMOVQ 1552(RSP), F24
-	WORD $0x4eb8d698 // fsub v24.4s, v20.4s, v24.4s
-	FMOVQ 48(RSP), F20
-	WORD $0x6e34df14 // fmul v20.4s, v24.4s, v20.4s
+	WORD $0x4e38d6b8 // fadd v24.4s, v21.4s, v24.4s
+	FMOVQ F24, 1696(RSP)
+	FMOVQ 752(RSP), F24
+	FMOVQ 1568(RSP), F21
+	WORD $0x4e35d715 // fadd v21.4s, v24.4s, v21.4s
+	FMOVQ F21, 1712(RSP)
+	FMOVQ 768(RSP), F21
+	FMOVQ 1584(RSP), F24
+	WORD $0x4e38d6b8 // fadd v24.4s, v21.4s, v24.4s
+	FMOVQ F24, 1728(RSP)
+	FMOVQ (moveArgs_topSpeeds2+0)(R26), F24
+	FMOVQ 1600(RSP), F21
+	FMOVQ 1600(RSP), F29
+	WORD $0x6e3ddebd // fmul v29.4s, v21.4s, v29.4s
+	FMOVQ 1616(RSP), F21
+	FMOVQ 1616(RSP), F23
+	WORD $0x4e37cebd // fmla v29.4s, v21.4s, v23.4s
+	FMOVQ 1632(RSP), F23
+	FMOVQ 1632(RSP), F21
+	WORD $0x4e35cefd // fmla v29.4s, v23.4s, v21.4s
+	WORD $0x4e38c7b8 // fmaxnm v24.4s, v29.4s, v24.4s
+	FMOVQ 1648(RSP), F29
+	FMOVQ 1648(RSP), F21
+	WORD $0x6e35dfb5 // fmul v21.4s, v29.4s, v21.4s
+	FMOVQ 1664(RSP), F29
+	FMOVQ 1664(RSP), F23
+	WORD $0x4e37cfb5 // fmla v21.4s, v29.4s, v23.4s
+	FMOVQ 1680(RSP), F23
+	FMOVQ 1680(RSP), F29
+	WORD $0x4e3dcef5 // fmla v21.4s, v23.4s, v29.4s
+	FMOVQ 144(RSP), F29
+	WORD $0x6e3ddebd // fmul v29.4s, v21.4s, v29.4s
+	WORD $0x4e38c7b8 // fmaxnm v24.4s, v29.4s, v24.4s
+	FMOVQ 1696(RSP), F29
+	FMOVQ 1696(RSP), F21
+	WORD $0x6e35dfb5 // fmul v21.4s, v29.4s, v21.4s
+	FMOVQ 1712(RSP), F29
+	FMOVQ 1712(RSP), F23
+	WORD $0x4e37cfb5 // fmla v21.4s, v29.4s, v23.4s
+	FMOVQ 1728(RSP), F23
+	FMOVQ 1728(RSP), F29
+	WORD $0x4e3dcef5 // fmla v21.4s, v23.4s, v29.4s
+	FMOVQ 144(RSP), F29
+	WORD $0x6e3ddebd // fmul v29.4s, v21.4s, v29.4s
+	WORD $0x4e38c7b8 // fmaxnm v24.4s, v29.4s, v24.4s
+	FMOVQ F24, (moveArgs_topSpeeds2+0)(R26)
+	FMOVQ 208(RSP), F24
+	FMOVQ 1600(RSP), F29
+	FMOVQ 32(RSP), F21
+	WORD $0x4e35cfb8 // fmla v24.4s, v29.4s, v21.4s
+	FMOVQ F24, 1744(RSP)
+	FMOVQ 224(RSP), F24
+	FMOVQ 1616(RSP), F21
+	FMOVQ 32(RSP), F29
+	WORD $0x4e3dceb8 // fmla v24.4s, v21.4s, v29.4s
+	FMOVQ F24, 1760(RSP)
+	FMOVQ 240(RSP), F24
+	FMOVQ 1632(RSP), F29
+	FMOVQ 32(RSP), F21
+	WORD $0x4e35cfb8 // fmla v24.4s, v29.4s, v21.4s
+	FMOVQ F24, 1776(RSP)
+	FMOVQ 256(RSP), F24
+	FMOVQ 1648(RSP), F21
+	FMOVQ 32(RSP), F29
+	WORD $0x4e3dceb8 // fmla v24.4s, v21.4s, v29.4s
+	FMOVQ F24, 1792(RSP)
+	FMOVQ 272(RSP), F24
+	FMOVQ 1664(RSP), F29
+	FMOVQ 32(RSP), F21
+	WORD $0x4e35cfb8 // fmla v24.4s, v29.4s, v21.4s
+	FMOVQ F24, 1808(RSP)
+	FMOVQ 288(RSP), F24
+	FMOVQ 1680(RSP), F21
+	FMOVQ 32(RSP), F29
+	WORD $0x4e3dceb8 // fmla v24.4s, v21.4s, v29.4s
+	FMOVQ F24, 1824(RSP)
+	FMOVQ 304(RSP), F24
+	FMOVQ 1696(RSP), F29
+	FMOVQ 32(RSP), F21
+	WORD $0x4e35cfb8 // fmla v24.4s, v29.4s, v21.4s
+	FMOVQ F24, 1840(RSP)
+	FMOVQ 320(RSP), F24
+	FMOVQ 1712(RSP), F21
+	FMOVQ 32(RSP), F29
+	WORD $0x4e3dceb8 // fmla v24.4s, v21.4s, v29.4s
+	FMOVQ F24, 1856(RSP)
+	FMOVQ 336(RSP), F24
+	FMOVQ 1728(RSP), F29
+	FMOVQ 32(RSP), F21
+	WORD $0x4e35cfb8 // fmla v24.4s, v29.4s, v21.4s
+	FMOVQ F24, 1872(RSP)
+	FMOVQ 1744(RSP), F24
+	FMOVQ 1760(RSP), F21
+	FMOVQ 1776(RSP), F29
+	WORD $0x4e952b17 // trn1 v23.4s, v24.4s, v21.4s
+	WORD $0x4e956b15 // trn2 v21.4s, v24.4s, v21.4s
+	WORD $0x4e9d6bb8 // trn2 v24.4s, v29.4s, v29.4s
+	WORD $0x4edd3af9 // zip1 v25.2d, v23.2d, v29.2d
+	WORD $0x4ed83ab6 // zip1 v22.2d, v21.2d, v24.2d
+	WORD $0x4edd7af7 // zip2 v23.2d, v23.2d, v29.2d
+	WORD $0x4ed87ab8 // zip2 v24.2d, v21.2d, v24.2d
+	FMOVQ 1792(RSP), F21
+	FMOVQ 1808(RSP), F29
+	FMOVQ 1824(RSP), F20
+	WORD $0x4e9d2abb // trn1 v27.4s, v21.4s, v29.4s
+	WORD $0x4e9d6abd // trn2 v29.4s, v21.4s, v29.4s
+	WORD $0x4e946a95 // trn2 v21.4s, v20.4s, v20.4s
+	WORD $0x4ed43b7f // zip1 v31.2d, v27.2d, v20.2d
+	WORD $0x4ed53bbc // zip1 v28.2d, v29.2d, v21.2d
+	WORD $0x4ed47b7b // zip2 v27.2d, v27.2d, v20.2d
+	WORD $0x4ed57bb5 // zip2 v21.2d, v29.2d, v21.2d
+	FMOVQ 1840(RSP), F29
+	FMOVQ 1856(RSP), F20
+	FMOVQ 1872(RSP), F30
+	WORD $0x4e942bb2 // trn1 v18.4s, v29.4s, v20.4s
+	WORD $0x4e946bb4 // trn2 v20.4s, v29.4s, v20.4s
+	WORD $0x4e9e6bdd // trn2 v29.4s, v30.4s, v30.4s
+	WORD $0x4ede3a5a // zip1 v26.2d, v18.2d, v30.2d
+	WORD $0x4edd3a93 // zip1 v19.2d, v20.2d, v29.2d
+	WORD $0x4ede7a52 // zip2 v18.2d, v18.2d, v30.2d
+	WORD $0x4edd7a9d // zip2 v29.2d, v20.2d, v29.2d
+	FMOVQ F25, 0(R20)
+	FMOVQ F31, 16(R20)
+	FMOVQ F26, 32(R20)
+	FMOVQ F22, 64(R20)
+	FMOVQ F28, 80(R20)
+	FMOVQ F19, 96(R20)
+	FMOVQ F23, 128(R20)
+	FMOVQ F27, 144(R20)
+	FMOVQ F18, 160(R20)
+	FMOVQ F24, 192(R20)
+	FMOVQ F21, 208(R20)
+	FMOVQ F29, 224(R20)
+	FMOVQ 1600(RSP), F29
+	FMOVQ 1616(RSP), F21
+	FMOVQ 1632(RSP), F24
+	WORD $0x4e952bb2 // trn1 v18.4s, v29.4s, v21.4s
+	WORD $0x4e956bb5 // trn2 v21.4s, v29.4s, v21.4s
+	WORD $0x4e986b1d // trn2 v29.4s, v24.4s, v24.4s
+	WORD $0x4ed83a5b // zip1 v27.2d, v18.2d, v24.2d
+	WORD $0x4edd3ab7 // zip1 v23.2d, v21.2d, v29.2d
+	WORD $0x4ed87a52 // zip2 v18.2d, v18.2d, v24.2d
+	WORD $0x4edd7abd // zip2 v29.2d, v21.2d, v29.2d
+	FMOVQ 1648(RSP), F21
+	FMOVQ 1664(RSP), F24
+	FMOVQ 1680(RSP), F19
+	WORD $0x4e982abc // trn1 v28.4s, v21.4s, v24.4s
+	WORD $0x4e986ab8 // trn2 v24.4s, v21.4s, v24.4s
+	WORD $0x4e936a75 // trn2 v21.4s, v19.4s, v19.4s
+	WORD $0x4ed33b96 // zip1 v22.2d, v28.2d, v19.2d
+	WORD $0x4ed53b1a // zip1 v26.2d, v24.2d, v21.2d
+	WORD $0x4ed37b9c // zip2 v28.2d, v28.2d, v19.2d
+	WORD $0x4ed57b15 // zip2 v21.2d, v24.2d, v21.2d
 	FMOVQ 1696(RSP), F24
-	FMOVQ 1744(RSP), F23
-	WORD $0x6e37df17 // fmul v23.4s, v24.4s, v23.4s
-	FMOVQ 1728(RSP), F24
-	FMOVQ 1760(RSP), F26
-	WORD $0x4e3acf17 // fmla v23.4s, v24.4s, v26.4s
-	FMOVQ 1568(RSP), F26
-	WORD $0x4ebad6fa // fsub v26.4s, v23.4s, v26.4s
-	FMOVQ 48(RSP), F23
-	WORD $0x6e37df57 // fmul v23.4s, v26.4s, v23.4s
-	FMOVQ 1360(RSP), F26
-	WORD $0x6e3ade9a // fmul v26.4s, v20.4s, v26.4s
-	FMOVQ 1408(RSP), F24
-	WORD $0x4e38cefa // fmla v26.4s, v23.4s, v24.4s
-	FMOVQ F26, 1824(RSP)
-	FMOVQ 1376(RSP), F26
-	WORD $0x6e3ade9a // fmul v26.4s, v20.4s, v26.4s
-	FMOVQ 1424(RSP), F24
-	WORD $0x4e38cefa // fmla v26.4s, v23.4s, v24.4s
-	FMOVQ F26, 1840(RSP)
-	FMOVQ 1392(RSP), F26
-	WORD $0x6e3ade9a // fmul v26.4s, v20.4s, v26.4s
-	FMOVQ 1440(RSP), F20
-	WORD $0x4e34cefa // fmla v26.4s, v23.4s, v20.4s
-	FMOVQ F26, 1856(RSP)
-	FMOVQ 640(RSP), F26
-	FMOVQ 1776(RSP), F20
-	FMOVQ 1824(RSP), F23
-	WORD $0x4e37d697 // fadd v23.4s, v20.4s, v23.4s
-	FMOVQ 128(RSP), F20
-	WORD $0x4eb4cefa // fmls v26.4s, v23.4s, v20.4s
-	FMOVQ F26, 1872(RSP)
-	FMOVQ 656(RSP), F26
-	FMOVQ 1792(RSP), F20
-	FMOVQ 1840(RSP), F23
-	WORD $0x4e37d697 // fadd v23.4s, v20.4s, v23.4s
-	FMOVQ 128(RSP), F20
-	WORD $0x4eb4cefa // fmls v26.4s, v23.4s, v20.4s
-	FMOVQ F26, 1888(RSP)
-	FMOVQ 672(RSP), F26
-	FMOVQ 1808(RSP), F20
-	FMOVQ 1856(RSP), F23
-	WORD $0x4e37d697 // fadd v23.4s, v20.4s, v23.4s
-	FMOVQ 128(RSP), F20
-	WORD $0x4eb4cefa // fmls v26.4s, v23.4s, v20.4s
-	FMOVQ F26, 1904(RSP)
-	FMOVQ 688(RSP), F26
-	FMOVQ 1776(RSP), F20
-	WORD $0x4e34d754 // fadd v20.4s, v26.4s, v20.4s
-	FMOVQ F20, 1920(RSP)
-	FMOVQ 704(RSP), F20
-	FMOVQ 1792(RSP), F26
-	WORD $0x4e3ad69a // fadd v26.4s, v20.4s, v26.4s
-	FMOVQ F26, 1936(RSP)
-	FMOVQ 720(RSP), F26
-	FMOVQ 1808(RSP), F20
-	WORD $0x4e34d754 // fadd v20.4s, v26.4s, v20.4s
-	FMOVQ F20, 1952(RSP)
-	FMOVQ 736(RSP), F20
-	FMOVQ 1824(RSP), F26
-	WORD $0x4e3ad69a // fadd v26.4s, v20.4s, v26.4s
-	FMOVQ F26, 1968(RSP)
-	FMOVQ 752(RSP), F26
-	FMOVQ 1840(RSP), F20
-	WORD $0x4e34d754 // fadd v20.4s, v26.4s, v20.4s
-	FMOVQ F20, 1984(RSP)
-	FMOVQ 768(RSP), F20
-	FMOVQ 1856(RSP), F26
-	WORD $0x4e3ad69a // fadd v26.4s, v20.4s, v26.4s
-	FMOVQ F26, 2000(RSP)
-	FMOVQ (moveArgs_topSpeeds2+0)(R26), F26
-	FMOVQ 1872(RSP), F20
-	FMOVQ 1872(RSP), F23
-	WORD $0x6e37de97 // fmul v23.4s, v20.4s, v23.4s
-	FMOVQ 1888(RSP), F20
-	FMOVQ 1888(RSP), F24
-	WORD $0x4e38ce97 // fmla v23.4s, v20.4s, v24.4s
-	FMOVQ 1904(RSP), F24
-	FMOVQ 1904(RSP), F20
-	WORD $0x4e34cf17 // fmla v23.4s, v24.4s, v20.4s
-	WORD $0x4e3ac6fa // fmaxnm v26.4s, v23.4s, v26.4s
-	FMOVQ 1920(RSP), F23
-	FMOVQ 1920(RSP), F20
-	WORD $0x6e34def4 // fmul v20.4s, v23.4s, v20.4s
-	FMOVQ 1936(RSP), F23
-	FMOVQ 1936(RSP), F24
-	WORD $0x4e38cef4 // fmla v20.4s, v23.4s, v24.4s
-	FMOVQ 1952(RSP), F24
-	FMOVQ 1952(RSP), F23
-	WORD $0x4e37cf14 // fmla v20.4s, v24.4s, v23.4s
-	FMOVQ 144(RSP), F23
-	WORD $0x6e37de97 // fmul v23.4s, v20.4s, v23.4s
-	WORD $0x4e3ac6fa // fmaxnm v26.4s, v23.4s, v26.4s
-	FMOVQ 1968(RSP), F23
-	FMOVQ 1968(RSP), F20
-	WORD $0x6e34def4 // fmul v20.4s, v23.4s, v20.4s
-	FMOVQ 1984(RSP), F23
-	FMOVQ 1984(RSP), F24
-	WORD $0x4e38cef4 // fmla v20.4s, v23.4s, v24.4s
-	FMOVQ 2000(RSP), F24
-	FMOVQ 2000(RSP), F23
-	WORD $0x4e37cf14 // fmla v20.4s, v24.4s, v23.4s
-	FMOVQ 144(RSP), F23
-	WORD $0x6e37de97 // fmul v23.4s, v20.4s, v23.4s
-	WORD $0x4e3ac6fa // fmaxnm v26.4s, v23.4s, v26.4s
-	FMOVQ F26, (moveArgs_topSpeeds2+0)(R26)
-	FMOVQ 208(RSP), F26
-	FMOVQ 1872(RSP), F23
-	FMOVQ 32(RSP), F20
-	WORD $0x4e34cefa // fmla v26.4s, v23.4s, v20.4s
-	FMOVQ F26, 2016(RSP)
-	FMOVQ 224(RSP), F26
-	FMOVQ 1888(RSP), F20
-	FMOVQ 32(RSP), F23
-	WORD $0x4e37ce9a // fmla v26.4s, v20.4s, v23.4s
-	FMOVQ F26, 2032(RSP)
-	FMOVQ 240(RSP), F26
-	FMOVQ 1904(RSP), F23
-	FMOVQ 32(RSP), F20
-	WORD $0x4e34cefa // fmla v26.4s, v23.4s, v20.4s
-	FMOVQ F26, 2048(RSP)
-	FMOVQ 256(RSP), F26
-	FMOVQ 1920(RSP), F20
-	FMOVQ 32(RSP), F23
-	WORD $0x4e37ce9a // fmla v26.4s, v20.4s, v23.4s
-	FMOVQ F26, 2064(RSP)
-	FMOVQ 272(RSP), F26
-	FMOVQ 1936(RSP), F23
-	FMOVQ 32(RSP), F20
-	WORD $0x4e34cefa // fmla v26.4s, v23.4s, v20.4s
-	FMOVQ F26, 2080(RSP)
-	FMOVQ 288(RSP), F26
-	FMOVQ 1952(RSP), F20
-	FMOVQ 32(RSP), F23
-	WORD $0x4e37ce9a // fmla v26.4s, v20.4s, v23.4s
-	FMOVQ F26, 2096(RSP)
-	FMOVQ 304(RSP), F26
-	FMOVQ 1968(RSP), F23
-	FMOVQ 32(RSP), F20
-	WORD $0x4e34cefa // fmla v26.4s, v23.4s, v20.4s
-	FMOVQ F26, 2112(RSP)
-	FMOVQ 320(RSP), F26
-	FMOVQ 1984(RSP), F20
-	FMOVQ 32(RSP), F23
-	WORD $0x4e37ce9a // fmla v26.4s, v20.4s, v23.4s
-	FMOVQ F26, 2128(RSP)
-	FMOVQ 336(RSP), F26
-	FMOVQ 2000(RSP), F23
-	FMOVQ 32(RSP), F20
-	WORD $0x4e34cefa // fmla v26.4s, v23.4s, v20.4s
-	FMOVQ F26, 2144(RSP)
-	FMOVQ 2016(RSP), F26
-	FMOVQ 2032(RSP), F20
-	FMOVQ 2048(RSP), F23
-	WORD $0x4e942b58 // trn1 v24.4s, v26.4s, v20.4s
-	WORD $0x4e946b54 // trn2 v20.4s, v26.4s, v20.4s
-	WORD $0x4e976afa // trn2 v26.4s, v23.4s, v23.4s
-	WORD $0x4ed73b1c // zip1 v28.2d, v24.2d, v23.2d
-	WORD $0x4eda3a9b // zip1 v27.2d, v20.2d, v26.2d
-	WORD $0x4ed77b18 // zip2 v24.2d, v24.2d, v23.2d
-	WORD $0x4eda7a9a // zip2 v26.2d, v20.2d, v26.2d
-	FMOVQ 2064(RSP), F20
-	FMOVQ 2080(RSP), F23
-	FMOVQ 2096(RSP), F31
-	WORD $0x4e972a95 // trn1 v21.4s, v20.4s, v23.4s
-	WORD $0x4e976a97 // trn2 v23.4s, v20.4s, v23.4s
-	WORD $0x4e9f6bf4 // trn2 v20.4s, v31.4s, v31.4s
-	WORD $0x4edf3abd // zip1 v29.2d, v21.2d, v31.2d
-	WORD $0x4ed43af3 // zip1 v19.2d, v23.2d, v20.2d
-	WORD $0x4edf7ab5 // zip2 v21.2d, v21.2d, v31.2d
-	WORD $0x4ed47af4 // zip2 v20.2d, v23.2d, v20.2d
-	FMOVQ 2112(RSP), F23
-	FMOVQ 2128(RSP), F31
-	FMOVQ 2144(RSP), F18
-	WORD $0x4e9f2af6 // trn1 v22.4s, v23.4s, v31.4s
-	WORD $0x4e9f6aff // trn2 v31.4s, v23.4s, v31.4s
-	WORD $0x4e926a57 // trn2 v23.4s, v18.4s, v18.4s
-	WORD $0x4ed23ade // zip1 v30.2d, v22.2d, v18.2d
-	WORD $0x4ed73bf9 // zip1 v25.2d, v31.2d, v23.2d
-	WORD $0x4ed27ad6 // zip2 v22.2d, v22.2d, v18.2d
-	WORD $0x4ed77bf7 // zip2 v23.2d, v31.2d, v23.2d
-	FMOVQ F28, 0(R20)
-	FMOVQ F29, 16(R20)
-	FMOVQ F30, 32(R20)
-	FMOVQ F27, 64(R20)
-	FMOVQ F19, 80(R20)
-	FMOVQ F25, 96(R20)
-	FMOVQ F24, 128(R20)
-	FMOVQ F21, 144(R20)
-	FMOVQ F22, 160(R20)
-	FMOVQ F26, 192(R20)
-	FMOVQ F20, 208(R20)
-	FMOVQ F23, 224(R20)
-	FMOVQ 1872(RSP), F23
-	FMOVQ 1888(RSP), F20
-	FMOVQ 1904(RSP), F26
-	WORD $0x4e942af6 // trn1 v22.4s, v23.4s, v20.4s
-	WORD $0x4e946af4 // trn2 v20.4s, v23.4s, v20.4s
-	WORD $0x4e9a6b57 // trn2 v23.4s, v26.4s, v26.4s
-	WORD $0x4eda3ad5 // zip1 v21.2d, v22.2d, v26.2d
-	WORD $0x4ed73a98 // zip1 v24.2d, v20.2d, v23.2d
-	WORD $0x4eda7ad6 // zip2 v22.2d, v22.2d, v26.2d
-	WORD $0x4ed77a97 // zip2 v23.2d, v20.2d, v23.2d
-	FMOVQ 1920(RSP), F20
-	FMOVQ 1936(RSP), F26
-	FMOVQ 1952(RSP), F25
-	WORD $0x4e9a2a93 // trn1 v19.4s, v20.4s, v26.4s
-	WORD $0x4e9a6a9a // trn2 v26.4s, v20.4s, v26.4s
-	WORD $0x4e996b34 // trn2 v20.4s, v25.4s, v25.4s
-	WORD $0x4ed93a7b // zip1 v27.2d, v19.2d, v25.2d
-	WORD $0x4ed43b5e // zip1 v30.2d, v26.2d, v20.2d
-	WORD $0x4ed97a73 // zip2 v19.2d, v19.2d, v25.2d
-	WORD $0x4ed47b54 // zip2 v20.2d, v26.2d, v20.2d
-	FMOVQ 1968(RSP), F26
-	FMOVQ 1984(RSP), F25
-	FMOVQ 2000(RSP), F29
-	WORD $0x4e992b5c // trn1 v28.4s, v26.4s, v25.4s
-	WORD $0x4e996b59 // trn2 v25.4s, v26.4s, v25.4s
-	WORD $0x4e9d6bba // trn2 v26.4s, v29.4s, v29.4s
-	WORD $0x4edd3b9f // zip1 v31.2d, v28.2d, v29.2d
-	WORD $0x4eda3b32 // zip1 v18.2d, v25.2d, v26.2d
-	WORD $0x4edd7b9c // zip2 v28.2d, v28.2d, v29.2d
-	WORD $0x4eda7b3a // zip2 v26.2d, v25.2d, v26.2d
-	FMOVQ F21, 0(R19)
-	FMOVQ F27, 16(R19)
-	FMOVQ F31, 32(R19)
-	FMOVQ F24, 64(R19)
-	FMOVQ F30, 80(R19)
-	FMOVQ F18, 96(R19)
-	FMOVQ F22, 128(R19)
-	FMOVQ F19, 144(R19)
-	FMOVQ F28, 160(R19)
-	FMOVQ F23, 192(R19)
-	FMOVQ F20, 208(R19)
-	FMOVQ F26, 224(R19)
-	VMOVI $0, V26.B16
-	FMOVQ F26, 0(R17)
-	FMOVQ F26, 16(R17)
-	FMOVQ F26, 32(R17)
-	FMOVQ F26, 48(R17)
-	FMOVQ F26, 64(R17)
-	FMOVQ F26, 80(R17)
-	FMOVQ F26, 96(R17)
-	FMOVQ F26, 112(R17)
-	FMOVQ F26, 128(R17)
-	FMOVQ F26, 144(R17)
-	FMOVQ F26, 160(R17)
-	FMOVQ F26, 176(R17)
-	FMOVQ F26, 192(R17)
-	FMOVQ F26, 208(R17)
-	FMOVQ F26, 224(R17)
-	FMOVQ F26, 240(R17)
+	FMOVQ 1712(RSP), F19
+	FMOVQ 1728(RSP), F31
+	WORD $0x4e932b19 // trn1 v25.4s, v24.4s, v19.4s
+	WORD $0x4e936b13 // trn2 v19.4s, v24.4s, v19.4s
+	WORD $0x4e9f6bf8 // trn2 v24.4s, v31.4s, v31.4s
+	WORD $0x4edf3b34 // zip1 v20.2d, v25.2d, v31.2d
+	WORD $0x4ed83a7e // zip1 v30.2d, v19.2d, v24.2d
+	WORD $0x4edf7b39 // zip2 v25.2d, v25.2d, v31.2d
+	WORD $0x4ed87a78 // zip2 v24.2d, v19.2d, v24.2d
+	FMOVQ F27, 0(R19)
+	FMOVQ F22, 16(R19)
+	FMOVQ F20, 32(R19)
+	FMOVQ F23, 64(R19)
+	FMOVQ F26, 80(R19)
+	FMOVQ F30, 96(R19)
+	FMOVQ F18, 128(R19)
+	FMOVQ F28, 144(R19)
+	FMOVQ F25, 160(R19)
+	FMOVQ F29, 192(R19)
+	FMOVQ F21, 208(R19)
+	FMOVQ F24, 224(R19)
+	VMOVI $0, V24.B16
+	FMOVQ F24, 0(R17)
+	FMOVQ F24, 16(R17)
+	FMOVQ F24, 32(R17)
+	FMOVQ F24, 48(R17)
+	FMOVQ F24, 64(R17)
+	FMOVQ F24, 80(R17)
+	FMOVQ F24, 96(R17)
+	FMOVQ F24, 112(R17)
+	FMOVQ F24, 128(R17)
+	FMOVQ F24, 144(R17)
+	FMOVQ F24, 160(R17)
+	FMOVQ F24, 176(R17)
+	FMOVQ F24, 192(R17)
+	FMOVQ F24, 208(R17)
+	FMOVQ F24, 224(R17)
+	FMOVQ F24, 240(R17)
 	ADD $256, R25
 	CMP R24, R25
 	BLT loop

@@ -234,15 +234,13 @@ func (w *groupWriter) limit(a int) value { return at(w.limits, 4*w.lanes*a) }
 // addPair adds the forces between a member and its partners to both sides, and uses up d.
 func (w *groupWriter) addPair(m *member, scale register, d [3]value, partners *[3]register) {
 	for c, force := range partners {
-		var pull register
 		if force == nil {
 			partners[c] = w.mul(scale, d[c])
-			pull = w.add(partners[c], m.pull[c])
-		} else {
-			w.addProduct(force, scale, d[c])
-			pull = w.plusProduct(m.pull[c], inRegister(w, d[c]), scale)
+			w.accumulate(m.pull[c], partners[c])
+			continue
 		}
-		if pull != m.pull[c] {
+		w.addProduct(force, scale, d[c])
+		if pull := w.plusProduct(m.pull[c], inRegister(w, d[c]), scale); pull != m.pull[c] {
 			w.move(pull, m.pull[c])
 		}
 	}

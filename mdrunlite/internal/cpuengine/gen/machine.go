@@ -138,7 +138,7 @@ type arithmetic interface {
 	less(a register, b value) mask
 	notLess(a register, b value) mask
 	both(a, b mask) mask
-	// These return a b and a / b in some lanes, and zero in the others.
+	// These return a b and a / b in some lanes, and zero in the others. divWhere uses up b.
 	mulWhere(lanes mask, a register, b value) register
 	divWhere(lanes mask, a value, b register) register
 

@@ -4,7 +4,7 @@ package main
 type triple = [3]value
 
 // settler emits engine.Settle.Constrain, under the same names, for a molecule in
-// each lane. It has far more live values than registers, and parks them all.
+// each lane. It has far more live values than registers, and parks all triples.
 type settler struct {
 	*generator
 	one, dt, perDt                       value
@@ -38,11 +38,11 @@ func (s settler) unit(a triple) triple {
 	return s.each(func(c int) register { return s.mul(scale, a[c]) })
 }
 
-func (s settler) along(axis, a triple) value { return s.park(s.dot(axis, a)) }
+func (s settler) along(axis, a triple) value { return s.keep(s.dot(axis, a)) }
 
 // cosine returns the cosine of an acute angle from its sine.
 func (s settler) cosine(sine value) value {
-	return s.park(s.sqrt(s.subProduct(s.copyOf(s.one), sine, sine)))
+	return s.keep(s.sqrt(s.subProduct(s.copyOf(s.one), sine, sine)))
 }
 
 func (s settler) constrain(x, v [3]triple) [3]triple {
@@ -59,19 +59,19 @@ func (s settler) constrain(x, v [3]triple) [3]triple {
 	b0x, b0y, c0x, c0y := s.along(ex, b0), s.along(ey, b0), s.along(ex, c0), s.along(ey, c0)
 	b1x, b1y, c1x, c1y := s.along(ex, b1), s.along(ey, b1), s.along(ex, c1), s.along(ey, c1)
 
-	sinPhi := s.park(s.div(s.dot(ez, a1), s.ra))
+	sinPhi := s.keep(s.div(s.dot(ez, a1), s.ra))
 	cosPhi := s.cosine(sinPhi)
-	sinPsi := s.park(s.div(s.dot(ez, s.minus(b1, c1)), s.mul(s.add(s.rc, s.rc), cosPhi)))
-	c2x := s.park(s.mul(s.rc, s.cosine(sinPsi))) // -b2x
+	sinPsi := s.keep(s.div(s.dot(ez, s.minus(b1, c1)), s.mul(s.add(s.rc, s.rc), cosPhi)))
+	c2x := s.keep(s.mul(s.rc, s.cosine(sinPsi))) // -b2x
 	middle, tilt := s.subProduct(s.zero(), s.rb, cosPhi), s.mul(s.mul(s.rc, sinPsi), sinPhi)
-	b2y, c2y := s.park(s.sub(middle, tilt)), s.park(s.add(middle, tilt))
+	b2y, c2y := s.keep(s.sub(middle, tilt)), s.keep(s.add(middle, tilt))
 
 	alpha := s.addProduct(s.addProduct(s.mul(s.sub(c0x, b0x), c2x), b0y, b2y), c0y, c2y)
 	beta := s.addProduct(s.addProduct(s.mul(s.sub(b0y, c0y), c2x), b0x, b2y), c0x, c2y)
 	gamma := s.subProduct(s.addProduct(s.subProduct(s.mul(b0x, b1y), b1x, b0y), c0x, c1y), c1x, c0y)
 	norm := s.addProduct(s.mul(alpha, alpha), beta, beta)
 	root := s.sqrt(s.subProduct(s.copyOf(norm), gamma, gamma))
-	sin := s.park(s.div(s.subProduct(s.mul(alpha, gamma), beta, root), norm))
+	sin := s.keep(s.div(s.subProduct(s.mul(alpha, gamma), beta, root), norm))
 	cos := s.cosine(sin)
 
 	// kick turns a hydrogen's place in the plane into the change of its velocity.

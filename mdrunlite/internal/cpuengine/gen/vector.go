@@ -70,6 +70,15 @@ func (g *generator) keep(v register) value {
 	return g.park(v)
 }
 
+// accumulate adds to a sum, parked or not, in place.
+func (g *generator) accumulate(sum value, v register) {
+	if r, ok := sum.(register); ok {
+		g.compute(plus, r, v, r)
+	} else {
+		g.addTo(v, sum.(operand.Mem))
+	}
+}
+
 // plusProduct returns sum + a b. A sum in a register changes in place. For a parked one, a is used up, which saves a load.
 func (g *generator) plusProduct(sum value, a register, b value) register {
 	if r, ok := sum.(register); ok {

@@ -22,6 +22,8 @@ type x86 struct {
 	// scratch points to the current function's slots.
 	scratch      word
 	scratchBytes int
+	// divided says that its last quotient came from the divider.
+	divided bool
 }
 
 func newX86(suffix string, lanes int) *generator {
@@ -54,7 +56,7 @@ func (x *x86) assembly() ([]byte, error) {
 func (x *x86) beginFunction(name string) word {
 	x.Function(name)
 	x.SignatureExpr("func(args *byte)")
-	x.scratch, x.scratchBytes = nil, 0
+	x.scratch, x.scratchBytes, x.divided = nil, 0, false
 	args := x.GP64()
 	x.Load(x.Param("args"), args)
 	return args
@@ -269,6 +271,14 @@ func (x *x86) mulWhere(lanes mask, a register, b value) register {
 func (x *x86) divWhere(lanes mask, a value, b register) register {
 	if !x.wide {
 		return binary(x, and, binary(x, over, a, b), lanes)
+	}
+	// Intel's divider holds up the other work, so every other quotient is an estimate and its correction.
+	x.divided = !x.divided
+	if !x.divided {
+		inverse := x.unary(x.VRCP14PS, b)
+		quotient := binary(x, times, inverse, a)
+		x.VFMADD231PS_Z(x.mulSub(b, quotient, a), inverse, lanes, quotient)
+		return quotient
 	}
 	r := x.vector()
 	x.VDIVPS_Z(b, inRegister(x, a), lanes, r)
