@@ -9313,7 +9313,7 @@ partners:
 
 // func mixtureForcesAVX2(args *byte)
 // Requires: AVX, AVX2, CMOV, FMA3, MMX+
-TEXT ·mixtureForcesAVX2(SB), $1792-8
+TEXT ·mixtureForcesAVX2(SB), $1536-8
 	MOVQ           args+0(FP), AX
 	VBROADCASTSS   pairArgs_cutoff2+0(AX), Y0
 	LEAQ           63(SP), CX
@@ -9412,84 +9412,68 @@ row:
 	ANDQ         $0x0f, R9
 	IMUL3Q       $0x000000c0, R9, R9
 	ADDQ         pairArgs_classes+0(AX), R9
-	VMOVUPS      (R9), Y0
+	MOVLQZX      12(SI), R10
+	VBROADCASTSS (DX)(R10*4), Y0
 	VMOVUPS      Y0, 896(CX)
-	VMOVUPS      64(R9), Y0
+	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 928(CX)
-	MOVLQZX      12(SI), R9
-	VBROADCASTSS (DX)(R9*4), Y0
+	VBROADCASTSS 4(DX)(R10*4), Y0
 	VMOVUPS      Y0, 960(CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 992(CX)
-	VBROADCASTSS 4(DX)(R9*4), Y0
+	VBROADCASTSS 8(DX)(R10*4), Y0
 	VMOVUPS      Y0, 1024(CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1056(CX)
-	VBROADCASTSS 8(DX)(R9*4), Y0
+	MOVLQZX      12(DX)(R10*4), R10
+	ANDQ         $0x0f, R10
+	IMUL3Q       $0x000000c0, R10, R10
+	ADDQ         pairArgs_classes+0(AX), R10
+	MOVLQZX      24(SI), R11
+	VBROADCASTSS (DX)(R11*4), Y0
 	VMOVUPS      Y0, 1088(CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1120(CX)
-	MOVLQZX      12(DX)(R9*4), R9
-	ANDQ         $0x0f, R9
-	IMUL3Q       $0x000000c0, R9, R9
-	ADDQ         pairArgs_classes+0(AX), R9
-	VMOVUPS      (R9), Y0
+	VBROADCASTSS 4(DX)(R11*4), Y0
 	VMOVUPS      Y0, 1152(CX)
-	VMOVUPS      64(R9), Y0
+	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1184(CX)
-	MOVLQZX      24(SI), R9
-	VBROADCASTSS (DX)(R9*4), Y0
+	VBROADCASTSS 8(DX)(R11*4), Y0
 	VMOVUPS      Y0, 1216(CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1248(CX)
-	VBROADCASTSS 4(DX)(R9*4), Y0
+	MOVLQZX      12(DX)(R11*4), R11
+	ANDQ         $0x0f, R11
+	IMUL3Q       $0x000000c0, R11, R11
+	ADDQ         pairArgs_classes+0(AX), R11
+	MOVLQZX      36(SI), R12
+	VBROADCASTSS (DX)(R12*4), Y0
 	VMOVUPS      Y0, 1280(CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1312(CX)
-	VBROADCASTSS 8(DX)(R9*4), Y0
+	VBROADCASTSS 4(DX)(R12*4), Y0
 	VMOVUPS      Y0, 1344(CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1376(CX)
-	MOVLQZX      12(DX)(R9*4), R9
-	ANDQ         $0x0f, R9
-	IMUL3Q       $0x000000c0, R9, R9
-	ADDQ         pairArgs_classes+0(AX), R9
-	VMOVUPS      (R9), Y0
+	VBROADCASTSS 8(DX)(R12*4), Y0
 	VMOVUPS      Y0, 1408(CX)
-	VMOVUPS      64(R9), Y0
+	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1440(CX)
-	MOVLQZX      36(SI), R9
-	VBROADCASTSS (DX)(R9*4), Y0
-	VMOVUPS      Y0, 1472(CX)
-	VXORPS       Y0, Y0, Y0
-	VMOVUPS      Y0, 1504(CX)
-	VBROADCASTSS 4(DX)(R9*4), Y0
-	VMOVUPS      Y0, 1536(CX)
-	VXORPS       Y0, Y0, Y0
-	VMOVUPS      Y0, 1568(CX)
-	VBROADCASTSS 8(DX)(R9*4), Y0
-	VMOVUPS      Y0, 1600(CX)
-	VXORPS       Y0, Y0, Y0
-	VMOVUPS      Y0, 1632(CX)
-	MOVLQZX      12(DX)(R9*4), R9
-	ANDQ         $0x0f, R9
-	IMUL3Q       $0x000000c0, R9, R9
-	ADDQ         pairArgs_classes+0(AX), R9
-	VMOVUPS      (R9), Y0
-	VMOVUPS      Y0, 1664(CX)
-	VMOVUPS      64(R9), Y0
-	VMOVUPS      Y0, 1696(CX)
-	MOVLQZX      16(SI), R9
-	MOVLQZX      28(SI), R10
-	SHLQ         $0x02, R10
-	ADDQ         pairArgs_limits+0(AX), R10
-	MOVLQZX      4(SI), R11
+	MOVLQZX      12(DX)(R12*4), R12
+	ANDQ         $0x0f, R12
+	IMUL3Q       $0x000000c0, R12, R12
+	ADDQ         pairArgs_classes+0(AX), R12
+	MOVLQZX      16(SI), R13
+	MOVLQZX      28(SI), R14
+	SHLQ         $0x02, R14
+	ADDQ         pairArgs_limits+0(AX), R14
+	MOVLQZX      4(SI), R15
 
 partners:
 	PREFETCHT0     1024(DI)
-	LEAQ           320(CX), R12
-	DECQ           R9
-	CMOVQLT        R12, R10
+	LEAQ           320(CX), BP
+	DECQ           R13
+	CMOVQLT        BP, R14
 	VMOVUPS        544(CX), Y0
 	VMOVUPS        576(CX), Y1
 	VMOVUPS        608(CX), Y2
@@ -9500,40 +9484,40 @@ partners:
 	VMULPS         Y4, Y4, Y4
 	VFMADD231PS    Y5, Y5, Y4
 	VFMADD231PS    Y6, Y6, Y4
-	VSUBPS         960(CX), Y0, Y5
-	VSUBPS         1024(CX), Y1, Y6
-	VSUBPS         1088(CX), Y2, Y7
+	VSUBPS         896(CX), Y0, Y5
+	VSUBPS         960(CX), Y1, Y6
+	VSUBPS         1024(CX), Y2, Y7
 	VMULPS         Y5, Y5, Y5
 	VFMADD231PS    Y6, Y6, Y5
 	VFMADD231PS    Y7, Y7, Y5
-	VSUBPS         1216(CX), Y0, Y6
-	VSUBPS         1280(CX), Y1, Y7
-	VSUBPS         1344(CX), Y2, Y8
+	VSUBPS         1088(CX), Y0, Y6
+	VSUBPS         1152(CX), Y1, Y7
+	VSUBPS         1216(CX), Y2, Y8
 	VMULPS         Y6, Y6, Y6
 	VFMADD231PS    Y7, Y7, Y6
 	VFMADD231PS    Y8, Y8, Y6
-	VSUBPS         1472(CX), Y0, Y7
-	VSUBPS         1536(CX), Y1, Y8
-	VSUBPS         1600(CX), Y2, Y9
+	VSUBPS         1280(CX), Y0, Y7
+	VSUBPS         1344(CX), Y1, Y8
+	VSUBPS         1408(CX), Y2, Y9
 	VMULPS         Y7, Y7, Y7
 	VFMADD231PS    Y8, Y8, Y7
 	VFMADD231PS    Y9, Y9, Y7
-	MOVLQZX        32(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y8
-	MOVLQZX        48(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y8, Y8
-	MOVLQZX        36(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y9
-	MOVLQZX        52(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y9, Y9
-	MOVLQZX        40(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y10
-	MOVLQZX        56(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y10, Y10
-	MOVLQZX        44(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y11
-	MOVLQZX        60(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y11, Y11
+	MOVLQZX        32(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y8
+	MOVLQZX        48(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y8, Y8
+	MOVLQZX        36(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y9
+	MOVLQZX        52(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y9, Y9
+	MOVLQZX        40(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y10
+	MOVLQZX        56(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y10, Y10
+	MOVLQZX        44(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y11
+	MOVLQZX        60(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y11, Y11
 	VUNPCKLPS      Y9, Y8, Y12
 	VUNPCKLPS      Y11, Y10, Y13
 	VSHUFPS        $0x44, Y13, Y12, Y14
@@ -9546,24 +9530,24 @@ partners:
 	VMOVUPS        Y12, 576(CX)
 	VMOVUPS        Y10, 608(CX)
 	VMOVUPS        Y8, 640(CX)
-	VPERMPS        896(CX), Y3, Y8
-	VPERMPS        928(CX), Y3, Y9
-	VCMPPS         $0x11, (R10), Y4, Y10
+	VPERMPS        (R9), Y3, Y8
+	VPERMPS        64(R9), Y3, Y9
+	VCMPPS         $0x11, (R14), Y4, Y10
 	VDIVPS         Y4, Y9, Y4
 	VANDPS         Y10, Y4, Y4
-	VPERMPS        1152(CX), Y3, Y9
-	VPERMPS        1184(CX), Y3, Y10
-	VCMPPS         $0x11, 32(R10), Y5, Y11
+	VPERMPS        (R10), Y3, Y9
+	VPERMPS        64(R10), Y3, Y10
+	VCMPPS         $0x11, 32(R14), Y5, Y11
 	VDIVPS         Y5, Y10, Y5
 	VANDPS         Y11, Y5, Y5
-	VPERMPS        1408(CX), Y3, Y10
-	VPERMPS        1440(CX), Y3, Y11
-	VCMPPS         $0x11, 64(R10), Y6, Y12
+	VPERMPS        (R11), Y3, Y10
+	VPERMPS        64(R11), Y3, Y11
+	VCMPPS         $0x11, 64(R14), Y6, Y12
 	VDIVPS         Y6, Y11, Y6
 	VANDPS         Y12, Y6, Y6
-	VPERMPS        1664(CX), Y3, Y11
-	VPERMPS        1696(CX), Y3, Y3
-	VCMPPS         $0x11, 96(R10), Y7, Y12
+	VPERMPS        (R12), Y3, Y11
+	VPERMPS        64(R12), Y3, Y3
+	VCMPPS         $0x11, 96(R14), Y7, Y12
 	VDIVPS         Y7, Y3, Y3
 	VANDPS         Y12, Y3, Y3
 	VMOVUPS        448(CX), Y7
@@ -9574,30 +9558,30 @@ partners:
 	VSHUFPS        $0x5e, Y12, Y13, Y13
 	VSHUFPS        $0xa4, Y12, Y7, Y15
 	VSHUFPS        $0xfe, Y12, Y7, Y7
-	MOVLQZX        (R8), R12
-	VADDPS         (BX)(R12*4), X14, X12
-	VMOVUPS        X12, (BX)(R12*4)
+	MOVLQZX        (R8), BP
+	VADDPS         (BX)(BP*4), X14, X12
+	VMOVUPS        X12, (BX)(BP*4)
 	VEXTRACTF128   $0x01, Y14, X12
-	MOVLQZX        16(R8), R12
-	VADDPS         (BX)(R12*4), X12, X12
-	VMOVUPS        X12, (BX)(R12*4)
-	MOVLQZX        4(R8), R12
-	VADDPS         (BX)(R12*4), X13, X12
-	VMOVUPS        X12, (BX)(R12*4)
+	MOVLQZX        16(R8), BP
+	VADDPS         (BX)(BP*4), X12, X12
+	VMOVUPS        X12, (BX)(BP*4)
+	MOVLQZX        4(R8), BP
+	VADDPS         (BX)(BP*4), X13, X12
+	VMOVUPS        X12, (BX)(BP*4)
 	VEXTRACTF128   $0x01, Y13, X12
-	MOVLQZX        20(R8), R12
-	VADDPS         (BX)(R12*4), X12, X12
-	VMOVUPS        X12, (BX)(R12*4)
-	MOVLQZX        8(R8), R12
-	VADDPS         (BX)(R12*4), X15, X12
-	VMOVUPS        X12, (BX)(R12*4)
+	MOVLQZX        20(R8), BP
+	VADDPS         (BX)(BP*4), X12, X12
+	VMOVUPS        X12, (BX)(BP*4)
+	MOVLQZX        8(R8), BP
+	VADDPS         (BX)(BP*4), X15, X12
+	VMOVUPS        X12, (BX)(BP*4)
 	VEXTRACTF128   $0x01, Y15, X12
-	MOVLQZX        24(R8), R12
-	VADDPS         (BX)(R12*4), X12, X12
-	VMOVUPS        X12, (BX)(R12*4)
-	MOVLQZX        12(R8), R12
-	VADDPS         (BX)(R12*4), X7, X12
-	VMOVUPS        X12, (BX)(R12*4)
+	MOVLQZX        24(R8), BP
+	VADDPS         (BX)(BP*4), X12, X12
+	VMOVUPS        X12, (BX)(BP*4)
+	MOVLQZX        12(R8), BP
+	VADDPS         (BX)(BP*4), X7, X12
+	VMOVUPS        X12, (BX)(BP*4)
 	VEXTRACTF128   $0x01, Y7, X7
 	MOVLQZX        28(R8), R8
 	VADDPS         (BX)(R8*4), X7, X7
@@ -9630,49 +9614,49 @@ partners:
 	VMULPS         Y9, Y4, Y4
 	VADDPS         864(CX), Y4, Y9
 	VMOVUPS        Y9, 864(CX)
-	VSUBPS         960(CX), Y0, Y9
-	VSUBPS         1024(CX), Y1, Y10
-	VSUBPS         1088(CX), Y2, Y11
+	VSUBPS         896(CX), Y0, Y9
+	VSUBPS         960(CX), Y1, Y10
+	VSUBPS         1024(CX), Y2, Y11
 	VFMADD231PS    Y9, Y5, Y7
-	VFMADD213PS    992(CX), Y5, Y9
-	VMOVUPS        Y9, 992(CX)
+	VFMADD213PS    928(CX), Y5, Y9
+	VMOVUPS        Y9, 928(CX)
 	VFMADD231PS    Y10, Y5, Y8
-	VFMADD213PS    1056(CX), Y5, Y10
-	VMOVUPS        Y10, 1056(CX)
+	VFMADD213PS    992(CX), Y5, Y10
+	VMOVUPS        Y10, 992(CX)
 	VFMADD231PS    Y11, Y5, Y4
-	VFMADD213PS    1120(CX), Y5, Y11
-	VMOVUPS        Y11, 1120(CX)
-	VSUBPS         1216(CX), Y0, Y5
-	VSUBPS         1280(CX), Y1, Y9
-	VSUBPS         1344(CX), Y2, Y10
+	VFMADD213PS    1056(CX), Y5, Y11
+	VMOVUPS        Y11, 1056(CX)
+	VSUBPS         1088(CX), Y0, Y5
+	VSUBPS         1152(CX), Y1, Y9
+	VSUBPS         1216(CX), Y2, Y10
 	VFMADD231PS    Y5, Y6, Y7
-	VFMADD213PS    1248(CX), Y6, Y5
-	VMOVUPS        Y5, 1248(CX)
+	VFMADD213PS    1120(CX), Y6, Y5
+	VMOVUPS        Y5, 1120(CX)
 	VFMADD231PS    Y9, Y6, Y8
-	VFMADD213PS    1312(CX), Y6, Y9
-	VMOVUPS        Y9, 1312(CX)
+	VFMADD213PS    1184(CX), Y6, Y9
+	VMOVUPS        Y9, 1184(CX)
 	VFMADD231PS    Y10, Y6, Y4
-	VFMADD213PS    1376(CX), Y6, Y10
-	VMOVUPS        Y10, 1376(CX)
-	VSUBPS         1472(CX), Y0, Y0
-	VSUBPS         1536(CX), Y1, Y1
-	VSUBPS         1600(CX), Y2, Y2
+	VFMADD213PS    1248(CX), Y6, Y10
+	VMOVUPS        Y10, 1248(CX)
+	VSUBPS         1280(CX), Y0, Y0
+	VSUBPS         1344(CX), Y1, Y1
+	VSUBPS         1408(CX), Y2, Y2
 	VFMADD231PS    Y0, Y3, Y7
-	VFMADD213PS    1504(CX), Y3, Y0
-	VMOVUPS        Y0, 1504(CX)
+	VFMADD213PS    1312(CX), Y3, Y0
+	VMOVUPS        Y0, 1312(CX)
 	VFMADD231PS    Y1, Y3, Y8
-	VFMADD213PS    1568(CX), Y3, Y1
-	VMOVUPS        Y1, 1568(CX)
+	VFMADD213PS    1376(CX), Y3, Y1
+	VMOVUPS        Y1, 1376(CX)
 	VFMADD231PS    Y2, Y3, Y4
-	VFMADD213PS    1632(CX), Y3, Y2
-	VMOVUPS        Y2, 1632(CX)
+	VFMADD213PS    1440(CX), Y3, Y2
+	VMOVUPS        Y2, 1440(CX)
 	VMOVUPS        Y7, 448(CX)
 	VMOVUPS        Y8, 480(CX)
 	VMOVUPS        Y4, 512(CX)
 	MOVQ           DI, R8
-	ADDQ           $0x00000080, R10
+	ADDQ           $0x00000080, R14
 	ADDQ           $0x20, DI
-	SUBQ           $0x01, R11
+	SUBQ           $0x01, R15
 	JNZ            partners
 	MOVLQZX        (SI), R9
 	VMOVUPS        (BX)(R9*4), X0
@@ -9693,10 +9677,10 @@ partners:
 	VMOVUPS        X0, (BX)(R9*4)
 	MOVLQZX        12(SI), R9
 	VMOVUPS        (BX)(R9*4), X0
-	VMOVUPS        992(CX), Y1
-	VMOVUPS        1120(CX), Y2
-	VUNPCKLPS      1056(CX), Y1, Y3
-	VUNPCKHPS      1056(CX), Y1, Y1
+	VMOVUPS        928(CX), Y1
+	VMOVUPS        1056(CX), Y2
+	VUNPCKLPS      992(CX), Y1, Y3
+	VUNPCKHPS      992(CX), Y1, Y1
 	VSHUFPS        $0x04, Y2, Y3, Y4
 	VSHUFPS        $0x5e, Y2, Y3, Y3
 	VSHUFPS        $0xa4, Y2, Y1, Y5
@@ -9710,10 +9694,10 @@ partners:
 	VMOVUPS        X0, (BX)(R9*4)
 	MOVLQZX        24(SI), R9
 	VMOVUPS        (BX)(R9*4), X0
-	VMOVUPS        1248(CX), Y1
-	VMOVUPS        1376(CX), Y2
-	VUNPCKLPS      1312(CX), Y1, Y3
-	VUNPCKHPS      1312(CX), Y1, Y1
+	VMOVUPS        1120(CX), Y1
+	VMOVUPS        1248(CX), Y2
+	VUNPCKLPS      1184(CX), Y1, Y3
+	VUNPCKHPS      1184(CX), Y1, Y1
 	VSHUFPS        $0x04, Y2, Y3, Y4
 	VSHUFPS        $0x5e, Y2, Y3, Y3
 	VSHUFPS        $0xa4, Y2, Y1, Y5
@@ -9727,10 +9711,10 @@ partners:
 	VMOVUPS        X0, (BX)(R9*4)
 	MOVLQZX        36(SI), R9
 	VMOVUPS        (BX)(R9*4), X0
-	VMOVUPS        1504(CX), Y1
-	VMOVUPS        1632(CX), Y2
-	VUNPCKLPS      1568(CX), Y1, Y3
-	VUNPCKHPS      1568(CX), Y1, Y1
+	VMOVUPS        1312(CX), Y1
+	VMOVUPS        1440(CX), Y2
+	VUNPCKLPS      1376(CX), Y1, Y3
+	VUNPCKHPS      1376(CX), Y1, Y1
 	VSHUFPS        $0x04, Y2, Y3, Y4
 	VSHUFPS        $0x5e, Y2, Y3, Y3
 	VSHUFPS        $0xa4, Y2, Y1, Y5
@@ -9786,7 +9770,7 @@ partners:
 
 // func mixtureEnergiesAVX2(args *byte)
 // Requires: AVX, AVX2, CMOV, FMA3, MMX+
-TEXT ·mixtureEnergiesAVX2(SB), $1984-8
+TEXT ·mixtureEnergiesAVX2(SB), $1728-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Y0
 	LEAQ         63(SP), CX
@@ -9857,104 +9841,88 @@ row:
 	ANDQ         $0x0f, R9
 	IMUL3Q       $0x000000c0, R9, R9
 	ADDQ         pairArgs_classes+0(AX), R9
-	VMOVUPS      (R9), Y0
+	MOVLQZX      12(SI), R10
+	VBROADCASTSS (DX)(R10*4), Y0
 	VMOVUPS      Y0, 768(CX)
-	VMOVUPS      64(R9), Y0
+	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 800(CX)
-	MOVLQZX      12(SI), R9
-	VBROADCASTSS (DX)(R9*4), Y0
+	VBROADCASTSS 4(DX)(R10*4), Y0
 	VMOVUPS      Y0, 832(CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 864(CX)
-	VBROADCASTSS 4(DX)(R9*4), Y0
+	VBROADCASTSS 8(DX)(R10*4), Y0
 	VMOVUPS      Y0, 896(CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 928(CX)
-	VBROADCASTSS 8(DX)(R9*4), Y0
+	MOVLQZX      12(DX)(R10*4), R10
+	ANDQ         $0x0f, R10
+	IMUL3Q       $0x000000c0, R10, R10
+	ADDQ         pairArgs_classes+0(AX), R10
+	MOVLQZX      24(SI), R11
+	VBROADCASTSS (DX)(R11*4), Y0
 	VMOVUPS      Y0, 960(CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 992(CX)
-	MOVLQZX      12(DX)(R9*4), R9
-	ANDQ         $0x0f, R9
-	IMUL3Q       $0x000000c0, R9, R9
-	ADDQ         pairArgs_classes+0(AX), R9
-	VMOVUPS      (R9), Y0
+	VBROADCASTSS 4(DX)(R11*4), Y0
 	VMOVUPS      Y0, 1024(CX)
-	VMOVUPS      64(R9), Y0
+	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1056(CX)
-	MOVLQZX      24(SI), R9
-	VBROADCASTSS (DX)(R9*4), Y0
+	VBROADCASTSS 8(DX)(R11*4), Y0
 	VMOVUPS      Y0, 1088(CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1120(CX)
-	VBROADCASTSS 4(DX)(R9*4), Y0
+	MOVLQZX      12(DX)(R11*4), R11
+	ANDQ         $0x0f, R11
+	IMUL3Q       $0x000000c0, R11, R11
+	ADDQ         pairArgs_classes+0(AX), R11
+	MOVLQZX      36(SI), R12
+	VBROADCASTSS (DX)(R12*4), Y0
 	VMOVUPS      Y0, 1152(CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1184(CX)
-	VBROADCASTSS 8(DX)(R9*4), Y0
+	VBROADCASTSS 4(DX)(R12*4), Y0
 	VMOVUPS      Y0, 1216(CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1248(CX)
-	MOVLQZX      12(DX)(R9*4), R9
-	ANDQ         $0x0f, R9
-	IMUL3Q       $0x000000c0, R9, R9
-	ADDQ         pairArgs_classes+0(AX), R9
-	VMOVUPS      (R9), Y0
+	VBROADCASTSS 8(DX)(R12*4), Y0
 	VMOVUPS      Y0, 1280(CX)
-	VMOVUPS      64(R9), Y0
+	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1312(CX)
-	MOVLQZX      36(SI), R9
-	VBROADCASTSS (DX)(R9*4), Y0
+	MOVLQZX      12(DX)(R12*4), R12
+	ANDQ         $0x0f, R12
+	IMUL3Q       $0x000000c0, R12, R12
+	ADDQ         pairArgs_classes+0(AX), R12
+	MOVLQZX      16(SI), R13
+	MOVLQZX      28(SI), R14
+	SHLQ         $0x02, R14
+	ADDQ         pairArgs_limits+0(AX), R14
+	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1344(CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1376(CX)
-	VBROADCASTSS 4(DX)(R9*4), Y0
-	VMOVUPS      Y0, 1408(CX)
-	VXORPS       Y0, Y0, Y0
-	VMOVUPS      Y0, 1440(CX)
-	VBROADCASTSS 8(DX)(R9*4), Y0
-	VMOVUPS      Y0, 1472(CX)
-	VXORPS       Y0, Y0, Y0
-	VMOVUPS      Y0, 1504(CX)
-	MOVLQZX      12(DX)(R9*4), R9
-	ANDQ         $0x0f, R9
-	IMUL3Q       $0x000000c0, R9, R9
-	ADDQ         pairArgs_classes+0(AX), R9
-	VMOVUPS      (R9), Y0
-	VMOVUPS      Y0, 1536(CX)
-	VMOVUPS      64(R9), Y0
-	VMOVUPS      Y0, 1568(CX)
-	MOVLQZX      16(SI), R9
-	MOVLQZX      28(SI), R10
-	SHLQ         $0x02, R10
-	ADDQ         pairArgs_limits+0(AX), R10
-	VXORPS       Y0, Y0, Y0
-	VMOVUPS      Y0, 1600(CX)
-	VXORPS       Y0, Y0, Y0
-	VMOVUPS      Y0, 1632(CX)
-	MOVLQZX      4(SI), R11
+	MOVLQZX      4(SI), R15
 
 partners:
 	PREFETCHT0     1024(DI)
-	LEAQ           320(CX), R12
-	DECQ           R9
-	CMOVQLT        R12, R10
-	MOVLQZX        (DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y0
-	MOVLQZX        16(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y0, Y0
-	MOVLQZX        4(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y1
-	MOVLQZX        20(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y1, Y1
-	MOVLQZX        8(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y2
-	MOVLQZX        24(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y2, Y2
-	MOVLQZX        12(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y3
-	MOVLQZX        28(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y3, Y3
+	LEAQ           320(CX), BP
+	DECQ           R13
+	CMOVQLT        BP, R14
+	MOVLQZX        (DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y0
+	MOVLQZX        16(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y0, Y0
+	MOVLQZX        4(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y1
+	MOVLQZX        20(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y1, Y1
+	MOVLQZX        8(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y2
+	MOVLQZX        24(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y2, Y2
+	MOVLQZX        12(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y3
+	MOVLQZX        28(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y3, Y3
 	VUNPCKLPS      Y1, Y0, Y4
 	VUNPCKLPS      Y3, Y2, Y5
 	VSHUFPS        $0x44, Y5, Y4, Y6
@@ -9977,61 +9945,61 @@ partners:
 	VSHUFPS        $0x5e, Y9, Y10, Y10
 	VSHUFPS        $0xa4, Y9, Y8, Y12
 	VSHUFPS        $0xfe, Y9, Y8, Y8
-	MOVLQZX        (R8), R12
-	VADDPS         (BX)(R12*4), X11, X9
-	VMOVUPS        X9, (BX)(R12*4)
+	MOVLQZX        (R8), BP
+	VADDPS         (BX)(BP*4), X11, X9
+	VMOVUPS        X9, (BX)(BP*4)
 	VEXTRACTF128   $0x01, Y11, X9
-	MOVLQZX        16(R8), R12
-	VADDPS         (BX)(R12*4), X9, X9
-	VMOVUPS        X9, (BX)(R12*4)
-	MOVLQZX        4(R8), R12
-	VADDPS         (BX)(R12*4), X10, X9
-	VMOVUPS        X9, (BX)(R12*4)
+	MOVLQZX        16(R8), BP
+	VADDPS         (BX)(BP*4), X9, X9
+	VMOVUPS        X9, (BX)(BP*4)
+	MOVLQZX        4(R8), BP
+	VADDPS         (BX)(BP*4), X10, X9
+	VMOVUPS        X9, (BX)(BP*4)
 	VEXTRACTF128   $0x01, Y10, X9
-	MOVLQZX        20(R8), R12
-	VADDPS         (BX)(R12*4), X9, X9
-	VMOVUPS        X9, (BX)(R12*4)
-	MOVLQZX        8(R8), R12
-	VADDPS         (BX)(R12*4), X12, X9
-	VMOVUPS        X9, (BX)(R12*4)
+	MOVLQZX        20(R8), BP
+	VADDPS         (BX)(BP*4), X9, X9
+	VMOVUPS        X9, (BX)(BP*4)
+	MOVLQZX        8(R8), BP
+	VADDPS         (BX)(BP*4), X12, X9
+	VMOVUPS        X9, (BX)(BP*4)
 	VEXTRACTF128   $0x01, Y12, X9
-	MOVLQZX        24(R8), R12
-	VADDPS         (BX)(R12*4), X9, X9
-	VMOVUPS        X9, (BX)(R12*4)
-	MOVLQZX        12(R8), R12
-	VADDPS         (BX)(R12*4), X8, X9
-	VMOVUPS        X9, (BX)(R12*4)
+	MOVLQZX        24(R8), BP
+	VADDPS         (BX)(BP*4), X9, X9
+	VMOVUPS        X9, (BX)(BP*4)
+	MOVLQZX        12(R8), BP
+	VADDPS         (BX)(BP*4), X8, X9
+	VMOVUPS        X9, (BX)(BP*4)
 	VEXTRACTF128   $0x01, Y8, X8
 	MOVLQZX        28(R8), R8
 	VADDPS         (BX)(R8*4), X8, X8
 	VMOVUPS        X8, (BX)(R8*4)
-	VPERMPS        768(CX), Y0, Y8
-	VMOVUPS        Y8, 1664(CX)
-	VPERMPS        800(CX), Y0, Y8
-	VMOVUPS        Y8, 1696(CX)
-	VCMPPS         $0x11, (R10), Y7, Y8
-	VMOVUPS        1696(CX), Y9
+	VPERMPS        (R9), Y0, Y8
+	VMOVUPS        Y8, 1408(CX)
+	VPERMPS        64(R9), Y0, Y8
+	VMOVUPS        Y8, 1440(CX)
+	VCMPPS         $0x11, (R14), Y7, Y8
+	VMOVUPS        1440(CX), Y9
 	VDIVPS         Y7, Y9, Y7
 	VANDPS         Y8, Y7, Y7
 	VMULPS         Y7, Y7, Y9
 	VMULPS         Y7, Y9, Y9
-	VMOVUPS        1696(CX), Y10
-	VMULPS         1696(CX), Y10, Y10
-	VMULPS         1696(CX), Y10, Y10
+	VMOVUPS        1440(CX), Y10
+	VMULPS         1440(CX), Y10, Y10
+	VMULPS         1440(CX), Y10, Y10
 	VMULPS         128(CX), Y10, Y10
-	VMOVUPS        1664(CX), Y11
-	VMULPS         1696(CX), Y11, Y11
+	VMOVUPS        1408(CX), Y11
+	VMULPS         1440(CX), Y11, Y11
 	VADDPS         Y10, Y9, Y12
-	VMULPS         1696(CX), Y12, Y12
+	VMULPS         1440(CX), Y12, Y12
 	VMULPS         288(CX), Y12, Y12
 	VFMADD231PS    256(CX), Y11, Y12
 	VSUBPS         Y10, Y9, Y9
 	VMULPS         Y12, Y9, Y9
 	VANDPS         Y8, Y9, Y8
-	VADDPS         1600(CX), Y8, Y8
-	VMOVUPS        Y8, 1600(CX)
+	VADDPS         1344(CX), Y8, Y8
+	VMOVUPS        Y8, 1344(CX)
 	VMULPS         Y7, Y7, Y8
-	VFMADD213PS    1664(CX), Y8, Y7
+	VFMADD213PS    1408(CX), Y8, Y7
 	VMULPS         Y8, Y8, Y8
 	VMULPS         Y8, Y7, Y7
 	VMULPS         Y1, Y7, Y1
@@ -10043,145 +10011,145 @@ partners:
 	VMULPS         Y5, Y7, Y5
 	VADDPS         736(CX), Y5, Y7
 	VMOVUPS        Y7, 736(CX)
-	VSUBPS         832(CX), Y6, Y7
-	VSUBPS         896(CX), Y4, Y8
-	VSUBPS         960(CX), Y2, Y9
+	VSUBPS         768(CX), Y6, Y7
+	VSUBPS         832(CX), Y4, Y8
+	VSUBPS         896(CX), Y2, Y9
 	VMULPS         Y7, Y7, Y10
 	VFMADD231PS    Y8, Y8, Y10
 	VFMADD231PS    Y9, Y9, Y10
-	VPERMPS        1024(CX), Y0, Y11
-	VMOVUPS        Y11, 1728(CX)
-	VPERMPS        1056(CX), Y0, Y11
-	VMOVUPS        Y11, 1760(CX)
-	VCMPPS         $0x11, 32(R10), Y10, Y11
-	VMOVUPS        1760(CX), Y12
+	VPERMPS        (R10), Y0, Y11
+	VMOVUPS        Y11, 1472(CX)
+	VPERMPS        64(R10), Y0, Y11
+	VMOVUPS        Y11, 1504(CX)
+	VCMPPS         $0x11, 32(R14), Y10, Y11
+	VMOVUPS        1504(CX), Y12
 	VDIVPS         Y10, Y12, Y10
 	VANDPS         Y11, Y10, Y10
 	VMULPS         Y10, Y10, Y12
 	VMULPS         Y10, Y12, Y12
-	VMOVUPS        1760(CX), Y13
-	VMULPS         1760(CX), Y13, Y13
-	VMULPS         1760(CX), Y13, Y13
+	VMOVUPS        1504(CX), Y13
+	VMULPS         1504(CX), Y13, Y13
+	VMULPS         1504(CX), Y13, Y13
 	VMULPS         128(CX), Y13, Y13
-	VMOVUPS        1728(CX), Y14
-	VMULPS         1760(CX), Y14, Y14
+	VMOVUPS        1472(CX), Y14
+	VMULPS         1504(CX), Y14, Y14
 	VADDPS         Y13, Y12, Y15
-	VMULPS         1760(CX), Y15, Y15
+	VMULPS         1504(CX), Y15, Y15
 	VMULPS         288(CX), Y15, Y15
 	VFMADD231PS    256(CX), Y14, Y15
 	VSUBPS         Y13, Y12, Y12
 	VMULPS         Y15, Y12, Y12
 	VANDPS         Y11, Y12, Y11
-	VADDPS         1600(CX), Y11, Y11
-	VMOVUPS        Y11, 1600(CX)
+	VADDPS         1344(CX), Y11, Y11
+	VMOVUPS        Y11, 1344(CX)
 	VMULPS         Y10, Y10, Y11
-	VFMADD213PS    1728(CX), Y11, Y10
+	VFMADD213PS    1472(CX), Y11, Y10
 	VMULPS         Y11, Y11, Y11
 	VMULPS         Y11, Y10, Y10
 	VFMADD231PS    Y7, Y10, Y1
-	VFMADD213PS    864(CX), Y10, Y7
-	VMOVUPS        Y7, 864(CX)
+	VFMADD213PS    800(CX), Y10, Y7
+	VMOVUPS        Y7, 800(CX)
 	VFMADD231PS    Y8, Y10, Y3
-	VFMADD213PS    928(CX), Y10, Y8
-	VMOVUPS        Y8, 928(CX)
+	VFMADD213PS    864(CX), Y10, Y8
+	VMOVUPS        Y8, 864(CX)
 	VFMADD231PS    Y9, Y10, Y5
-	VFMADD213PS    992(CX), Y10, Y9
-	VMOVUPS        Y9, 992(CX)
-	VSUBPS         1088(CX), Y6, Y7
-	VSUBPS         1152(CX), Y4, Y8
-	VSUBPS         1216(CX), Y2, Y9
+	VFMADD213PS    928(CX), Y10, Y9
+	VMOVUPS        Y9, 928(CX)
+	VSUBPS         960(CX), Y6, Y7
+	VSUBPS         1024(CX), Y4, Y8
+	VSUBPS         1088(CX), Y2, Y9
 	VMULPS         Y7, Y7, Y10
 	VFMADD231PS    Y8, Y8, Y10
 	VFMADD231PS    Y9, Y9, Y10
-	VPERMPS        1280(CX), Y0, Y11
-	VMOVUPS        Y11, 1792(CX)
-	VPERMPS        1312(CX), Y0, Y11
-	VMOVUPS        Y11, 1824(CX)
-	VCMPPS         $0x11, 64(R10), Y10, Y11
-	VMOVUPS        1824(CX), Y12
+	VPERMPS        (R11), Y0, Y11
+	VMOVUPS        Y11, 1536(CX)
+	VPERMPS        64(R11), Y0, Y11
+	VMOVUPS        Y11, 1568(CX)
+	VCMPPS         $0x11, 64(R14), Y10, Y11
+	VMOVUPS        1568(CX), Y12
 	VDIVPS         Y10, Y12, Y10
 	VANDPS         Y11, Y10, Y10
 	VMULPS         Y10, Y10, Y12
 	VMULPS         Y10, Y12, Y12
-	VMOVUPS        1824(CX), Y13
-	VMULPS         1824(CX), Y13, Y13
-	VMULPS         1824(CX), Y13, Y13
+	VMOVUPS        1568(CX), Y13
+	VMULPS         1568(CX), Y13, Y13
+	VMULPS         1568(CX), Y13, Y13
 	VMULPS         128(CX), Y13, Y13
-	VMOVUPS        1792(CX), Y14
-	VMULPS         1824(CX), Y14, Y14
+	VMOVUPS        1536(CX), Y14
+	VMULPS         1568(CX), Y14, Y14
 	VADDPS         Y13, Y12, Y15
-	VMULPS         1824(CX), Y15, Y15
+	VMULPS         1568(CX), Y15, Y15
 	VMULPS         288(CX), Y15, Y15
 	VFMADD231PS    256(CX), Y14, Y15
 	VSUBPS         Y13, Y12, Y12
 	VMULPS         Y15, Y12, Y12
 	VANDPS         Y11, Y12, Y11
-	VADDPS         1600(CX), Y11, Y11
-	VMOVUPS        Y11, 1600(CX)
+	VADDPS         1344(CX), Y11, Y11
+	VMOVUPS        Y11, 1344(CX)
 	VMULPS         Y10, Y10, Y11
-	VFMADD213PS    1792(CX), Y11, Y10
+	VFMADD213PS    1536(CX), Y11, Y10
 	VMULPS         Y11, Y11, Y11
 	VMULPS         Y11, Y10, Y10
 	VFMADD231PS    Y7, Y10, Y1
-	VFMADD213PS    1120(CX), Y10, Y7
-	VMOVUPS        Y7, 1120(CX)
+	VFMADD213PS    992(CX), Y10, Y7
+	VMOVUPS        Y7, 992(CX)
 	VFMADD231PS    Y8, Y10, Y3
-	VFMADD213PS    1184(CX), Y10, Y8
-	VMOVUPS        Y8, 1184(CX)
+	VFMADD213PS    1056(CX), Y10, Y8
+	VMOVUPS        Y8, 1056(CX)
 	VFMADD231PS    Y9, Y10, Y5
-	VFMADD213PS    1248(CX), Y10, Y9
-	VMOVUPS        Y9, 1248(CX)
-	VSUBPS         1344(CX), Y6, Y6
-	VSUBPS         1408(CX), Y4, Y4
-	VSUBPS         1472(CX), Y2, Y2
+	VFMADD213PS    1120(CX), Y10, Y9
+	VMOVUPS        Y9, 1120(CX)
+	VSUBPS         1152(CX), Y6, Y6
+	VSUBPS         1216(CX), Y4, Y4
+	VSUBPS         1280(CX), Y2, Y2
 	VMULPS         Y6, Y6, Y7
 	VFMADD231PS    Y4, Y4, Y7
 	VFMADD231PS    Y2, Y2, Y7
-	VPERMPS        1536(CX), Y0, Y8
-	VMOVUPS        Y8, 1856(CX)
-	VPERMPS        1568(CX), Y0, Y0
-	VMOVUPS        Y0, 1888(CX)
-	VCMPPS         $0x11, 96(R10), Y7, Y0
-	VMOVUPS        1888(CX), Y8
+	VPERMPS        (R12), Y0, Y8
+	VMOVUPS        Y8, 1600(CX)
+	VPERMPS        64(R12), Y0, Y0
+	VMOVUPS        Y0, 1632(CX)
+	VCMPPS         $0x11, 96(R14), Y7, Y0
+	VMOVUPS        1632(CX), Y8
 	VDIVPS         Y7, Y8, Y7
 	VANDPS         Y0, Y7, Y7
 	VMULPS         Y7, Y7, Y8
 	VMULPS         Y7, Y8, Y8
-	VMOVUPS        1888(CX), Y9
-	VMULPS         1888(CX), Y9, Y9
-	VMULPS         1888(CX), Y9, Y9
+	VMOVUPS        1632(CX), Y9
+	VMULPS         1632(CX), Y9, Y9
+	VMULPS         1632(CX), Y9, Y9
 	VMULPS         128(CX), Y9, Y9
-	VMOVUPS        1856(CX), Y10
-	VMULPS         1888(CX), Y10, Y10
+	VMOVUPS        1600(CX), Y10
+	VMULPS         1632(CX), Y10, Y10
 	VADDPS         Y9, Y8, Y11
-	VMULPS         1888(CX), Y11, Y11
+	VMULPS         1632(CX), Y11, Y11
 	VMULPS         288(CX), Y11, Y11
 	VFMADD231PS    256(CX), Y10, Y11
 	VSUBPS         Y9, Y8, Y8
 	VMULPS         Y11, Y8, Y8
 	VANDPS         Y0, Y8, Y0
-	VADDPS         1600(CX), Y0, Y0
-	VMOVUPS        Y0, 1600(CX)
+	VADDPS         1344(CX), Y0, Y0
+	VMOVUPS        Y0, 1344(CX)
 	VMULPS         Y7, Y7, Y0
-	VFMADD213PS    1856(CX), Y0, Y7
+	VFMADD213PS    1600(CX), Y0, Y7
 	VMULPS         Y0, Y0, Y0
 	VMULPS         Y0, Y7, Y0
 	VFMADD231PS    Y6, Y0, Y1
-	VFMADD213PS    1376(CX), Y0, Y6
-	VMOVUPS        Y6, 1376(CX)
+	VFMADD213PS    1184(CX), Y0, Y6
+	VMOVUPS        Y6, 1184(CX)
 	VFMADD231PS    Y4, Y0, Y3
-	VFMADD213PS    1440(CX), Y0, Y4
-	VMOVUPS        Y4, 1440(CX)
+	VFMADD213PS    1248(CX), Y0, Y4
+	VMOVUPS        Y4, 1248(CX)
 	VFMADD231PS    Y2, Y0, Y5
-	VFMADD213PS    1504(CX), Y0, Y2
-	VMOVUPS        Y2, 1504(CX)
+	VFMADD213PS    1312(CX), Y0, Y2
+	VMOVUPS        Y2, 1312(CX)
 	VMOVUPS        Y1, 448(CX)
 	VMOVUPS        Y3, 480(CX)
 	VMOVUPS        Y5, 512(CX)
 	MOVQ           DI, R8
-	ADDQ           $0x00000080, R10
+	ADDQ           $0x00000080, R14
 	ADDQ           $0x20, DI
-	SUBQ           $0x01, R11
+	SUBQ           $0x01, R15
 	JNZ            partners
 	MOVLQZX        (SI), R9
 	VMOVUPS        (BX)(R9*4), X0
@@ -10202,10 +10170,10 @@ partners:
 	VMOVUPS        X0, (BX)(R9*4)
 	MOVLQZX        12(SI), R9
 	VMOVUPS        (BX)(R9*4), X0
-	VMOVUPS        864(CX), Y1
-	VMOVUPS        992(CX), Y2
-	VUNPCKLPS      928(CX), Y1, Y3
-	VUNPCKHPS      928(CX), Y1, Y1
+	VMOVUPS        800(CX), Y1
+	VMOVUPS        928(CX), Y2
+	VUNPCKLPS      864(CX), Y1, Y3
+	VUNPCKHPS      864(CX), Y1, Y1
 	VSHUFPS        $0x04, Y2, Y3, Y4
 	VSHUFPS        $0x5e, Y2, Y3, Y3
 	VSHUFPS        $0xa4, Y2, Y1, Y5
@@ -10219,10 +10187,10 @@ partners:
 	VMOVUPS        X0, (BX)(R9*4)
 	MOVLQZX        24(SI), R9
 	VMOVUPS        (BX)(R9*4), X0
-	VMOVUPS        1120(CX), Y1
-	VMOVUPS        1248(CX), Y2
-	VUNPCKLPS      1184(CX), Y1, Y3
-	VUNPCKHPS      1184(CX), Y1, Y1
+	VMOVUPS        992(CX), Y1
+	VMOVUPS        1120(CX), Y2
+	VUNPCKLPS      1056(CX), Y1, Y3
+	VUNPCKHPS      1056(CX), Y1, Y1
 	VSHUFPS        $0x04, Y2, Y3, Y4
 	VSHUFPS        $0x5e, Y2, Y3, Y3
 	VSHUFPS        $0xa4, Y2, Y1, Y5
@@ -10236,10 +10204,10 @@ partners:
 	VMOVUPS        X0, (BX)(R9*4)
 	MOVLQZX        36(SI), R9
 	VMOVUPS        (BX)(R9*4), X0
-	VMOVUPS        1376(CX), Y1
-	VMOVUPS        1504(CX), Y2
-	VUNPCKLPS      1440(CX), Y1, Y3
-	VUNPCKHPS      1440(CX), Y1, Y1
+	VMOVUPS        1184(CX), Y1
+	VMOVUPS        1312(CX), Y2
+	VUNPCKLPS      1248(CX), Y1, Y3
+	VUNPCKHPS      1248(CX), Y1, Y1
 	VSHUFPS        $0x04, Y2, Y3, Y4
 	VSHUFPS        $0x5e, Y2, Y3, Y3
 	VSHUFPS        $0xa4, Y2, Y1, Y5
@@ -10251,10 +10219,10 @@ partners:
 	VADDPS         X2, X1, X1
 	VSUBPS         X1, X0, X0
 	VMOVUPS        X0, (BX)(R9*4)
-	VMOVUPS        1600(CX), Y0
-	VMOVUPS        1632(CX), Y1
-	VUNPCKLPS      1632(CX), Y0, Y2
-	VUNPCKHPS      1632(CX), Y0, Y0
+	VMOVUPS        1344(CX), Y0
+	VMOVUPS        1376(CX), Y1
+	VUNPCKLPS      1376(CX), Y0, Y2
+	VUNPCKHPS      1376(CX), Y0, Y0
 	VSHUFPS        $0x04, Y1, Y2, Y3
 	VSHUFPS        $0x5e, Y1, Y2, Y2
 	VSHUFPS        $0xa4, Y1, Y0, Y4
@@ -10311,1021 +10279,7 @@ partners:
 
 // func smallMixtureForcesAVX2(args *byte)
 // Requires: AVX, AVX2, CMOV, FMA3, MMX+
-TEXT ·smallMixtureForcesAVX2(SB), $1792-8
-	MOVQ           args+0(FP), AX
-	VBROADCASTSS   pairArgs_cutoff2+0(AX), Y0
-	LEAQ           63(SP), CX
-	ANDQ           $-64, CX
-	VMOVUPS        Y0, (CX)
-	VBROADCASTSS   pairArgs_field+0(AX), Y0
-	VMOVUPS        Y0, 32(CX)
-	VBROADCASTSS   pairArgs_fieldEnergy+0(AX), Y0
-	VMOVUPS        Y0, 64(CX)
-	VBROADCASTSS   pairArgs_fieldShift+0(AX), Y0
-	VMOVUPS        Y0, 96(CX)
-	VBROADCASTSS   pairArgs_ljShift+0(AX), Y0
-	VMOVUPS        Y0, 128(CX)
-	MOVL           $0x3fd55555, DX
-	VMOVD          DX, X0
-	VBROADCASTSS   X0, Y0
-	VMOVUPS        Y0, 160(CX)
-	MOVL           $0x3eaaaaab, DX
-	VMOVD          DX, X0
-	VBROADCASTSS   X0, Y0
-	VMOVUPS        Y0, 192(CX)
-	MOVL           $0xc0000000, DX
-	VMOVD          DX, X0
-	VBROADCASTSS   X0, Y0
-	VMOVUPS        Y0, 224(CX)
-	MOVL           $0x3e2aaaab, DX
-	VMOVD          DX, X0
-	VBROADCASTSS   X0, Y0
-	VMOVUPS        Y0, 256(CX)
-	MOVL           $0x3daaaaab, DX
-	VMOVD          DX, X0
-	VBROADCASTSS   X0, Y0
-	VMOVUPS        Y0, 288(CX)
-	MOVQ           pairArgs_x+0(AX), DX
-	MOVQ           pairArgs_f+0(AX), BX
-	MOVQ           pairArgs_rows+0(AX), SI
-	MOVQ           pairArgs_entries+0(AX), DI
-	VMOVUPS        (CX), Y0
-	VMOVUPS        Y0, 320(CX)
-	VMOVUPS        Y0, 352(CX)
-	VMOVUPS        Y0, 384(CX)
-	VMOVUPS        Y0, 416(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 448(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 480(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 512(CX)
-	MOVQ           pairArgs_entries+0(AX), R8
-	MOVLQZX        (DI), R9
-	VBROADCASTF128 (DX)(R9*4), Y0
-	MOVLQZX        16(DI), R9
-	VINSERTF128    $0x01, (DX)(R9*4), Y0, Y0
-	MOVLQZX        4(DI), R9
-	VBROADCASTF128 (DX)(R9*4), Y1
-	MOVLQZX        20(DI), R9
-	VINSERTF128    $0x01, (DX)(R9*4), Y1, Y1
-	MOVLQZX        8(DI), R9
-	VBROADCASTF128 (DX)(R9*4), Y2
-	MOVLQZX        24(DI), R9
-	VINSERTF128    $0x01, (DX)(R9*4), Y2, Y2
-	MOVLQZX        12(DI), R9
-	VBROADCASTF128 (DX)(R9*4), Y3
-	MOVLQZX        28(DI), R9
-	VINSERTF128    $0x01, (DX)(R9*4), Y3, Y3
-	VUNPCKLPS      Y1, Y0, Y4
-	VUNPCKLPS      Y3, Y2, Y5
-	VSHUFPS        $0x44, Y5, Y4, Y6
-	VSHUFPS        $0xee, Y5, Y4, Y4
-	VUNPCKHPS      Y1, Y0, Y0
-	VUNPCKHPS      Y3, Y2, Y1
-	VSHUFPS        $0x44, Y1, Y0, Y2
-	VSHUFPS        $0xee, Y1, Y0, Y0
-	VMOVUPS        Y6, 544(CX)
-	VMOVUPS        Y4, 576(CX)
-	VMOVUPS        Y2, 608(CX)
-	VMOVUPS        Y0, 640(CX)
-	MOVQ           pairArgs_rows+8(AX), R9
-	MOVQ           R9, 672(CX)
-
-row:
-	MOVLQZX        (SI), R9
-	VBROADCASTSS   (DX)(R9*4), Y0
-	VMOVUPS        Y0, 704(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 736(CX)
-	VBROADCASTSS   4(DX)(R9*4), Y0
-	VMOVUPS        Y0, 768(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 800(CX)
-	VBROADCASTSS   8(DX)(R9*4), Y0
-	VMOVUPS        Y0, 832(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 864(CX)
-	MOVLQZX        12(DX)(R9*4), R9
-	ANDQ           $0x0f, R9
-	IMUL3Q         $0x000000c0, R9, R9
-	ADDQ           pairArgs_classes+0(AX), R9
-	VBROADCASTF128 (R9), Y0
-	VMOVUPS        Y0, 896(CX)
-	VBROADCASTF128 64(R9), Y0
-	VMOVUPS        Y0, 928(CX)
-	MOVLQZX        12(SI), R9
-	VBROADCASTSS   (DX)(R9*4), Y0
-	VMOVUPS        Y0, 960(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 992(CX)
-	VBROADCASTSS   4(DX)(R9*4), Y0
-	VMOVUPS        Y0, 1024(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1056(CX)
-	VBROADCASTSS   8(DX)(R9*4), Y0
-	VMOVUPS        Y0, 1088(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1120(CX)
-	MOVLQZX        12(DX)(R9*4), R9
-	ANDQ           $0x0f, R9
-	IMUL3Q         $0x000000c0, R9, R9
-	ADDQ           pairArgs_classes+0(AX), R9
-	VBROADCASTF128 (R9), Y0
-	VMOVUPS        Y0, 1152(CX)
-	VBROADCASTF128 64(R9), Y0
-	VMOVUPS        Y0, 1184(CX)
-	MOVLQZX        24(SI), R9
-	VBROADCASTSS   (DX)(R9*4), Y0
-	VMOVUPS        Y0, 1216(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1248(CX)
-	VBROADCASTSS   4(DX)(R9*4), Y0
-	VMOVUPS        Y0, 1280(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1312(CX)
-	VBROADCASTSS   8(DX)(R9*4), Y0
-	VMOVUPS        Y0, 1344(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1376(CX)
-	MOVLQZX        12(DX)(R9*4), R9
-	ANDQ           $0x0f, R9
-	IMUL3Q         $0x000000c0, R9, R9
-	ADDQ           pairArgs_classes+0(AX), R9
-	VBROADCASTF128 (R9), Y0
-	VMOVUPS        Y0, 1408(CX)
-	VBROADCASTF128 64(R9), Y0
-	VMOVUPS        Y0, 1440(CX)
-	MOVLQZX        36(SI), R9
-	VBROADCASTSS   (DX)(R9*4), Y0
-	VMOVUPS        Y0, 1472(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1504(CX)
-	VBROADCASTSS   4(DX)(R9*4), Y0
-	VMOVUPS        Y0, 1536(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1568(CX)
-	VBROADCASTSS   8(DX)(R9*4), Y0
-	VMOVUPS        Y0, 1600(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1632(CX)
-	MOVLQZX        12(DX)(R9*4), R9
-	ANDQ           $0x0f, R9
-	IMUL3Q         $0x000000c0, R9, R9
-	ADDQ           pairArgs_classes+0(AX), R9
-	VBROADCASTF128 (R9), Y0
-	VMOVUPS        Y0, 1664(CX)
-	VBROADCASTF128 64(R9), Y0
-	VMOVUPS        Y0, 1696(CX)
-	MOVLQZX        16(SI), R9
-	MOVLQZX        28(SI), R10
-	SHLQ           $0x02, R10
-	ADDQ           pairArgs_limits+0(AX), R10
-	MOVLQZX        4(SI), R11
-
-partners:
-	PREFETCHT0     1024(DI)
-	LEAQ           320(CX), R12
-	DECQ           R9
-	CMOVQLT        R12, R10
-	VMOVUPS        544(CX), Y0
-	VMOVUPS        576(CX), Y1
-	VMOVUPS        608(CX), Y2
-	VMOVUPS        640(CX), Y3
-	VSUBPS         704(CX), Y0, Y4
-	VSUBPS         768(CX), Y1, Y5
-	VSUBPS         832(CX), Y2, Y6
-	VMULPS         Y4, Y4, Y4
-	VFMADD231PS    Y5, Y5, Y4
-	VFMADD231PS    Y6, Y6, Y4
-	VSUBPS         960(CX), Y0, Y5
-	VSUBPS         1024(CX), Y1, Y6
-	VSUBPS         1088(CX), Y2, Y7
-	VMULPS         Y5, Y5, Y5
-	VFMADD231PS    Y6, Y6, Y5
-	VFMADD231PS    Y7, Y7, Y5
-	VSUBPS         1216(CX), Y0, Y6
-	VSUBPS         1280(CX), Y1, Y7
-	VSUBPS         1344(CX), Y2, Y8
-	VMULPS         Y6, Y6, Y6
-	VFMADD231PS    Y7, Y7, Y6
-	VFMADD231PS    Y8, Y8, Y6
-	VSUBPS         1472(CX), Y0, Y7
-	VSUBPS         1536(CX), Y1, Y8
-	VSUBPS         1600(CX), Y2, Y9
-	VMULPS         Y7, Y7, Y7
-	VFMADD231PS    Y8, Y8, Y7
-	VFMADD231PS    Y9, Y9, Y7
-	MOVLQZX        32(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y8
-	MOVLQZX        48(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y8, Y8
-	MOVLQZX        36(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y9
-	MOVLQZX        52(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y9, Y9
-	MOVLQZX        40(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y10
-	MOVLQZX        56(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y10, Y10
-	MOVLQZX        44(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y11
-	MOVLQZX        60(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y11, Y11
-	VUNPCKLPS      Y9, Y8, Y12
-	VUNPCKLPS      Y11, Y10, Y13
-	VSHUFPS        $0x44, Y13, Y12, Y14
-	VSHUFPS        $0xee, Y13, Y12, Y12
-	VUNPCKHPS      Y9, Y8, Y8
-	VUNPCKHPS      Y11, Y10, Y9
-	VSHUFPS        $0x44, Y9, Y8, Y10
-	VSHUFPS        $0xee, Y9, Y8, Y8
-	VMOVUPS        Y14, 544(CX)
-	VMOVUPS        Y12, 576(CX)
-	VMOVUPS        Y10, 608(CX)
-	VMOVUPS        Y8, 640(CX)
-	VMOVUPS        896(CX), Y8
-	VPERMILPS      Y3, Y8, Y8
-	VMOVUPS        928(CX), Y9
-	VPERMILPS      Y3, Y9, Y9
-	VCMPPS         $0x11, (R10), Y4, Y10
-	VDIVPS         Y4, Y9, Y4
-	VANDPS         Y10, Y4, Y4
-	VMOVUPS        1152(CX), Y9
-	VPERMILPS      Y3, Y9, Y9
-	VMOVUPS        1184(CX), Y10
-	VPERMILPS      Y3, Y10, Y10
-	VCMPPS         $0x11, 32(R10), Y5, Y11
-	VDIVPS         Y5, Y10, Y5
-	VANDPS         Y11, Y5, Y5
-	VMOVUPS        1408(CX), Y10
-	VPERMILPS      Y3, Y10, Y10
-	VMOVUPS        1440(CX), Y11
-	VPERMILPS      Y3, Y11, Y11
-	VCMPPS         $0x11, 64(R10), Y6, Y12
-	VDIVPS         Y6, Y11, Y6
-	VANDPS         Y12, Y6, Y6
-	VMOVUPS        1664(CX), Y11
-	VPERMILPS      Y3, Y11, Y11
-	VMOVUPS        1696(CX), Y12
-	VPERMILPS      Y3, Y12, Y3
-	VCMPPS         $0x11, 96(R10), Y7, Y12
-	VDIVPS         Y7, Y3, Y3
-	VANDPS         Y12, Y3, Y3
-	VMOVUPS        448(CX), Y7
-	VMOVUPS        512(CX), Y12
-	VUNPCKLPS      480(CX), Y7, Y13
-	VUNPCKHPS      480(CX), Y7, Y7
-	VSHUFPS        $0x04, Y12, Y13, Y14
-	VSHUFPS        $0x5e, Y12, Y13, Y13
-	VSHUFPS        $0xa4, Y12, Y7, Y15
-	VSHUFPS        $0xfe, Y12, Y7, Y7
-	MOVLQZX        (R8), R12
-	VADDPS         (BX)(R12*4), X14, X12
-	VMOVUPS        X12, (BX)(R12*4)
-	VEXTRACTF128   $0x01, Y14, X12
-	MOVLQZX        16(R8), R12
-	VADDPS         (BX)(R12*4), X12, X12
-	VMOVUPS        X12, (BX)(R12*4)
-	MOVLQZX        4(R8), R12
-	VADDPS         (BX)(R12*4), X13, X12
-	VMOVUPS        X12, (BX)(R12*4)
-	VEXTRACTF128   $0x01, Y13, X12
-	MOVLQZX        20(R8), R12
-	VADDPS         (BX)(R12*4), X12, X12
-	VMOVUPS        X12, (BX)(R12*4)
-	MOVLQZX        8(R8), R12
-	VADDPS         (BX)(R12*4), X15, X12
-	VMOVUPS        X12, (BX)(R12*4)
-	VEXTRACTF128   $0x01, Y15, X12
-	MOVLQZX        24(R8), R12
-	VADDPS         (BX)(R12*4), X12, X12
-	VMOVUPS        X12, (BX)(R12*4)
-	MOVLQZX        12(R8), R12
-	VADDPS         (BX)(R12*4), X7, X12
-	VMOVUPS        X12, (BX)(R12*4)
-	VEXTRACTF128   $0x01, Y7, X7
-	MOVLQZX        28(R8), R8
-	VADDPS         (BX)(R8*4), X7, X7
-	VMOVUPS        X7, (BX)(R8*4)
-	VMULPS         Y4, Y4, Y7
-	VFMADD213PS    Y8, Y7, Y4
-	VMULPS         Y7, Y7, Y7
-	VMULPS         Y7, Y4, Y4
-	VMULPS         Y5, Y5, Y7
-	VFMADD213PS    Y9, Y7, Y5
-	VMULPS         Y7, Y7, Y7
-	VMULPS         Y7, Y5, Y5
-	VMULPS         Y6, Y6, Y7
-	VFMADD213PS    Y10, Y7, Y6
-	VMULPS         Y7, Y7, Y7
-	VMULPS         Y7, Y6, Y6
-	VMULPS         Y3, Y3, Y7
-	VFMADD213PS    Y11, Y7, Y3
-	VMULPS         Y7, Y7, Y7
-	VMULPS         Y7, Y3, Y3
-	VSUBPS         704(CX), Y0, Y7
-	VSUBPS         768(CX), Y1, Y8
-	VSUBPS         832(CX), Y2, Y9
-	VMULPS         Y7, Y4, Y7
-	VADDPS         736(CX), Y7, Y10
-	VMOVUPS        Y10, 736(CX)
-	VMULPS         Y8, Y4, Y8
-	VADDPS         800(CX), Y8, Y10
-	VMOVUPS        Y10, 800(CX)
-	VMULPS         Y9, Y4, Y4
-	VADDPS         864(CX), Y4, Y9
-	VMOVUPS        Y9, 864(CX)
-	VSUBPS         960(CX), Y0, Y9
-	VSUBPS         1024(CX), Y1, Y10
-	VSUBPS         1088(CX), Y2, Y11
-	VFMADD231PS    Y9, Y5, Y7
-	VFMADD213PS    992(CX), Y5, Y9
-	VMOVUPS        Y9, 992(CX)
-	VFMADD231PS    Y10, Y5, Y8
-	VFMADD213PS    1056(CX), Y5, Y10
-	VMOVUPS        Y10, 1056(CX)
-	VFMADD231PS    Y11, Y5, Y4
-	VFMADD213PS    1120(CX), Y5, Y11
-	VMOVUPS        Y11, 1120(CX)
-	VSUBPS         1216(CX), Y0, Y5
-	VSUBPS         1280(CX), Y1, Y9
-	VSUBPS         1344(CX), Y2, Y10
-	VFMADD231PS    Y5, Y6, Y7
-	VFMADD213PS    1248(CX), Y6, Y5
-	VMOVUPS        Y5, 1248(CX)
-	VFMADD231PS    Y9, Y6, Y8
-	VFMADD213PS    1312(CX), Y6, Y9
-	VMOVUPS        Y9, 1312(CX)
-	VFMADD231PS    Y10, Y6, Y4
-	VFMADD213PS    1376(CX), Y6, Y10
-	VMOVUPS        Y10, 1376(CX)
-	VSUBPS         1472(CX), Y0, Y0
-	VSUBPS         1536(CX), Y1, Y1
-	VSUBPS         1600(CX), Y2, Y2
-	VFMADD231PS    Y0, Y3, Y7
-	VFMADD213PS    1504(CX), Y3, Y0
-	VMOVUPS        Y0, 1504(CX)
-	VFMADD231PS    Y1, Y3, Y8
-	VFMADD213PS    1568(CX), Y3, Y1
-	VMOVUPS        Y1, 1568(CX)
-	VFMADD231PS    Y2, Y3, Y4
-	VFMADD213PS    1632(CX), Y3, Y2
-	VMOVUPS        Y2, 1632(CX)
-	VMOVUPS        Y7, 448(CX)
-	VMOVUPS        Y8, 480(CX)
-	VMOVUPS        Y4, 512(CX)
-	MOVQ           DI, R8
-	ADDQ           $0x00000080, R10
-	ADDQ           $0x20, DI
-	SUBQ           $0x01, R11
-	JNZ            partners
-	MOVLQZX        (SI), R9
-	VMOVUPS        (BX)(R9*4), X0
-	VMOVUPS        736(CX), Y1
-	VMOVUPS        864(CX), Y2
-	VUNPCKLPS      800(CX), Y1, Y3
-	VUNPCKHPS      800(CX), Y1, Y1
-	VSHUFPS        $0x04, Y2, Y3, Y4
-	VSHUFPS        $0x5e, Y2, Y3, Y3
-	VSHUFPS        $0xa4, Y2, Y1, Y5
-	VSHUFPS        $0xfe, Y2, Y1, Y1
-	VADDPS         Y3, Y4, Y2
-	VADDPS         Y1, Y5, Y1
-	VADDPS         Y1, Y2, Y1
-	VEXTRACTF128   $0x01, Y1, X2
-	VADDPS         X2, X1, X1
-	VSUBPS         X1, X0, X0
-	VMOVUPS        X0, (BX)(R9*4)
-	MOVLQZX        12(SI), R9
-	VMOVUPS        (BX)(R9*4), X0
-	VMOVUPS        992(CX), Y1
-	VMOVUPS        1120(CX), Y2
-	VUNPCKLPS      1056(CX), Y1, Y3
-	VUNPCKHPS      1056(CX), Y1, Y1
-	VSHUFPS        $0x04, Y2, Y3, Y4
-	VSHUFPS        $0x5e, Y2, Y3, Y3
-	VSHUFPS        $0xa4, Y2, Y1, Y5
-	VSHUFPS        $0xfe, Y2, Y1, Y1
-	VADDPS         Y3, Y4, Y2
-	VADDPS         Y1, Y5, Y1
-	VADDPS         Y1, Y2, Y1
-	VEXTRACTF128   $0x01, Y1, X2
-	VADDPS         X2, X1, X1
-	VSUBPS         X1, X0, X0
-	VMOVUPS        X0, (BX)(R9*4)
-	MOVLQZX        24(SI), R9
-	VMOVUPS        (BX)(R9*4), X0
-	VMOVUPS        1248(CX), Y1
-	VMOVUPS        1376(CX), Y2
-	VUNPCKLPS      1312(CX), Y1, Y3
-	VUNPCKHPS      1312(CX), Y1, Y1
-	VSHUFPS        $0x04, Y2, Y3, Y4
-	VSHUFPS        $0x5e, Y2, Y3, Y3
-	VSHUFPS        $0xa4, Y2, Y1, Y5
-	VSHUFPS        $0xfe, Y2, Y1, Y1
-	VADDPS         Y3, Y4, Y2
-	VADDPS         Y1, Y5, Y1
-	VADDPS         Y1, Y2, Y1
-	VEXTRACTF128   $0x01, Y1, X2
-	VADDPS         X2, X1, X1
-	VSUBPS         X1, X0, X0
-	VMOVUPS        X0, (BX)(R9*4)
-	MOVLQZX        36(SI), R9
-	VMOVUPS        (BX)(R9*4), X0
-	VMOVUPS        1504(CX), Y1
-	VMOVUPS        1632(CX), Y2
-	VUNPCKLPS      1568(CX), Y1, Y3
-	VUNPCKHPS      1568(CX), Y1, Y1
-	VSHUFPS        $0x04, Y2, Y3, Y4
-	VSHUFPS        $0x5e, Y2, Y3, Y3
-	VSHUFPS        $0xa4, Y2, Y1, Y5
-	VSHUFPS        $0xfe, Y2, Y1, Y1
-	VADDPS         Y3, Y4, Y2
-	VADDPS         Y1, Y5, Y1
-	VADDPS         Y1, Y2, Y1
-	VEXTRACTF128   $0x01, Y1, X2
-	VADDPS         X2, X1, X1
-	VSUBPS         X1, X0, X0
-	VMOVUPS        X0, (BX)(R9*4)
-	ADDQ           $0x30, SI
-	SUBQ           $0x04, 672(CX)
-	JNZ            row
-	VMOVUPS        448(CX), Y0
-	VMOVUPS        512(CX), Y1
-	VUNPCKLPS      480(CX), Y0, Y2
-	VUNPCKHPS      480(CX), Y0, Y0
-	VSHUFPS        $0x04, Y1, Y2, Y3
-	VSHUFPS        $0x5e, Y1, Y2, Y2
-	VSHUFPS        $0xa4, Y1, Y0, Y4
-	VSHUFPS        $0xfe, Y1, Y0, Y0
-	MOVLQZX        (R8), AX
-	VADDPS         (BX)(AX*4), X3, X1
-	VMOVUPS        X1, (BX)(AX*4)
-	VEXTRACTF128   $0x01, Y3, X1
-	MOVLQZX        16(R8), AX
-	VADDPS         (BX)(AX*4), X1, X1
-	VMOVUPS        X1, (BX)(AX*4)
-	MOVLQZX        4(R8), AX
-	VADDPS         (BX)(AX*4), X2, X1
-	VMOVUPS        X1, (BX)(AX*4)
-	VEXTRACTF128   $0x01, Y2, X1
-	MOVLQZX        20(R8), AX
-	VADDPS         (BX)(AX*4), X1, X1
-	VMOVUPS        X1, (BX)(AX*4)
-	MOVLQZX        8(R8), AX
-	VADDPS         (BX)(AX*4), X4, X1
-	VMOVUPS        X1, (BX)(AX*4)
-	VEXTRACTF128   $0x01, Y4, X1
-	MOVLQZX        24(R8), AX
-	VADDPS         (BX)(AX*4), X1, X1
-	VMOVUPS        X1, (BX)(AX*4)
-	MOVLQZX        12(R8), AX
-	VADDPS         (BX)(AX*4), X0, X1
-	VMOVUPS        X1, (BX)(AX*4)
-	VEXTRACTF128   $0x01, Y0, X0
-	MOVLQZX        28(R8), AX
-	VADDPS         (BX)(AX*4), X0, X0
-	VMOVUPS        X0, (BX)(AX*4)
-	VZEROUPPER
-	RET
-
-// func smallMixtureEnergiesAVX2(args *byte)
-// Requires: AVX, AVX2, CMOV, FMA3, MMX+
-TEXT ·smallMixtureEnergiesAVX2(SB), $1984-8
-	MOVQ         args+0(FP), AX
-	VBROADCASTSS pairArgs_cutoff2+0(AX), Y0
-	LEAQ         63(SP), CX
-	ANDQ         $-64, CX
-	VMOVUPS      Y0, (CX)
-	VBROADCASTSS pairArgs_field+0(AX), Y0
-	VMOVUPS      Y0, 32(CX)
-	VBROADCASTSS pairArgs_fieldEnergy+0(AX), Y0
-	VMOVUPS      Y0, 64(CX)
-	VBROADCASTSS pairArgs_fieldShift+0(AX), Y0
-	VMOVUPS      Y0, 96(CX)
-	VBROADCASTSS pairArgs_ljShift+0(AX), Y0
-	VMOVUPS      Y0, 128(CX)
-	MOVL         $0x3fd55555, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Y0
-	VMOVUPS      Y0, 160(CX)
-	MOVL         $0x3eaaaaab, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Y0
-	VMOVUPS      Y0, 192(CX)
-	MOVL         $0xc0000000, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Y0
-	VMOVUPS      Y0, 224(CX)
-	MOVL         $0x3e2aaaab, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Y0
-	VMOVUPS      Y0, 256(CX)
-	MOVL         $0x3daaaaab, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Y0
-	VMOVUPS      Y0, 288(CX)
-	MOVQ         pairArgs_x+0(AX), DX
-	MOVQ         pairArgs_f+0(AX), BX
-	MOVQ         pairArgs_rows+0(AX), SI
-	MOVQ         pairArgs_entries+0(AX), DI
-	VMOVUPS      (CX), Y0
-	VMOVUPS      Y0, 320(CX)
-	VMOVUPS      Y0, 352(CX)
-	VMOVUPS      Y0, 384(CX)
-	VMOVUPS      Y0, 416(CX)
-	VXORPS       Y0, Y0, Y0
-	VMOVUPS      Y0, 448(CX)
-	VXORPS       Y0, Y0, Y0
-	VMOVUPS      Y0, 480(CX)
-	VXORPS       Y0, Y0, Y0
-	VMOVUPS      Y0, 512(CX)
-	MOVQ         pairArgs_entries+0(AX), R8
-	MOVQ         pairArgs_rows+8(AX), R9
-	MOVQ         R9, 544(CX)
-
-row:
-	MOVLQZX        (SI), R9
-	VBROADCASTSS   (DX)(R9*4), Y0
-	VMOVUPS        Y0, 576(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 608(CX)
-	VBROADCASTSS   4(DX)(R9*4), Y0
-	VMOVUPS        Y0, 640(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 672(CX)
-	VBROADCASTSS   8(DX)(R9*4), Y0
-	VMOVUPS        Y0, 704(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 736(CX)
-	MOVLQZX        12(DX)(R9*4), R9
-	ANDQ           $0x0f, R9
-	IMUL3Q         $0x000000c0, R9, R9
-	ADDQ           pairArgs_classes+0(AX), R9
-	VBROADCASTF128 (R9), Y0
-	VMOVUPS        Y0, 768(CX)
-	VBROADCASTF128 64(R9), Y0
-	VMOVUPS        Y0, 800(CX)
-	MOVLQZX        12(SI), R9
-	VBROADCASTSS   (DX)(R9*4), Y0
-	VMOVUPS        Y0, 832(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 864(CX)
-	VBROADCASTSS   4(DX)(R9*4), Y0
-	VMOVUPS        Y0, 896(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 928(CX)
-	VBROADCASTSS   8(DX)(R9*4), Y0
-	VMOVUPS        Y0, 960(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 992(CX)
-	MOVLQZX        12(DX)(R9*4), R9
-	ANDQ           $0x0f, R9
-	IMUL3Q         $0x000000c0, R9, R9
-	ADDQ           pairArgs_classes+0(AX), R9
-	VBROADCASTF128 (R9), Y0
-	VMOVUPS        Y0, 1024(CX)
-	VBROADCASTF128 64(R9), Y0
-	VMOVUPS        Y0, 1056(CX)
-	MOVLQZX        24(SI), R9
-	VBROADCASTSS   (DX)(R9*4), Y0
-	VMOVUPS        Y0, 1088(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1120(CX)
-	VBROADCASTSS   4(DX)(R9*4), Y0
-	VMOVUPS        Y0, 1152(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1184(CX)
-	VBROADCASTSS   8(DX)(R9*4), Y0
-	VMOVUPS        Y0, 1216(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1248(CX)
-	MOVLQZX        12(DX)(R9*4), R9
-	ANDQ           $0x0f, R9
-	IMUL3Q         $0x000000c0, R9, R9
-	ADDQ           pairArgs_classes+0(AX), R9
-	VBROADCASTF128 (R9), Y0
-	VMOVUPS        Y0, 1280(CX)
-	VBROADCASTF128 64(R9), Y0
-	VMOVUPS        Y0, 1312(CX)
-	MOVLQZX        36(SI), R9
-	VBROADCASTSS   (DX)(R9*4), Y0
-	VMOVUPS        Y0, 1344(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1376(CX)
-	VBROADCASTSS   4(DX)(R9*4), Y0
-	VMOVUPS        Y0, 1408(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1440(CX)
-	VBROADCASTSS   8(DX)(R9*4), Y0
-	VMOVUPS        Y0, 1472(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1504(CX)
-	MOVLQZX        12(DX)(R9*4), R9
-	ANDQ           $0x0f, R9
-	IMUL3Q         $0x000000c0, R9, R9
-	ADDQ           pairArgs_classes+0(AX), R9
-	VBROADCASTF128 (R9), Y0
-	VMOVUPS        Y0, 1536(CX)
-	VBROADCASTF128 64(R9), Y0
-	VMOVUPS        Y0, 1568(CX)
-	MOVLQZX        16(SI), R9
-	MOVLQZX        28(SI), R10
-	SHLQ           $0x02, R10
-	ADDQ           pairArgs_limits+0(AX), R10
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1600(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1632(CX)
-	MOVLQZX        4(SI), R11
-
-partners:
-	PREFETCHT0     1024(DI)
-	LEAQ           320(CX), R12
-	DECQ           R9
-	CMOVQLT        R12, R10
-	MOVLQZX        (DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y0
-	MOVLQZX        16(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y0, Y0
-	MOVLQZX        4(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y1
-	MOVLQZX        20(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y1, Y1
-	MOVLQZX        8(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y2
-	MOVLQZX        24(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y2, Y2
-	MOVLQZX        12(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y3
-	MOVLQZX        28(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y3, Y3
-	VUNPCKLPS      Y1, Y0, Y4
-	VUNPCKLPS      Y3, Y2, Y5
-	VSHUFPS        $0x44, Y5, Y4, Y6
-	VSHUFPS        $0xee, Y5, Y4, Y4
-	VUNPCKHPS      Y1, Y0, Y0
-	VUNPCKHPS      Y3, Y2, Y1
-	VSHUFPS        $0x44, Y1, Y0, Y2
-	VSHUFPS        $0xee, Y1, Y0, Y0
-	VSUBPS         576(CX), Y6, Y1
-	VSUBPS         640(CX), Y4, Y3
-	VSUBPS         704(CX), Y2, Y5
-	VMULPS         Y1, Y1, Y7
-	VFMADD231PS    Y3, Y3, Y7
-	VFMADD231PS    Y5, Y5, Y7
-	VMOVUPS        448(CX), Y8
-	VMOVUPS        512(CX), Y9
-	VUNPCKLPS      480(CX), Y8, Y10
-	VUNPCKHPS      480(CX), Y8, Y8
-	VSHUFPS        $0x04, Y9, Y10, Y11
-	VSHUFPS        $0x5e, Y9, Y10, Y10
-	VSHUFPS        $0xa4, Y9, Y8, Y12
-	VSHUFPS        $0xfe, Y9, Y8, Y8
-	MOVLQZX        (R8), R12
-	VADDPS         (BX)(R12*4), X11, X9
-	VMOVUPS        X9, (BX)(R12*4)
-	VEXTRACTF128   $0x01, Y11, X9
-	MOVLQZX        16(R8), R12
-	VADDPS         (BX)(R12*4), X9, X9
-	VMOVUPS        X9, (BX)(R12*4)
-	MOVLQZX        4(R8), R12
-	VADDPS         (BX)(R12*4), X10, X9
-	VMOVUPS        X9, (BX)(R12*4)
-	VEXTRACTF128   $0x01, Y10, X9
-	MOVLQZX        20(R8), R12
-	VADDPS         (BX)(R12*4), X9, X9
-	VMOVUPS        X9, (BX)(R12*4)
-	MOVLQZX        8(R8), R12
-	VADDPS         (BX)(R12*4), X12, X9
-	VMOVUPS        X9, (BX)(R12*4)
-	VEXTRACTF128   $0x01, Y12, X9
-	MOVLQZX        24(R8), R12
-	VADDPS         (BX)(R12*4), X9, X9
-	VMOVUPS        X9, (BX)(R12*4)
-	MOVLQZX        12(R8), R12
-	VADDPS         (BX)(R12*4), X8, X9
-	VMOVUPS        X9, (BX)(R12*4)
-	VEXTRACTF128   $0x01, Y8, X8
-	MOVLQZX        28(R8), R8
-	VADDPS         (BX)(R8*4), X8, X8
-	VMOVUPS        X8, (BX)(R8*4)
-	VMOVUPS        768(CX), Y8
-	VPERMILPS      Y0, Y8, Y8
-	VMOVUPS        Y8, 1664(CX)
-	VMOVUPS        800(CX), Y8
-	VPERMILPS      Y0, Y8, Y8
-	VMOVUPS        Y8, 1696(CX)
-	VCMPPS         $0x11, (R10), Y7, Y8
-	VMOVUPS        1696(CX), Y9
-	VDIVPS         Y7, Y9, Y7
-	VANDPS         Y8, Y7, Y7
-	VMULPS         Y7, Y7, Y9
-	VMULPS         Y7, Y9, Y9
-	VMOVUPS        1696(CX), Y10
-	VMULPS         1696(CX), Y10, Y10
-	VMULPS         1696(CX), Y10, Y10
-	VMULPS         128(CX), Y10, Y10
-	VMOVUPS        1664(CX), Y11
-	VMULPS         1696(CX), Y11, Y11
-	VADDPS         Y10, Y9, Y12
-	VMULPS         1696(CX), Y12, Y12
-	VMULPS         288(CX), Y12, Y12
-	VFMADD231PS    256(CX), Y11, Y12
-	VSUBPS         Y10, Y9, Y9
-	VMULPS         Y12, Y9, Y9
-	VANDPS         Y8, Y9, Y8
-	VADDPS         1600(CX), Y8, Y8
-	VMOVUPS        Y8, 1600(CX)
-	VMULPS         Y7, Y7, Y8
-	VFMADD213PS    1664(CX), Y8, Y7
-	VMULPS         Y8, Y8, Y8
-	VMULPS         Y8, Y7, Y7
-	VMULPS         Y1, Y7, Y1
-	VADDPS         608(CX), Y1, Y8
-	VMOVUPS        Y8, 608(CX)
-	VMULPS         Y3, Y7, Y3
-	VADDPS         672(CX), Y3, Y8
-	VMOVUPS        Y8, 672(CX)
-	VMULPS         Y5, Y7, Y5
-	VADDPS         736(CX), Y5, Y7
-	VMOVUPS        Y7, 736(CX)
-	VSUBPS         832(CX), Y6, Y7
-	VSUBPS         896(CX), Y4, Y8
-	VSUBPS         960(CX), Y2, Y9
-	VMULPS         Y7, Y7, Y10
-	VFMADD231PS    Y8, Y8, Y10
-	VFMADD231PS    Y9, Y9, Y10
-	VMOVUPS        1024(CX), Y11
-	VPERMILPS      Y0, Y11, Y11
-	VMOVUPS        Y11, 1728(CX)
-	VMOVUPS        1056(CX), Y11
-	VPERMILPS      Y0, Y11, Y11
-	VMOVUPS        Y11, 1760(CX)
-	VCMPPS         $0x11, 32(R10), Y10, Y11
-	VMOVUPS        1760(CX), Y12
-	VDIVPS         Y10, Y12, Y10
-	VANDPS         Y11, Y10, Y10
-	VMULPS         Y10, Y10, Y12
-	VMULPS         Y10, Y12, Y12
-	VMOVUPS        1760(CX), Y13
-	VMULPS         1760(CX), Y13, Y13
-	VMULPS         1760(CX), Y13, Y13
-	VMULPS         128(CX), Y13, Y13
-	VMOVUPS        1728(CX), Y14
-	VMULPS         1760(CX), Y14, Y14
-	VADDPS         Y13, Y12, Y15
-	VMULPS         1760(CX), Y15, Y15
-	VMULPS         288(CX), Y15, Y15
-	VFMADD231PS    256(CX), Y14, Y15
-	VSUBPS         Y13, Y12, Y12
-	VMULPS         Y15, Y12, Y12
-	VANDPS         Y11, Y12, Y11
-	VADDPS         1600(CX), Y11, Y11
-	VMOVUPS        Y11, 1600(CX)
-	VMULPS         Y10, Y10, Y11
-	VFMADD213PS    1728(CX), Y11, Y10
-	VMULPS         Y11, Y11, Y11
-	VMULPS         Y11, Y10, Y10
-	VFMADD231PS    Y7, Y10, Y1
-	VFMADD213PS    864(CX), Y10, Y7
-	VMOVUPS        Y7, 864(CX)
-	VFMADD231PS    Y8, Y10, Y3
-	VFMADD213PS    928(CX), Y10, Y8
-	VMOVUPS        Y8, 928(CX)
-	VFMADD231PS    Y9, Y10, Y5
-	VFMADD213PS    992(CX), Y10, Y9
-	VMOVUPS        Y9, 992(CX)
-	VSUBPS         1088(CX), Y6, Y7
-	VSUBPS         1152(CX), Y4, Y8
-	VSUBPS         1216(CX), Y2, Y9
-	VMULPS         Y7, Y7, Y10
-	VFMADD231PS    Y8, Y8, Y10
-	VFMADD231PS    Y9, Y9, Y10
-	VMOVUPS        1280(CX), Y11
-	VPERMILPS      Y0, Y11, Y11
-	VMOVUPS        Y11, 1792(CX)
-	VMOVUPS        1312(CX), Y11
-	VPERMILPS      Y0, Y11, Y11
-	VMOVUPS        Y11, 1824(CX)
-	VCMPPS         $0x11, 64(R10), Y10, Y11
-	VMOVUPS        1824(CX), Y12
-	VDIVPS         Y10, Y12, Y10
-	VANDPS         Y11, Y10, Y10
-	VMULPS         Y10, Y10, Y12
-	VMULPS         Y10, Y12, Y12
-	VMOVUPS        1824(CX), Y13
-	VMULPS         1824(CX), Y13, Y13
-	VMULPS         1824(CX), Y13, Y13
-	VMULPS         128(CX), Y13, Y13
-	VMOVUPS        1792(CX), Y14
-	VMULPS         1824(CX), Y14, Y14
-	VADDPS         Y13, Y12, Y15
-	VMULPS         1824(CX), Y15, Y15
-	VMULPS         288(CX), Y15, Y15
-	VFMADD231PS    256(CX), Y14, Y15
-	VSUBPS         Y13, Y12, Y12
-	VMULPS         Y15, Y12, Y12
-	VANDPS         Y11, Y12, Y11
-	VADDPS         1600(CX), Y11, Y11
-	VMOVUPS        Y11, 1600(CX)
-	VMULPS         Y10, Y10, Y11
-	VFMADD213PS    1792(CX), Y11, Y10
-	VMULPS         Y11, Y11, Y11
-	VMULPS         Y11, Y10, Y10
-	VFMADD231PS    Y7, Y10, Y1
-	VFMADD213PS    1120(CX), Y10, Y7
-	VMOVUPS        Y7, 1120(CX)
-	VFMADD231PS    Y8, Y10, Y3
-	VFMADD213PS    1184(CX), Y10, Y8
-	VMOVUPS        Y8, 1184(CX)
-	VFMADD231PS    Y9, Y10, Y5
-	VFMADD213PS    1248(CX), Y10, Y9
-	VMOVUPS        Y9, 1248(CX)
-	VSUBPS         1344(CX), Y6, Y6
-	VSUBPS         1408(CX), Y4, Y4
-	VSUBPS         1472(CX), Y2, Y2
-	VMULPS         Y6, Y6, Y7
-	VFMADD231PS    Y4, Y4, Y7
-	VFMADD231PS    Y2, Y2, Y7
-	VMOVUPS        1536(CX), Y8
-	VPERMILPS      Y0, Y8, Y8
-	VMOVUPS        Y8, 1856(CX)
-	VMOVUPS        1568(CX), Y8
-	VPERMILPS      Y0, Y8, Y0
-	VMOVUPS        Y0, 1888(CX)
-	VCMPPS         $0x11, 96(R10), Y7, Y0
-	VMOVUPS        1888(CX), Y8
-	VDIVPS         Y7, Y8, Y7
-	VANDPS         Y0, Y7, Y7
-	VMULPS         Y7, Y7, Y8
-	VMULPS         Y7, Y8, Y8
-	VMOVUPS        1888(CX), Y9
-	VMULPS         1888(CX), Y9, Y9
-	VMULPS         1888(CX), Y9, Y9
-	VMULPS         128(CX), Y9, Y9
-	VMOVUPS        1856(CX), Y10
-	VMULPS         1888(CX), Y10, Y10
-	VADDPS         Y9, Y8, Y11
-	VMULPS         1888(CX), Y11, Y11
-	VMULPS         288(CX), Y11, Y11
-	VFMADD231PS    256(CX), Y10, Y11
-	VSUBPS         Y9, Y8, Y8
-	VMULPS         Y11, Y8, Y8
-	VANDPS         Y0, Y8, Y0
-	VADDPS         1600(CX), Y0, Y0
-	VMOVUPS        Y0, 1600(CX)
-	VMULPS         Y7, Y7, Y0
-	VFMADD213PS    1856(CX), Y0, Y7
-	VMULPS         Y0, Y0, Y0
-	VMULPS         Y0, Y7, Y0
-	VFMADD231PS    Y6, Y0, Y1
-	VFMADD213PS    1376(CX), Y0, Y6
-	VMOVUPS        Y6, 1376(CX)
-	VFMADD231PS    Y4, Y0, Y3
-	VFMADD213PS    1440(CX), Y0, Y4
-	VMOVUPS        Y4, 1440(CX)
-	VFMADD231PS    Y2, Y0, Y5
-	VFMADD213PS    1504(CX), Y0, Y2
-	VMOVUPS        Y2, 1504(CX)
-	VMOVUPS        Y1, 448(CX)
-	VMOVUPS        Y3, 480(CX)
-	VMOVUPS        Y5, 512(CX)
-	MOVQ           DI, R8
-	ADDQ           $0x00000080, R10
-	ADDQ           $0x20, DI
-	SUBQ           $0x01, R11
-	JNZ            partners
-	MOVLQZX        (SI), R9
-	VMOVUPS        (BX)(R9*4), X0
-	VMOVUPS        608(CX), Y1
-	VMOVUPS        736(CX), Y2
-	VUNPCKLPS      672(CX), Y1, Y3
-	VUNPCKHPS      672(CX), Y1, Y1
-	VSHUFPS        $0x04, Y2, Y3, Y4
-	VSHUFPS        $0x5e, Y2, Y3, Y3
-	VSHUFPS        $0xa4, Y2, Y1, Y5
-	VSHUFPS        $0xfe, Y2, Y1, Y1
-	VADDPS         Y3, Y4, Y2
-	VADDPS         Y1, Y5, Y1
-	VADDPS         Y1, Y2, Y1
-	VEXTRACTF128   $0x01, Y1, X2
-	VADDPS         X2, X1, X1
-	VSUBPS         X1, X0, X0
-	VMOVUPS        X0, (BX)(R9*4)
-	MOVLQZX        12(SI), R9
-	VMOVUPS        (BX)(R9*4), X0
-	VMOVUPS        864(CX), Y1
-	VMOVUPS        992(CX), Y2
-	VUNPCKLPS      928(CX), Y1, Y3
-	VUNPCKHPS      928(CX), Y1, Y1
-	VSHUFPS        $0x04, Y2, Y3, Y4
-	VSHUFPS        $0x5e, Y2, Y3, Y3
-	VSHUFPS        $0xa4, Y2, Y1, Y5
-	VSHUFPS        $0xfe, Y2, Y1, Y1
-	VADDPS         Y3, Y4, Y2
-	VADDPS         Y1, Y5, Y1
-	VADDPS         Y1, Y2, Y1
-	VEXTRACTF128   $0x01, Y1, X2
-	VADDPS         X2, X1, X1
-	VSUBPS         X1, X0, X0
-	VMOVUPS        X0, (BX)(R9*4)
-	MOVLQZX        24(SI), R9
-	VMOVUPS        (BX)(R9*4), X0
-	VMOVUPS        1120(CX), Y1
-	VMOVUPS        1248(CX), Y2
-	VUNPCKLPS      1184(CX), Y1, Y3
-	VUNPCKHPS      1184(CX), Y1, Y1
-	VSHUFPS        $0x04, Y2, Y3, Y4
-	VSHUFPS        $0x5e, Y2, Y3, Y3
-	VSHUFPS        $0xa4, Y2, Y1, Y5
-	VSHUFPS        $0xfe, Y2, Y1, Y1
-	VADDPS         Y3, Y4, Y2
-	VADDPS         Y1, Y5, Y1
-	VADDPS         Y1, Y2, Y1
-	VEXTRACTF128   $0x01, Y1, X2
-	VADDPS         X2, X1, X1
-	VSUBPS         X1, X0, X0
-	VMOVUPS        X0, (BX)(R9*4)
-	MOVLQZX        36(SI), R9
-	VMOVUPS        (BX)(R9*4), X0
-	VMOVUPS        1376(CX), Y1
-	VMOVUPS        1504(CX), Y2
-	VUNPCKLPS      1440(CX), Y1, Y3
-	VUNPCKHPS      1440(CX), Y1, Y1
-	VSHUFPS        $0x04, Y2, Y3, Y4
-	VSHUFPS        $0x5e, Y2, Y3, Y3
-	VSHUFPS        $0xa4, Y2, Y1, Y5
-	VSHUFPS        $0xfe, Y2, Y1, Y1
-	VADDPS         Y3, Y4, Y2
-	VADDPS         Y1, Y5, Y1
-	VADDPS         Y1, Y2, Y1
-	VEXTRACTF128   $0x01, Y1, X2
-	VADDPS         X2, X1, X1
-	VSUBPS         X1, X0, X0
-	VMOVUPS        X0, (BX)(R9*4)
-	VMOVUPS        1600(CX), Y0
-	VMOVUPS        1632(CX), Y1
-	VUNPCKLPS      1632(CX), Y0, Y2
-	VUNPCKHPS      1632(CX), Y0, Y0
-	VSHUFPS        $0x04, Y1, Y2, Y3
-	VSHUFPS        $0x5e, Y1, Y2, Y2
-	VSHUFPS        $0xa4, Y1, Y0, Y4
-	VSHUFPS        $0xfe, Y1, Y0, Y0
-	VADDPS         Y2, Y3, Y1
-	VADDPS         Y0, Y4, Y0
-	VADDPS         Y0, Y1, Y0
-	VEXTRACTF128   $0x01, Y0, X1
-	VADDPS         X1, X0, X0
-	VCVTPS2PD      X0, X0
-	VADDPD         pairArgs_energies+0(AX), X0, X0
-	VMOVUPS        X0, pairArgs_energies+0(AX)
-	ADDQ           $0x30, SI
-	SUBQ           $0x04, 544(CX)
-	JNZ            row
-	VMOVUPS        448(CX), Y0
-	VMOVUPS        512(CX), Y1
-	VUNPCKLPS      480(CX), Y0, Y2
-	VUNPCKHPS      480(CX), Y0, Y0
-	VSHUFPS        $0x04, Y1, Y2, Y3
-	VSHUFPS        $0x5e, Y1, Y2, Y2
-	VSHUFPS        $0xa4, Y1, Y0, Y4
-	VSHUFPS        $0xfe, Y1, Y0, Y0
-	MOVLQZX        (R8), AX
-	VADDPS         (BX)(AX*4), X3, X1
-	VMOVUPS        X1, (BX)(AX*4)
-	VEXTRACTF128   $0x01, Y3, X1
-	MOVLQZX        16(R8), AX
-	VADDPS         (BX)(AX*4), X1, X1
-	VMOVUPS        X1, (BX)(AX*4)
-	MOVLQZX        4(R8), AX
-	VADDPS         (BX)(AX*4), X2, X1
-	VMOVUPS        X1, (BX)(AX*4)
-	VEXTRACTF128   $0x01, Y2, X1
-	MOVLQZX        20(R8), AX
-	VADDPS         (BX)(AX*4), X1, X1
-	VMOVUPS        X1, (BX)(AX*4)
-	MOVLQZX        8(R8), AX
-	VADDPS         (BX)(AX*4), X4, X1
-	VMOVUPS        X1, (BX)(AX*4)
-	VEXTRACTF128   $0x01, Y4, X1
-	MOVLQZX        24(R8), AX
-	VADDPS         (BX)(AX*4), X1, X1
-	VMOVUPS        X1, (BX)(AX*4)
-	MOVLQZX        12(R8), AX
-	VADDPS         (BX)(AX*4), X0, X1
-	VMOVUPS        X1, (BX)(AX*4)
-	VEXTRACTF128   $0x01, Y0, X0
-	MOVLQZX        28(R8), AX
-	VADDPS         (BX)(AX*4), X0, X0
-	VMOVUPS        X0, (BX)(AX*4)
-	VZEROUPPER
-	RET
-
-// func saltForcesAVX2(args *byte)
-// Requires: AVX, AVX2, CMOV, FMA3, MMX+
-TEXT ·saltForcesAVX2(SB), $1920-8
+TEXT ·smallMixtureForcesAVX2(SB), $1536-8
 	MOVQ           args+0(FP), AX
 	VBROADCASTSS   pairArgs_cutoff2+0(AX), Y0
 	LEAQ           63(SP), CX
@@ -11424,92 +10378,68 @@ row:
 	ANDQ         $0x0f, R9
 	IMUL3Q       $0x000000c0, R9, R9
 	ADDQ         pairArgs_classes+0(AX), R9
-	VMOVUPS      (R9), Y0
+	MOVLQZX      12(SI), R10
+	VBROADCASTSS (DX)(R10*4), Y0
 	VMOVUPS      Y0, 896(CX)
-	VMOVUPS      64(R9), Y0
+	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 928(CX)
-	VMOVUPS      128(R9), Y0
+	VBROADCASTSS 4(DX)(R10*4), Y0
 	VMOVUPS      Y0, 960(CX)
-	MOVLQZX      12(SI), R9
-	VBROADCASTSS (DX)(R9*4), Y0
+	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 992(CX)
-	VXORPS       Y0, Y0, Y0
+	VBROADCASTSS 8(DX)(R10*4), Y0
 	VMOVUPS      Y0, 1024(CX)
-	VBROADCASTSS 4(DX)(R9*4), Y0
+	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1056(CX)
-	VXORPS       Y0, Y0, Y0
+	MOVLQZX      12(DX)(R10*4), R10
+	ANDQ         $0x0f, R10
+	IMUL3Q       $0x000000c0, R10, R10
+	ADDQ         pairArgs_classes+0(AX), R10
+	MOVLQZX      24(SI), R11
+	VBROADCASTSS (DX)(R11*4), Y0
 	VMOVUPS      Y0, 1088(CX)
-	VBROADCASTSS 8(DX)(R9*4), Y0
-	VMOVUPS      Y0, 1120(CX)
 	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1120(CX)
+	VBROADCASTSS 4(DX)(R11*4), Y0
 	VMOVUPS      Y0, 1152(CX)
-	MOVLQZX      12(DX)(R9*4), R9
-	ANDQ         $0x0f, R9
-	IMUL3Q       $0x000000c0, R9, R9
-	ADDQ         pairArgs_classes+0(AX), R9
-	VMOVUPS      (R9), Y0
+	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1184(CX)
-	VMOVUPS      64(R9), Y0
+	VBROADCASTSS 8(DX)(R11*4), Y0
 	VMOVUPS      Y0, 1216(CX)
-	VMOVUPS      128(R9), Y0
+	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1248(CX)
-	MOVLQZX      24(SI), R9
-	VBROADCASTSS (DX)(R9*4), Y0
+	MOVLQZX      12(DX)(R11*4), R11
+	ANDQ         $0x0f, R11
+	IMUL3Q       $0x000000c0, R11, R11
+	ADDQ         pairArgs_classes+0(AX), R11
+	MOVLQZX      36(SI), R12
+	VBROADCASTSS (DX)(R12*4), Y0
 	VMOVUPS      Y0, 1280(CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1312(CX)
-	VBROADCASTSS 4(DX)(R9*4), Y0
+	VBROADCASTSS 4(DX)(R12*4), Y0
 	VMOVUPS      Y0, 1344(CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1376(CX)
-	VBROADCASTSS 8(DX)(R9*4), Y0
+	VBROADCASTSS 8(DX)(R12*4), Y0
 	VMOVUPS      Y0, 1408(CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1440(CX)
-	MOVLQZX      12(DX)(R9*4), R9
-	ANDQ         $0x0f, R9
-	IMUL3Q       $0x000000c0, R9, R9
-	ADDQ         pairArgs_classes+0(AX), R9
-	VMOVUPS      (R9), Y0
-	VMOVUPS      Y0, 1472(CX)
-	VMOVUPS      64(R9), Y0
-	VMOVUPS      Y0, 1504(CX)
-	VMOVUPS      128(R9), Y0
-	VMOVUPS      Y0, 1536(CX)
-	MOVLQZX      36(SI), R9
-	VBROADCASTSS (DX)(R9*4), Y0
-	VMOVUPS      Y0, 1568(CX)
-	VXORPS       Y0, Y0, Y0
-	VMOVUPS      Y0, 1600(CX)
-	VBROADCASTSS 4(DX)(R9*4), Y0
-	VMOVUPS      Y0, 1632(CX)
-	VXORPS       Y0, Y0, Y0
-	VMOVUPS      Y0, 1664(CX)
-	VBROADCASTSS 8(DX)(R9*4), Y0
-	VMOVUPS      Y0, 1696(CX)
-	VXORPS       Y0, Y0, Y0
-	VMOVUPS      Y0, 1728(CX)
-	MOVLQZX      12(DX)(R9*4), R9
-	ANDQ         $0x0f, R9
-	IMUL3Q       $0x000000c0, R9, R9
-	ADDQ         pairArgs_classes+0(AX), R9
-	VMOVUPS      (R9), Y0
-	VMOVUPS      Y0, 1760(CX)
-	VMOVUPS      64(R9), Y0
-	VMOVUPS      Y0, 1792(CX)
-	VMOVUPS      128(R9), Y0
-	VMOVUPS      Y0, 1824(CX)
-	MOVLQZX      16(SI), R9
-	MOVLQZX      28(SI), R10
-	SHLQ         $0x02, R10
-	ADDQ         pairArgs_limits+0(AX), R10
-	MOVLQZX      4(SI), R11
+	MOVLQZX      12(DX)(R12*4), R12
+	ANDQ         $0x0f, R12
+	IMUL3Q       $0x000000c0, R12, R12
+	ADDQ         pairArgs_classes+0(AX), R12
+	MOVLQZX      16(SI), R13
+	MOVLQZX      28(SI), R14
+	SHLQ         $0x02, R14
+	ADDQ         pairArgs_limits+0(AX), R14
+	MOVLQZX      4(SI), R15
 
 partners:
 	PREFETCHT0     1024(DI)
-	LEAQ           320(CX), R12
-	DECQ           R9
-	CMOVQLT        R12, R10
+	LEAQ           320(CX), BP
+	DECQ           R13
+	CMOVQLT        BP, R14
 	VMOVUPS        544(CX), Y0
 	VMOVUPS        576(CX), Y1
 	VMOVUPS        608(CX), Y2
@@ -11520,40 +10450,40 @@ partners:
 	VMULPS         Y4, Y4, Y4
 	VFMADD231PS    Y5, Y5, Y4
 	VFMADD231PS    Y6, Y6, Y4
-	VSUBPS         992(CX), Y0, Y5
-	VSUBPS         1056(CX), Y1, Y6
-	VSUBPS         1120(CX), Y2, Y7
+	VSUBPS         896(CX), Y0, Y5
+	VSUBPS         960(CX), Y1, Y6
+	VSUBPS         1024(CX), Y2, Y7
 	VMULPS         Y5, Y5, Y5
 	VFMADD231PS    Y6, Y6, Y5
 	VFMADD231PS    Y7, Y7, Y5
-	VSUBPS         1280(CX), Y0, Y6
-	VSUBPS         1344(CX), Y1, Y7
-	VSUBPS         1408(CX), Y2, Y8
+	VSUBPS         1088(CX), Y0, Y6
+	VSUBPS         1152(CX), Y1, Y7
+	VSUBPS         1216(CX), Y2, Y8
 	VMULPS         Y6, Y6, Y6
 	VFMADD231PS    Y7, Y7, Y6
 	VFMADD231PS    Y8, Y8, Y6
-	VSUBPS         1568(CX), Y0, Y7
-	VSUBPS         1632(CX), Y1, Y8
-	VSUBPS         1696(CX), Y2, Y9
+	VSUBPS         1280(CX), Y0, Y7
+	VSUBPS         1344(CX), Y1, Y8
+	VSUBPS         1408(CX), Y2, Y9
 	VMULPS         Y7, Y7, Y7
 	VFMADD231PS    Y8, Y8, Y7
 	VFMADD231PS    Y9, Y9, Y7
-	MOVLQZX        32(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y8
-	MOVLQZX        48(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y8, Y8
-	MOVLQZX        36(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y9
-	MOVLQZX        52(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y9, Y9
-	MOVLQZX        40(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y10
-	MOVLQZX        56(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y10, Y10
-	MOVLQZX        44(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y11
-	MOVLQZX        60(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y11, Y11
+	MOVLQZX        32(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y8
+	MOVLQZX        48(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y8, Y8
+	MOVLQZX        36(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y9
+	MOVLQZX        52(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y9, Y9
+	MOVLQZX        40(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y10
+	MOVLQZX        56(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y10, Y10
+	MOVLQZX        44(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y11
+	MOVLQZX        60(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y11, Y11
 	VUNPCKLPS      Y9, Y8, Y12
 	VUNPCKLPS      Y11, Y10, Y13
 	VSHUFPS        $0x44, Y13, Y12, Y14
@@ -11566,173 +10496,141 @@ partners:
 	VMOVUPS        Y12, 576(CX)
 	VMOVUPS        Y10, 608(CX)
 	VMOVUPS        Y8, 640(CX)
-	VPERMPS        896(CX), Y3, Y8
-	VPERMPS        928(CX), Y3, Y9
-	VPERMPS        960(CX), Y3, Y10
-	VCMPPS         $0x11, (R10), Y4, Y11
-	VRSQRTPS       Y4, Y12
-	VMULPS         Y12, Y12, Y13
-	VMULPS         Y13, Y12, Y12
-	VFNMADD213PS   160(CX), Y13, Y4
-	VFMADD213PS    32(CX), Y4, Y12
-	VMULPS         Y10, Y12, Y10
-	VANDPS         Y11, Y10, Y10
-	VADDPS         192(CX), Y4, Y4
-	VMULPS         Y13, Y4, Y4
-	VANDPS         Y11, Y4, Y4
-	VMULPS         Y4, Y4, Y11
-	VMULPS         Y9, Y4, Y4
-	VFMADD213PS    Y8, Y11, Y4
-	VMULPS         Y11, Y11, Y8
-	VFMADD231PS    Y8, Y4, Y10
-	VPERMPS        1184(CX), Y3, Y4
-	VPERMPS        1216(CX), Y3, Y8
-	VPERMPS        1248(CX), Y3, Y9
-	VCMPPS         $0x11, 32(R10), Y5, Y11
-	VRSQRTPS       Y5, Y12
-	VMULPS         Y12, Y12, Y13
-	VMULPS         Y13, Y12, Y12
-	VFNMADD213PS   160(CX), Y13, Y5
-	VFMADD213PS    32(CX), Y5, Y12
-	VMULPS         Y9, Y12, Y9
-	VANDPS         Y11, Y9, Y9
-	VADDPS         192(CX), Y5, Y5
-	VMULPS         Y13, Y5, Y5
+	VMOVUPS        (R9), Y8
+	VPERMILPS      Y3, Y8, Y8
+	VMOVUPS        64(R9), Y9
+	VPERMILPS      Y3, Y9, Y9
+	VCMPPS         $0x11, (R14), Y4, Y10
+	VDIVPS         Y4, Y9, Y4
+	VANDPS         Y10, Y4, Y4
+	VMOVUPS        (R10), Y9
+	VPERMILPS      Y3, Y9, Y9
+	VMOVUPS        64(R10), Y10
+	VPERMILPS      Y3, Y10, Y10
+	VCMPPS         $0x11, 32(R14), Y5, Y11
+	VDIVPS         Y5, Y10, Y5
 	VANDPS         Y11, Y5, Y5
-	VMULPS         Y5, Y5, Y11
-	VMULPS         Y8, Y5, Y5
-	VFMADD213PS    Y4, Y11, Y5
-	VMULPS         Y11, Y11, Y4
-	VFMADD231PS    Y4, Y5, Y9
-	VPERMPS        1472(CX), Y3, Y4
-	VPERMPS        1504(CX), Y3, Y5
-	VPERMPS        1536(CX), Y3, Y8
-	VCMPPS         $0x11, 64(R10), Y6, Y11
-	VRSQRTPS       Y6, Y12
-	VMULPS         Y12, Y12, Y13
-	VMULPS         Y13, Y12, Y12
-	VFNMADD213PS   160(CX), Y13, Y6
-	VFMADD213PS    32(CX), Y6, Y12
-	VMULPS         Y8, Y12, Y8
-	VANDPS         Y11, Y8, Y8
-	VADDPS         192(CX), Y6, Y6
-	VMULPS         Y13, Y6, Y6
-	VANDPS         Y11, Y6, Y6
-	VMULPS         Y6, Y6, Y11
-	VMULPS         Y5, Y6, Y5
-	VFMADD213PS    Y4, Y11, Y5
-	VMULPS         Y11, Y11, Y4
-	VFMADD231PS    Y4, Y5, Y8
-	VPERMPS        1760(CX), Y3, Y4
-	VPERMPS        1792(CX), Y3, Y5
-	VPERMPS        1824(CX), Y3, Y3
-	VCMPPS         $0x11, 96(R10), Y7, Y6
-	VRSQRTPS       Y7, Y11
-	VMULPS         Y11, Y11, Y12
-	VMULPS         Y12, Y11, Y11
-	VFNMADD213PS   160(CX), Y12, Y7
-	VFMADD213PS    32(CX), Y7, Y11
-	VMULPS         Y3, Y11, Y3
-	VANDPS         Y6, Y3, Y3
-	VADDPS         192(CX), Y7, Y7
-	VMULPS         Y12, Y7, Y7
-	VANDPS         Y6, Y7, Y6
-	VMULPS         Y6, Y6, Y7
-	VMULPS         Y5, Y6, Y5
-	VFMADD213PS    Y4, Y7, Y5
-	VMULPS         Y7, Y7, Y4
-	VFMADD231PS    Y4, Y5, Y3
-	VMOVUPS        448(CX), Y4
-	VMOVUPS        512(CX), Y5
-	VUNPCKLPS      480(CX), Y4, Y6
-	VUNPCKHPS      480(CX), Y4, Y4
-	VSHUFPS        $0x04, Y5, Y6, Y7
-	VSHUFPS        $0x5e, Y5, Y6, Y6
-	VSHUFPS        $0xa4, Y5, Y4, Y11
-	VSHUFPS        $0xfe, Y5, Y4, Y4
-	MOVLQZX        (R8), R12
-	VADDPS         (BX)(R12*4), X7, X5
-	VMOVUPS        X5, (BX)(R12*4)
-	VEXTRACTF128   $0x01, Y7, X5
-	MOVLQZX        16(R8), R12
-	VADDPS         (BX)(R12*4), X5, X5
-	VMOVUPS        X5, (BX)(R12*4)
-	MOVLQZX        4(R8), R12
-	VADDPS         (BX)(R12*4), X6, X5
-	VMOVUPS        X5, (BX)(R12*4)
-	VEXTRACTF128   $0x01, Y6, X5
-	MOVLQZX        20(R8), R12
-	VADDPS         (BX)(R12*4), X5, X5
-	VMOVUPS        X5, (BX)(R12*4)
-	MOVLQZX        8(R8), R12
-	VADDPS         (BX)(R12*4), X11, X5
-	VMOVUPS        X5, (BX)(R12*4)
-	VEXTRACTF128   $0x01, Y11, X5
-	MOVLQZX        24(R8), R12
-	VADDPS         (BX)(R12*4), X5, X5
-	VMOVUPS        X5, (BX)(R12*4)
-	MOVLQZX        12(R8), R12
-	VADDPS         (BX)(R12*4), X4, X5
-	VMOVUPS        X5, (BX)(R12*4)
-	VEXTRACTF128   $0x01, Y4, X4
+	VMOVUPS        (R11), Y10
+	VPERMILPS      Y3, Y10, Y10
+	VMOVUPS        64(R11), Y11
+	VPERMILPS      Y3, Y11, Y11
+	VCMPPS         $0x11, 64(R14), Y6, Y12
+	VDIVPS         Y6, Y11, Y6
+	VANDPS         Y12, Y6, Y6
+	VMOVUPS        (R12), Y11
+	VPERMILPS      Y3, Y11, Y11
+	VMOVUPS        64(R12), Y12
+	VPERMILPS      Y3, Y12, Y3
+	VCMPPS         $0x11, 96(R14), Y7, Y12
+	VDIVPS         Y7, Y3, Y3
+	VANDPS         Y12, Y3, Y3
+	VMOVUPS        448(CX), Y7
+	VMOVUPS        512(CX), Y12
+	VUNPCKLPS      480(CX), Y7, Y13
+	VUNPCKHPS      480(CX), Y7, Y7
+	VSHUFPS        $0x04, Y12, Y13, Y14
+	VSHUFPS        $0x5e, Y12, Y13, Y13
+	VSHUFPS        $0xa4, Y12, Y7, Y15
+	VSHUFPS        $0xfe, Y12, Y7, Y7
+	MOVLQZX        (R8), BP
+	VADDPS         (BX)(BP*4), X14, X12
+	VMOVUPS        X12, (BX)(BP*4)
+	VEXTRACTF128   $0x01, Y14, X12
+	MOVLQZX        16(R8), BP
+	VADDPS         (BX)(BP*4), X12, X12
+	VMOVUPS        X12, (BX)(BP*4)
+	MOVLQZX        4(R8), BP
+	VADDPS         (BX)(BP*4), X13, X12
+	VMOVUPS        X12, (BX)(BP*4)
+	VEXTRACTF128   $0x01, Y13, X12
+	MOVLQZX        20(R8), BP
+	VADDPS         (BX)(BP*4), X12, X12
+	VMOVUPS        X12, (BX)(BP*4)
+	MOVLQZX        8(R8), BP
+	VADDPS         (BX)(BP*4), X15, X12
+	VMOVUPS        X12, (BX)(BP*4)
+	VEXTRACTF128   $0x01, Y15, X12
+	MOVLQZX        24(R8), BP
+	VADDPS         (BX)(BP*4), X12, X12
+	VMOVUPS        X12, (BX)(BP*4)
+	MOVLQZX        12(R8), BP
+	VADDPS         (BX)(BP*4), X7, X12
+	VMOVUPS        X12, (BX)(BP*4)
+	VEXTRACTF128   $0x01, Y7, X7
 	MOVLQZX        28(R8), R8
-	VADDPS         (BX)(R8*4), X4, X4
-	VMOVUPS        X4, (BX)(R8*4)
-	VSUBPS         704(CX), Y0, Y4
-	VSUBPS         768(CX), Y1, Y5
-	VSUBPS         832(CX), Y2, Y6
-	VMULPS         Y4, Y10, Y4
-	VADDPS         736(CX), Y4, Y7
-	VMOVUPS        Y7, 736(CX)
-	VMULPS         Y5, Y10, Y5
-	VADDPS         800(CX), Y5, Y7
-	VMOVUPS        Y7, 800(CX)
-	VMULPS         Y6, Y10, Y6
-	VADDPS         864(CX), Y6, Y7
-	VMOVUPS        Y7, 864(CX)
-	VSUBPS         992(CX), Y0, Y7
-	VSUBPS         1056(CX), Y1, Y10
-	VSUBPS         1120(CX), Y2, Y11
-	VFMADD231PS    Y7, Y9, Y4
-	VFMADD213PS    1024(CX), Y9, Y7
-	VMOVUPS        Y7, 1024(CX)
-	VFMADD231PS    Y10, Y9, Y5
-	VFMADD213PS    1088(CX), Y9, Y10
-	VMOVUPS        Y10, 1088(CX)
-	VFMADD231PS    Y11, Y9, Y6
-	VFMADD213PS    1152(CX), Y9, Y11
-	VMOVUPS        Y11, 1152(CX)
-	VSUBPS         1280(CX), Y0, Y7
-	VSUBPS         1344(CX), Y1, Y9
-	VSUBPS         1408(CX), Y2, Y10
-	VFMADD231PS    Y7, Y8, Y4
-	VFMADD213PS    1312(CX), Y8, Y7
-	VMOVUPS        Y7, 1312(CX)
-	VFMADD231PS    Y9, Y8, Y5
-	VFMADD213PS    1376(CX), Y8, Y9
-	VMOVUPS        Y9, 1376(CX)
-	VFMADD231PS    Y10, Y8, Y6
-	VFMADD213PS    1440(CX), Y8, Y10
-	VMOVUPS        Y10, 1440(CX)
-	VSUBPS         1568(CX), Y0, Y0
-	VSUBPS         1632(CX), Y1, Y1
-	VSUBPS         1696(CX), Y2, Y2
-	VFMADD231PS    Y0, Y3, Y4
-	VFMADD213PS    1600(CX), Y3, Y0
-	VMOVUPS        Y0, 1600(CX)
-	VFMADD231PS    Y1, Y3, Y5
-	VFMADD213PS    1664(CX), Y3, Y1
-	VMOVUPS        Y1, 1664(CX)
-	VFMADD231PS    Y2, Y3, Y6
-	VFMADD213PS    1728(CX), Y3, Y2
-	VMOVUPS        Y2, 1728(CX)
-	VMOVUPS        Y4, 448(CX)
-	VMOVUPS        Y5, 480(CX)
-	VMOVUPS        Y6, 512(CX)
+	VADDPS         (BX)(R8*4), X7, X7
+	VMOVUPS        X7, (BX)(R8*4)
+	VMULPS         Y4, Y4, Y7
+	VFMADD213PS    Y8, Y7, Y4
+	VMULPS         Y7, Y7, Y7
+	VMULPS         Y7, Y4, Y4
+	VMULPS         Y5, Y5, Y7
+	VFMADD213PS    Y9, Y7, Y5
+	VMULPS         Y7, Y7, Y7
+	VMULPS         Y7, Y5, Y5
+	VMULPS         Y6, Y6, Y7
+	VFMADD213PS    Y10, Y7, Y6
+	VMULPS         Y7, Y7, Y7
+	VMULPS         Y7, Y6, Y6
+	VMULPS         Y3, Y3, Y7
+	VFMADD213PS    Y11, Y7, Y3
+	VMULPS         Y7, Y7, Y7
+	VMULPS         Y7, Y3, Y3
+	VSUBPS         704(CX), Y0, Y7
+	VSUBPS         768(CX), Y1, Y8
+	VSUBPS         832(CX), Y2, Y9
+	VMULPS         Y7, Y4, Y7
+	VADDPS         736(CX), Y7, Y10
+	VMOVUPS        Y10, 736(CX)
+	VMULPS         Y8, Y4, Y8
+	VADDPS         800(CX), Y8, Y10
+	VMOVUPS        Y10, 800(CX)
+	VMULPS         Y9, Y4, Y4
+	VADDPS         864(CX), Y4, Y9
+	VMOVUPS        Y9, 864(CX)
+	VSUBPS         896(CX), Y0, Y9
+	VSUBPS         960(CX), Y1, Y10
+	VSUBPS         1024(CX), Y2, Y11
+	VFMADD231PS    Y9, Y5, Y7
+	VFMADD213PS    928(CX), Y5, Y9
+	VMOVUPS        Y9, 928(CX)
+	VFMADD231PS    Y10, Y5, Y8
+	VFMADD213PS    992(CX), Y5, Y10
+	VMOVUPS        Y10, 992(CX)
+	VFMADD231PS    Y11, Y5, Y4
+	VFMADD213PS    1056(CX), Y5, Y11
+	VMOVUPS        Y11, 1056(CX)
+	VSUBPS         1088(CX), Y0, Y5
+	VSUBPS         1152(CX), Y1, Y9
+	VSUBPS         1216(CX), Y2, Y10
+	VFMADD231PS    Y5, Y6, Y7
+	VFMADD213PS    1120(CX), Y6, Y5
+	VMOVUPS        Y5, 1120(CX)
+	VFMADD231PS    Y9, Y6, Y8
+	VFMADD213PS    1184(CX), Y6, Y9
+	VMOVUPS        Y9, 1184(CX)
+	VFMADD231PS    Y10, Y6, Y4
+	VFMADD213PS    1248(CX), Y6, Y10
+	VMOVUPS        Y10, 1248(CX)
+	VSUBPS         1280(CX), Y0, Y0
+	VSUBPS         1344(CX), Y1, Y1
+	VSUBPS         1408(CX), Y2, Y2
+	VFMADD231PS    Y0, Y3, Y7
+	VFMADD213PS    1312(CX), Y3, Y0
+	VMOVUPS        Y0, 1312(CX)
+	VFMADD231PS    Y1, Y3, Y8
+	VFMADD213PS    1376(CX), Y3, Y1
+	VMOVUPS        Y1, 1376(CX)
+	VFMADD231PS    Y2, Y3, Y4
+	VFMADD213PS    1440(CX), Y3, Y2
+	VMOVUPS        Y2, 1440(CX)
+	VMOVUPS        Y7, 448(CX)
+	VMOVUPS        Y8, 480(CX)
+	VMOVUPS        Y4, 512(CX)
 	MOVQ           DI, R8
-	ADDQ           $0x00000080, R10
+	ADDQ           $0x00000080, R14
 	ADDQ           $0x20, DI
-	SUBQ           $0x01, R11
+	SUBQ           $0x01, R15
 	JNZ            partners
 	MOVLQZX        (SI), R9
 	VMOVUPS        (BX)(R9*4), X0
@@ -11753,10 +10651,10 @@ partners:
 	VMOVUPS        X0, (BX)(R9*4)
 	MOVLQZX        12(SI), R9
 	VMOVUPS        (BX)(R9*4), X0
-	VMOVUPS        1024(CX), Y1
-	VMOVUPS        1152(CX), Y2
-	VUNPCKLPS      1088(CX), Y1, Y3
-	VUNPCKHPS      1088(CX), Y1, Y1
+	VMOVUPS        928(CX), Y1
+	VMOVUPS        1056(CX), Y2
+	VUNPCKLPS      992(CX), Y1, Y3
+	VUNPCKHPS      992(CX), Y1, Y1
 	VSHUFPS        $0x04, Y2, Y3, Y4
 	VSHUFPS        $0x5e, Y2, Y3, Y3
 	VSHUFPS        $0xa4, Y2, Y1, Y5
@@ -11770,10 +10668,10 @@ partners:
 	VMOVUPS        X0, (BX)(R9*4)
 	MOVLQZX        24(SI), R9
 	VMOVUPS        (BX)(R9*4), X0
-	VMOVUPS        1312(CX), Y1
-	VMOVUPS        1440(CX), Y2
-	VUNPCKLPS      1376(CX), Y1, Y3
-	VUNPCKHPS      1376(CX), Y1, Y1
+	VMOVUPS        1120(CX), Y1
+	VMOVUPS        1248(CX), Y2
+	VUNPCKLPS      1184(CX), Y1, Y3
+	VUNPCKHPS      1184(CX), Y1, Y1
 	VSHUFPS        $0x04, Y2, Y3, Y4
 	VSHUFPS        $0x5e, Y2, Y3, Y3
 	VSHUFPS        $0xa4, Y2, Y1, Y5
@@ -11787,10 +10685,10 @@ partners:
 	VMOVUPS        X0, (BX)(R9*4)
 	MOVLQZX        36(SI), R9
 	VMOVUPS        (BX)(R9*4), X0
-	VMOVUPS        1600(CX), Y1
-	VMOVUPS        1728(CX), Y2
-	VUNPCKLPS      1664(CX), Y1, Y3
-	VUNPCKHPS      1664(CX), Y1, Y1
+	VMOVUPS        1312(CX), Y1
+	VMOVUPS        1440(CX), Y2
+	VUNPCKLPS      1376(CX), Y1, Y3
+	VUNPCKHPS      1376(CX), Y1, Y1
 	VSHUFPS        $0x04, Y2, Y3, Y4
 	VSHUFPS        $0x5e, Y2, Y3, Y3
 	VSHUFPS        $0xa4, Y2, Y1, Y5
@@ -11844,9 +10742,9 @@ partners:
 	VZEROUPPER
 	RET
 
-// func saltEnergiesAVX2(args *byte)
+// func smallMixtureEnergiesAVX2(args *byte)
 // Requires: AVX, AVX2, CMOV, FMA3, MMX+
-TEXT ·saltEnergiesAVX2(SB), $2368-8
+TEXT ·smallMixtureEnergiesAVX2(SB), $1728-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Y0
 	LEAQ         63(SP), CX
@@ -11917,112 +10815,88 @@ row:
 	ANDQ         $0x0f, R9
 	IMUL3Q       $0x000000c0, R9, R9
 	ADDQ         pairArgs_classes+0(AX), R9
-	VMOVUPS      (R9), Y0
+	MOVLQZX      12(SI), R10
+	VBROADCASTSS (DX)(R10*4), Y0
 	VMOVUPS      Y0, 768(CX)
-	VMOVUPS      64(R9), Y0
+	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 800(CX)
-	VMOVUPS      128(R9), Y0
+	VBROADCASTSS 4(DX)(R10*4), Y0
 	VMOVUPS      Y0, 832(CX)
-	MOVLQZX      12(SI), R9
-	VBROADCASTSS (DX)(R9*4), Y0
+	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 864(CX)
-	VXORPS       Y0, Y0, Y0
+	VBROADCASTSS 8(DX)(R10*4), Y0
 	VMOVUPS      Y0, 896(CX)
-	VBROADCASTSS 4(DX)(R9*4), Y0
+	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 928(CX)
-	VXORPS       Y0, Y0, Y0
+	MOVLQZX      12(DX)(R10*4), R10
+	ANDQ         $0x0f, R10
+	IMUL3Q       $0x000000c0, R10, R10
+	ADDQ         pairArgs_classes+0(AX), R10
+	MOVLQZX      24(SI), R11
+	VBROADCASTSS (DX)(R11*4), Y0
 	VMOVUPS      Y0, 960(CX)
-	VBROADCASTSS 8(DX)(R9*4), Y0
-	VMOVUPS      Y0, 992(CX)
 	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 992(CX)
+	VBROADCASTSS 4(DX)(R11*4), Y0
 	VMOVUPS      Y0, 1024(CX)
-	MOVLQZX      12(DX)(R9*4), R9
-	ANDQ         $0x0f, R9
-	IMUL3Q       $0x000000c0, R9, R9
-	ADDQ         pairArgs_classes+0(AX), R9
-	VMOVUPS      (R9), Y0
+	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1056(CX)
-	VMOVUPS      64(R9), Y0
+	VBROADCASTSS 8(DX)(R11*4), Y0
 	VMOVUPS      Y0, 1088(CX)
-	VMOVUPS      128(R9), Y0
+	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1120(CX)
-	MOVLQZX      24(SI), R9
-	VBROADCASTSS (DX)(R9*4), Y0
+	MOVLQZX      12(DX)(R11*4), R11
+	ANDQ         $0x0f, R11
+	IMUL3Q       $0x000000c0, R11, R11
+	ADDQ         pairArgs_classes+0(AX), R11
+	MOVLQZX      36(SI), R12
+	VBROADCASTSS (DX)(R12*4), Y0
 	VMOVUPS      Y0, 1152(CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1184(CX)
-	VBROADCASTSS 4(DX)(R9*4), Y0
+	VBROADCASTSS 4(DX)(R12*4), Y0
 	VMOVUPS      Y0, 1216(CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1248(CX)
-	VBROADCASTSS 8(DX)(R9*4), Y0
+	VBROADCASTSS 8(DX)(R12*4), Y0
 	VMOVUPS      Y0, 1280(CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1312(CX)
-	MOVLQZX      12(DX)(R9*4), R9
-	ANDQ         $0x0f, R9
-	IMUL3Q       $0x000000c0, R9, R9
-	ADDQ         pairArgs_classes+0(AX), R9
-	VMOVUPS      (R9), Y0
+	MOVLQZX      12(DX)(R12*4), R12
+	ANDQ         $0x0f, R12
+	IMUL3Q       $0x000000c0, R12, R12
+	ADDQ         pairArgs_classes+0(AX), R12
+	MOVLQZX      16(SI), R13
+	MOVLQZX      28(SI), R14
+	SHLQ         $0x02, R14
+	ADDQ         pairArgs_limits+0(AX), R14
+	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1344(CX)
-	VMOVUPS      64(R9), Y0
+	VXORPS       Y0, Y0, Y0
 	VMOVUPS      Y0, 1376(CX)
-	VMOVUPS      128(R9), Y0
-	VMOVUPS      Y0, 1408(CX)
-	MOVLQZX      36(SI), R9
-	VBROADCASTSS (DX)(R9*4), Y0
-	VMOVUPS      Y0, 1440(CX)
-	VXORPS       Y0, Y0, Y0
-	VMOVUPS      Y0, 1472(CX)
-	VBROADCASTSS 4(DX)(R9*4), Y0
-	VMOVUPS      Y0, 1504(CX)
-	VXORPS       Y0, Y0, Y0
-	VMOVUPS      Y0, 1536(CX)
-	VBROADCASTSS 8(DX)(R9*4), Y0
-	VMOVUPS      Y0, 1568(CX)
-	VXORPS       Y0, Y0, Y0
-	VMOVUPS      Y0, 1600(CX)
-	MOVLQZX      12(DX)(R9*4), R9
-	ANDQ         $0x0f, R9
-	IMUL3Q       $0x000000c0, R9, R9
-	ADDQ         pairArgs_classes+0(AX), R9
-	VMOVUPS      (R9), Y0
-	VMOVUPS      Y0, 1632(CX)
-	VMOVUPS      64(R9), Y0
-	VMOVUPS      Y0, 1664(CX)
-	VMOVUPS      128(R9), Y0
-	VMOVUPS      Y0, 1696(CX)
-	MOVLQZX      16(SI), R9
-	MOVLQZX      28(SI), R10
-	SHLQ         $0x02, R10
-	ADDQ         pairArgs_limits+0(AX), R10
-	VXORPS       Y0, Y0, Y0
-	VMOVUPS      Y0, 1728(CX)
-	VXORPS       Y0, Y0, Y0
-	VMOVUPS      Y0, 1760(CX)
-	MOVLQZX      4(SI), R11
+	MOVLQZX      4(SI), R15
 
 partners:
 	PREFETCHT0     1024(DI)
-	LEAQ           320(CX), R12
-	DECQ           R9
-	CMOVQLT        R12, R10
-	MOVLQZX        (DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y0
-	MOVLQZX        16(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y0, Y0
-	MOVLQZX        4(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y1
-	MOVLQZX        20(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y1, Y1
-	MOVLQZX        8(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y2
-	MOVLQZX        24(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y2, Y2
-	MOVLQZX        12(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y3
-	MOVLQZX        28(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y3, Y3
+	LEAQ           320(CX), BP
+	DECQ           R13
+	CMOVQLT        BP, R14
+	MOVLQZX        (DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y0
+	MOVLQZX        16(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y0, Y0
+	MOVLQZX        4(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y1
+	MOVLQZX        20(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y1, Y1
+	MOVLQZX        8(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y2
+	MOVLQZX        24(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y2, Y2
+	MOVLQZX        12(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y3
+	MOVLQZX        28(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y3, Y3
 	VUNPCKLPS      Y1, Y0, Y4
 	VUNPCKLPS      Y3, Y2, Y5
 	VSHUFPS        $0x44, Y5, Y4, Y6
@@ -12045,263 +10919,219 @@ partners:
 	VSHUFPS        $0x5e, Y9, Y10, Y10
 	VSHUFPS        $0xa4, Y9, Y8, Y12
 	VSHUFPS        $0xfe, Y9, Y8, Y8
-	MOVLQZX        (R8), R12
-	VADDPS         (BX)(R12*4), X11, X9
-	VMOVUPS        X9, (BX)(R12*4)
+	MOVLQZX        (R8), BP
+	VADDPS         (BX)(BP*4), X11, X9
+	VMOVUPS        X9, (BX)(BP*4)
 	VEXTRACTF128   $0x01, Y11, X9
-	MOVLQZX        16(R8), R12
-	VADDPS         (BX)(R12*4), X9, X9
-	VMOVUPS        X9, (BX)(R12*4)
-	MOVLQZX        4(R8), R12
-	VADDPS         (BX)(R12*4), X10, X9
-	VMOVUPS        X9, (BX)(R12*4)
+	MOVLQZX        16(R8), BP
+	VADDPS         (BX)(BP*4), X9, X9
+	VMOVUPS        X9, (BX)(BP*4)
+	MOVLQZX        4(R8), BP
+	VADDPS         (BX)(BP*4), X10, X9
+	VMOVUPS        X9, (BX)(BP*4)
 	VEXTRACTF128   $0x01, Y10, X9
-	MOVLQZX        20(R8), R12
-	VADDPS         (BX)(R12*4), X9, X9
-	VMOVUPS        X9, (BX)(R12*4)
-	MOVLQZX        8(R8), R12
-	VADDPS         (BX)(R12*4), X12, X9
-	VMOVUPS        X9, (BX)(R12*4)
+	MOVLQZX        20(R8), BP
+	VADDPS         (BX)(BP*4), X9, X9
+	VMOVUPS        X9, (BX)(BP*4)
+	MOVLQZX        8(R8), BP
+	VADDPS         (BX)(BP*4), X12, X9
+	VMOVUPS        X9, (BX)(BP*4)
 	VEXTRACTF128   $0x01, Y12, X9
-	MOVLQZX        24(R8), R12
-	VADDPS         (BX)(R12*4), X9, X9
-	VMOVUPS        X9, (BX)(R12*4)
-	MOVLQZX        12(R8), R12
-	VADDPS         (BX)(R12*4), X8, X9
-	VMOVUPS        X9, (BX)(R12*4)
+	MOVLQZX        24(R8), BP
+	VADDPS         (BX)(BP*4), X9, X9
+	VMOVUPS        X9, (BX)(BP*4)
+	MOVLQZX        12(R8), BP
+	VADDPS         (BX)(BP*4), X8, X9
+	VMOVUPS        X9, (BX)(BP*4)
 	VEXTRACTF128   $0x01, Y8, X8
 	MOVLQZX        28(R8), R8
 	VADDPS         (BX)(R8*4), X8, X8
 	VMOVUPS        X8, (BX)(R8*4)
-	VPERMPS        768(CX), Y0, Y8
-	VMOVUPS        Y8, 1792(CX)
-	VPERMPS        800(CX), Y0, Y8
-	VMOVUPS        Y8, 1824(CX)
-	VPERMPS        832(CX), Y0, Y8
-	VMOVUPS        Y8, 1856(CX)
-	VCMPPS         $0x11, (R10), Y7, Y8
-	VRSQRTPS       Y7, Y9
-	VMULPS         Y9, Y9, Y10
-	VMULPS         Y10, Y9, Y9
-	VMOVUPS        Y7, 1888(CX)
-	VFNMADD213PS   160(CX), Y10, Y7
-	VFMADD213PS    32(CX), Y7, Y9
-	VADDPS         64(CX), Y9, Y11
-	VMULPS         1888(CX), Y11, Y11
-	VSUBPS         96(CX), Y11, Y11
-	VMULPS         1856(CX), Y11, Y11
-	VANDPS         Y8, Y11, Y11
-	VADDPS         1760(CX), Y11, Y11
-	VMOVUPS        Y11, 1760(CX)
-	VMULPS         1856(CX), Y9, Y9
-	VANDPS         Y8, Y9, Y9
-	VADDPS         192(CX), Y7, Y7
-	VMULPS         Y10, Y7, Y7
+	VMOVUPS        (R9), Y8
+	VPERMILPS      Y0, Y8, Y8
+	VMOVUPS        Y8, 1408(CX)
+	VMOVUPS        64(R9), Y8
+	VPERMILPS      Y0, Y8, Y8
+	VMOVUPS        Y8, 1440(CX)
+	VCMPPS         $0x11, (R14), Y7, Y8
+	VMOVUPS        1440(CX), Y9
+	VDIVPS         Y7, Y9, Y7
 	VANDPS         Y8, Y7, Y7
-	VMULPS         Y7, Y7, Y10
-	VMULPS         Y7, Y10, Y10
-	VADDPS         128(CX), Y10, Y11
-	VMULPS         1824(CX), Y11, Y11
-	VMULPS         288(CX), Y11, Y11
-	VMOVUPS        1792(CX), Y12
-	VFMADD231PS    256(CX), Y12, Y11
-	VSUBPS         128(CX), Y10, Y10
-	VMULPS         Y11, Y10, Y10
-	VANDPS         Y8, Y10, Y8
-	VADDPS         1728(CX), Y8, Y8
-	VMOVUPS        Y8, 1728(CX)
+	VMULPS         Y7, Y7, Y9
+	VMULPS         Y7, Y9, Y9
+	VMOVUPS        1440(CX), Y10
+	VMULPS         1440(CX), Y10, Y10
+	VMULPS         1440(CX), Y10, Y10
+	VMULPS         128(CX), Y10, Y10
+	VMOVUPS        1408(CX), Y11
+	VMULPS         1440(CX), Y11, Y11
+	VADDPS         Y10, Y9, Y12
+	VMULPS         1440(CX), Y12, Y12
+	VMULPS         288(CX), Y12, Y12
+	VFMADD231PS    256(CX), Y11, Y12
+	VSUBPS         Y10, Y9, Y9
+	VMULPS         Y12, Y9, Y9
+	VANDPS         Y8, Y9, Y8
+	VADDPS         1344(CX), Y8, Y8
+	VMOVUPS        Y8, 1344(CX)
 	VMULPS         Y7, Y7, Y8
-	VMULPS         1824(CX), Y7, Y7
-	VFMADD213PS    1792(CX), Y8, Y7
+	VFMADD213PS    1408(CX), Y8, Y7
 	VMULPS         Y8, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y9
-	VMULPS         Y1, Y9, Y1
-	VADDPS         608(CX), Y1, Y7
-	VMOVUPS        Y7, 608(CX)
-	VMULPS         Y3, Y9, Y3
-	VADDPS         672(CX), Y3, Y7
-	VMOVUPS        Y7, 672(CX)
-	VMULPS         Y5, Y9, Y5
+	VMULPS         Y8, Y7, Y7
+	VMULPS         Y1, Y7, Y1
+	VADDPS         608(CX), Y1, Y8
+	VMOVUPS        Y8, 608(CX)
+	VMULPS         Y3, Y7, Y3
+	VADDPS         672(CX), Y3, Y8
+	VMOVUPS        Y8, 672(CX)
+	VMULPS         Y5, Y7, Y5
 	VADDPS         736(CX), Y5, Y7
 	VMOVUPS        Y7, 736(CX)
-	VSUBPS         864(CX), Y6, Y7
-	VSUBPS         928(CX), Y4, Y8
-	VSUBPS         992(CX), Y2, Y9
+	VSUBPS         768(CX), Y6, Y7
+	VSUBPS         832(CX), Y4, Y8
+	VSUBPS         896(CX), Y2, Y9
 	VMULPS         Y7, Y7, Y10
 	VFMADD231PS    Y8, Y8, Y10
 	VFMADD231PS    Y9, Y9, Y10
-	VPERMPS        1056(CX), Y0, Y11
-	VMOVUPS        Y11, 1920(CX)
-	VPERMPS        1088(CX), Y0, Y11
-	VMOVUPS        Y11, 1952(CX)
-	VPERMPS        1120(CX), Y0, Y11
-	VMOVUPS        Y11, 1984(CX)
-	VCMPPS         $0x11, 32(R10), Y10, Y11
-	VRSQRTPS       Y10, Y12
-	VMULPS         Y12, Y12, Y13
-	VMULPS         Y13, Y12, Y12
-	VMOVUPS        Y10, 2016(CX)
-	VFNMADD213PS   160(CX), Y13, Y10
-	VFMADD213PS    32(CX), Y10, Y12
-	VADDPS         64(CX), Y12, Y14
-	VMULPS         2016(CX), Y14, Y14
-	VSUBPS         96(CX), Y14, Y14
-	VMULPS         1984(CX), Y14, Y14
-	VANDPS         Y11, Y14, Y14
-	VADDPS         1760(CX), Y14, Y14
-	VMOVUPS        Y14, 1760(CX)
-	VMULPS         1984(CX), Y12, Y12
-	VANDPS         Y11, Y12, Y12
-	VADDPS         192(CX), Y10, Y10
-	VMULPS         Y13, Y10, Y10
+	VMOVUPS        (R10), Y11
+	VPERMILPS      Y0, Y11, Y11
+	VMOVUPS        Y11, 1472(CX)
+	VMOVUPS        64(R10), Y11
+	VPERMILPS      Y0, Y11, Y11
+	VMOVUPS        Y11, 1504(CX)
+	VCMPPS         $0x11, 32(R14), Y10, Y11
+	VMOVUPS        1504(CX), Y12
+	VDIVPS         Y10, Y12, Y10
 	VANDPS         Y11, Y10, Y10
-	VMULPS         Y10, Y10, Y13
-	VMULPS         Y10, Y13, Y13
-	VADDPS         128(CX), Y13, Y14
-	VMULPS         1952(CX), Y14, Y14
-	VMULPS         288(CX), Y14, Y14
-	VMOVUPS        1920(CX), Y15
-	VFMADD231PS    256(CX), Y15, Y14
-	VSUBPS         128(CX), Y13, Y13
-	VMULPS         Y14, Y13, Y13
-	VANDPS         Y11, Y13, Y11
-	VADDPS         1728(CX), Y11, Y11
-	VMOVUPS        Y11, 1728(CX)
+	VMULPS         Y10, Y10, Y12
+	VMULPS         Y10, Y12, Y12
+	VMOVUPS        1504(CX), Y13
+	VMULPS         1504(CX), Y13, Y13
+	VMULPS         1504(CX), Y13, Y13
+	VMULPS         128(CX), Y13, Y13
+	VMOVUPS        1472(CX), Y14
+	VMULPS         1504(CX), Y14, Y14
+	VADDPS         Y13, Y12, Y15
+	VMULPS         1504(CX), Y15, Y15
+	VMULPS         288(CX), Y15, Y15
+	VFMADD231PS    256(CX), Y14, Y15
+	VSUBPS         Y13, Y12, Y12
+	VMULPS         Y15, Y12, Y12
+	VANDPS         Y11, Y12, Y11
+	VADDPS         1344(CX), Y11, Y11
+	VMOVUPS        Y11, 1344(CX)
 	VMULPS         Y10, Y10, Y11
-	VMULPS         1952(CX), Y10, Y10
-	VFMADD213PS    1920(CX), Y11, Y10
+	VFMADD213PS    1472(CX), Y11, Y10
 	VMULPS         Y11, Y11, Y11
-	VFMADD231PS    Y11, Y10, Y12
-	VFMADD231PS    Y7, Y12, Y1
-	VFMADD213PS    896(CX), Y12, Y7
-	VMOVUPS        Y7, 896(CX)
-	VFMADD231PS    Y8, Y12, Y3
-	VFMADD213PS    960(CX), Y12, Y8
-	VMOVUPS        Y8, 960(CX)
-	VFMADD231PS    Y9, Y12, Y5
-	VFMADD213PS    1024(CX), Y12, Y9
-	VMOVUPS        Y9, 1024(CX)
-	VSUBPS         1152(CX), Y6, Y7
-	VSUBPS         1216(CX), Y4, Y8
-	VSUBPS         1280(CX), Y2, Y9
+	VMULPS         Y11, Y10, Y10
+	VFMADD231PS    Y7, Y10, Y1
+	VFMADD213PS    800(CX), Y10, Y7
+	VMOVUPS        Y7, 800(CX)
+	VFMADD231PS    Y8, Y10, Y3
+	VFMADD213PS    864(CX), Y10, Y8
+	VMOVUPS        Y8, 864(CX)
+	VFMADD231PS    Y9, Y10, Y5
+	VFMADD213PS    928(CX), Y10, Y9
+	VMOVUPS        Y9, 928(CX)
+	VSUBPS         960(CX), Y6, Y7
+	VSUBPS         1024(CX), Y4, Y8
+	VSUBPS         1088(CX), Y2, Y9
 	VMULPS         Y7, Y7, Y10
 	VFMADD231PS    Y8, Y8, Y10
 	VFMADD231PS    Y9, Y9, Y10
-	VPERMPS        1344(CX), Y0, Y11
-	VMOVUPS        Y11, 2048(CX)
-	VPERMPS        1376(CX), Y0, Y11
-	VMOVUPS        Y11, 2080(CX)
-	VPERMPS        1408(CX), Y0, Y11
-	VMOVUPS        Y11, 2112(CX)
-	VCMPPS         $0x11, 64(R10), Y10, Y11
-	VRSQRTPS       Y10, Y12
-	VMULPS         Y12, Y12, Y13
-	VMULPS         Y13, Y12, Y12
-	VMOVUPS        Y10, 2144(CX)
-	VFNMADD213PS   160(CX), Y13, Y10
-	VFMADD213PS    32(CX), Y10, Y12
-	VADDPS         64(CX), Y12, Y14
-	VMULPS         2144(CX), Y14, Y14
-	VSUBPS         96(CX), Y14, Y14
-	VMULPS         2112(CX), Y14, Y14
-	VANDPS         Y11, Y14, Y14
-	VADDPS         1760(CX), Y14, Y14
-	VMOVUPS        Y14, 1760(CX)
-	VMULPS         2112(CX), Y12, Y12
-	VANDPS         Y11, Y12, Y12
-	VADDPS         192(CX), Y10, Y10
-	VMULPS         Y13, Y10, Y10
+	VMOVUPS        (R11), Y11
+	VPERMILPS      Y0, Y11, Y11
+	VMOVUPS        Y11, 1536(CX)
+	VMOVUPS        64(R11), Y11
+	VPERMILPS      Y0, Y11, Y11
+	VMOVUPS        Y11, 1568(CX)
+	VCMPPS         $0x11, 64(R14), Y10, Y11
+	VMOVUPS        1568(CX), Y12
+	VDIVPS         Y10, Y12, Y10
 	VANDPS         Y11, Y10, Y10
-	VMULPS         Y10, Y10, Y13
-	VMULPS         Y10, Y13, Y13
-	VADDPS         128(CX), Y13, Y14
-	VMULPS         2080(CX), Y14, Y14
-	VMULPS         288(CX), Y14, Y14
-	VMOVUPS        2048(CX), Y15
-	VFMADD231PS    256(CX), Y15, Y14
-	VSUBPS         128(CX), Y13, Y13
-	VMULPS         Y14, Y13, Y13
-	VANDPS         Y11, Y13, Y11
-	VADDPS         1728(CX), Y11, Y11
-	VMOVUPS        Y11, 1728(CX)
+	VMULPS         Y10, Y10, Y12
+	VMULPS         Y10, Y12, Y12
+	VMOVUPS        1568(CX), Y13
+	VMULPS         1568(CX), Y13, Y13
+	VMULPS         1568(CX), Y13, Y13
+	VMULPS         128(CX), Y13, Y13
+	VMOVUPS        1536(CX), Y14
+	VMULPS         1568(CX), Y14, Y14
+	VADDPS         Y13, Y12, Y15
+	VMULPS         1568(CX), Y15, Y15
+	VMULPS         288(CX), Y15, Y15
+	VFMADD231PS    256(CX), Y14, Y15
+	VSUBPS         Y13, Y12, Y12
+	VMULPS         Y15, Y12, Y12
+	VANDPS         Y11, Y12, Y11
+	VADDPS         1344(CX), Y11, Y11
+	VMOVUPS        Y11, 1344(CX)
 	VMULPS         Y10, Y10, Y11
-	VMULPS         2080(CX), Y10, Y10
-	VFMADD213PS    2048(CX), Y11, Y10
+	VFMADD213PS    1536(CX), Y11, Y10
 	VMULPS         Y11, Y11, Y11
-	VFMADD231PS    Y11, Y10, Y12
-	VFMADD231PS    Y7, Y12, Y1
-	VFMADD213PS    1184(CX), Y12, Y7
-	VMOVUPS        Y7, 1184(CX)
-	VFMADD231PS    Y8, Y12, Y3
-	VFMADD213PS    1248(CX), Y12, Y8
-	VMOVUPS        Y8, 1248(CX)
-	VFMADD231PS    Y9, Y12, Y5
-	VFMADD213PS    1312(CX), Y12, Y9
-	VMOVUPS        Y9, 1312(CX)
-	VSUBPS         1440(CX), Y6, Y6
-	VSUBPS         1504(CX), Y4, Y4
-	VSUBPS         1568(CX), Y2, Y2
+	VMULPS         Y11, Y10, Y10
+	VFMADD231PS    Y7, Y10, Y1
+	VFMADD213PS    992(CX), Y10, Y7
+	VMOVUPS        Y7, 992(CX)
+	VFMADD231PS    Y8, Y10, Y3
+	VFMADD213PS    1056(CX), Y10, Y8
+	VMOVUPS        Y8, 1056(CX)
+	VFMADD231PS    Y9, Y10, Y5
+	VFMADD213PS    1120(CX), Y10, Y9
+	VMOVUPS        Y9, 1120(CX)
+	VSUBPS         1152(CX), Y6, Y6
+	VSUBPS         1216(CX), Y4, Y4
+	VSUBPS         1280(CX), Y2, Y2
 	VMULPS         Y6, Y6, Y7
 	VFMADD231PS    Y4, Y4, Y7
 	VFMADD231PS    Y2, Y2, Y7
-	VPERMPS        1632(CX), Y0, Y8
-	VMOVUPS        Y8, 2176(CX)
-	VPERMPS        1664(CX), Y0, Y8
-	VMOVUPS        Y8, 2208(CX)
-	VPERMPS        1696(CX), Y0, Y0
-	VMOVUPS        Y0, 2240(CX)
-	VCMPPS         $0x11, 96(R10), Y7, Y0
-	VRSQRTPS       Y7, Y8
-	VMULPS         Y8, Y8, Y9
-	VMULPS         Y9, Y8, Y8
-	VMOVUPS        Y7, 2272(CX)
-	VFNMADD213PS   160(CX), Y9, Y7
-	VFMADD213PS    32(CX), Y7, Y8
-	VADDPS         64(CX), Y8, Y10
-	VMULPS         2272(CX), Y10, Y10
-	VSUBPS         96(CX), Y10, Y10
-	VMULPS         2240(CX), Y10, Y10
-	VANDPS         Y0, Y10, Y10
-	VADDPS         1760(CX), Y10, Y10
-	VMOVUPS        Y10, 1760(CX)
-	VMULPS         2240(CX), Y8, Y8
-	VANDPS         Y0, Y8, Y8
-	VADDPS         192(CX), Y7, Y7
-	VMULPS         Y9, Y7, Y7
+	VMOVUPS        (R12), Y8
+	VPERMILPS      Y0, Y8, Y8
+	VMOVUPS        Y8, 1600(CX)
+	VMOVUPS        64(R12), Y8
+	VPERMILPS      Y0, Y8, Y0
+	VMOVUPS        Y0, 1632(CX)
+	VCMPPS         $0x11, 96(R14), Y7, Y0
+	VMOVUPS        1632(CX), Y8
+	VDIVPS         Y7, Y8, Y7
 	VANDPS         Y0, Y7, Y7
-	VMULPS         Y7, Y7, Y9
-	VMULPS         Y7, Y9, Y9
-	VADDPS         128(CX), Y9, Y10
-	VMULPS         2208(CX), Y10, Y10
-	VMULPS         288(CX), Y10, Y10
-	VMOVUPS        2176(CX), Y11
-	VFMADD231PS    256(CX), Y11, Y10
-	VSUBPS         128(CX), Y9, Y9
-	VMULPS         Y10, Y9, Y9
-	VANDPS         Y0, Y9, Y0
-	VADDPS         1728(CX), Y0, Y0
-	VMOVUPS        Y0, 1728(CX)
+	VMULPS         Y7, Y7, Y8
+	VMULPS         Y7, Y8, Y8
+	VMOVUPS        1632(CX), Y9
+	VMULPS         1632(CX), Y9, Y9
+	VMULPS         1632(CX), Y9, Y9
+	VMULPS         128(CX), Y9, Y9
+	VMOVUPS        1600(CX), Y10
+	VMULPS         1632(CX), Y10, Y10
+	VADDPS         Y9, Y8, Y11
+	VMULPS         1632(CX), Y11, Y11
+	VMULPS         288(CX), Y11, Y11
+	VFMADD231PS    256(CX), Y10, Y11
+	VSUBPS         Y9, Y8, Y8
+	VMULPS         Y11, Y8, Y8
+	VANDPS         Y0, Y8, Y0
+	VADDPS         1344(CX), Y0, Y0
+	VMOVUPS        Y0, 1344(CX)
 	VMULPS         Y7, Y7, Y0
-	VMULPS         2208(CX), Y7, Y7
-	VFMADD213PS    2176(CX), Y0, Y7
+	VFMADD213PS    1600(CX), Y0, Y7
 	VMULPS         Y0, Y0, Y0
-	VFMADD231PS    Y0, Y7, Y8
-	VFMADD231PS    Y6, Y8, Y1
-	VFMADD213PS    1472(CX), Y8, Y6
-	VMOVUPS        Y6, 1472(CX)
-	VFMADD231PS    Y4, Y8, Y3
-	VFMADD213PS    1536(CX), Y8, Y4
-	VMOVUPS        Y4, 1536(CX)
-	VFMADD231PS    Y2, Y8, Y5
-	VFMADD213PS    1600(CX), Y8, Y2
-	VMOVUPS        Y2, 1600(CX)
+	VMULPS         Y0, Y7, Y0
+	VFMADD231PS    Y6, Y0, Y1
+	VFMADD213PS    1184(CX), Y0, Y6
+	VMOVUPS        Y6, 1184(CX)
+	VFMADD231PS    Y4, Y0, Y3
+	VFMADD213PS    1248(CX), Y0, Y4
+	VMOVUPS        Y4, 1248(CX)
+	VFMADD231PS    Y2, Y0, Y5
+	VFMADD213PS    1312(CX), Y0, Y2
+	VMOVUPS        Y2, 1312(CX)
 	VMOVUPS        Y1, 448(CX)
 	VMOVUPS        Y3, 480(CX)
 	VMOVUPS        Y5, 512(CX)
 	MOVQ           DI, R8
-	ADDQ           $0x00000080, R10
+	ADDQ           $0x00000080, R14
 	ADDQ           $0x20, DI
-	SUBQ           $0x01, R11
+	SUBQ           $0x01, R15
 	JNZ            partners
 	MOVLQZX        (SI), R9
 	VMOVUPS        (BX)(R9*4), X0
@@ -12322,10 +11152,10 @@ partners:
 	VMOVUPS        X0, (BX)(R9*4)
 	MOVLQZX        12(SI), R9
 	VMOVUPS        (BX)(R9*4), X0
-	VMOVUPS        896(CX), Y1
-	VMOVUPS        1024(CX), Y2
-	VUNPCKLPS      960(CX), Y1, Y3
-	VUNPCKHPS      960(CX), Y1, Y1
+	VMOVUPS        800(CX), Y1
+	VMOVUPS        928(CX), Y2
+	VUNPCKLPS      864(CX), Y1, Y3
+	VUNPCKHPS      864(CX), Y1, Y1
 	VSHUFPS        $0x04, Y2, Y3, Y4
 	VSHUFPS        $0x5e, Y2, Y3, Y3
 	VSHUFPS        $0xa4, Y2, Y1, Y5
@@ -12338,6 +11168,23 @@ partners:
 	VSUBPS         X1, X0, X0
 	VMOVUPS        X0, (BX)(R9*4)
 	MOVLQZX        24(SI), R9
+	VMOVUPS        (BX)(R9*4), X0
+	VMOVUPS        992(CX), Y1
+	VMOVUPS        1120(CX), Y2
+	VUNPCKLPS      1056(CX), Y1, Y3
+	VUNPCKHPS      1056(CX), Y1, Y1
+	VSHUFPS        $0x04, Y2, Y3, Y4
+	VSHUFPS        $0x5e, Y2, Y3, Y3
+	VSHUFPS        $0xa4, Y2, Y1, Y5
+	VSHUFPS        $0xfe, Y2, Y1, Y1
+	VADDPS         Y3, Y4, Y2
+	VADDPS         Y1, Y5, Y1
+	VADDPS         Y1, Y2, Y1
+	VEXTRACTF128   $0x01, Y1, X2
+	VADDPS         X2, X1, X1
+	VSUBPS         X1, X0, X0
+	VMOVUPS        X0, (BX)(R9*4)
+	MOVLQZX        36(SI), R9
 	VMOVUPS        (BX)(R9*4), X0
 	VMOVUPS        1184(CX), Y1
 	VMOVUPS        1312(CX), Y2
@@ -12354,27 +11201,10 @@ partners:
 	VADDPS         X2, X1, X1
 	VSUBPS         X1, X0, X0
 	VMOVUPS        X0, (BX)(R9*4)
-	MOVLQZX        36(SI), R9
-	VMOVUPS        (BX)(R9*4), X0
-	VMOVUPS        1472(CX), Y1
-	VMOVUPS        1600(CX), Y2
-	VUNPCKLPS      1536(CX), Y1, Y3
-	VUNPCKHPS      1536(CX), Y1, Y1
-	VSHUFPS        $0x04, Y2, Y3, Y4
-	VSHUFPS        $0x5e, Y2, Y3, Y3
-	VSHUFPS        $0xa4, Y2, Y1, Y5
-	VSHUFPS        $0xfe, Y2, Y1, Y1
-	VADDPS         Y3, Y4, Y2
-	VADDPS         Y1, Y5, Y1
-	VADDPS         Y1, Y2, Y1
-	VEXTRACTF128   $0x01, Y1, X2
-	VADDPS         X2, X1, X1
-	VSUBPS         X1, X0, X0
-	VMOVUPS        X0, (BX)(R9*4)
-	VMOVUPS        1728(CX), Y0
-	VMOVUPS        1760(CX), Y1
-	VUNPCKLPS      1760(CX), Y0, Y2
-	VUNPCKHPS      1760(CX), Y0, Y0
+	VMOVUPS        1344(CX), Y0
+	VMOVUPS        1376(CX), Y1
+	VUNPCKLPS      1376(CX), Y0, Y2
+	VUNPCKHPS      1376(CX), Y0, Y0
 	VSHUFPS        $0x04, Y1, Y2, Y3
 	VSHUFPS        $0x5e, Y1, Y2, Y2
 	VSHUFPS        $0xa4, Y1, Y0, Y4
@@ -12429,9 +11259,9 @@ partners:
 	VZEROUPPER
 	RET
 
-// func smallSaltForcesAVX2(args *byte)
+// func saltForcesAVX2(args *byte)
 // Requires: AVX, AVX2, CMOV, FMA3, MMX+
-TEXT ·smallSaltForcesAVX2(SB), $1920-8
+TEXT ·saltForcesAVX2(SB), $1536-8
 	MOVQ           args+0(FP), AX
 	VBROADCASTSS   pairArgs_cutoff2+0(AX), Y0
 	LEAQ           63(SP), CX
@@ -12513,109 +11343,85 @@ TEXT ·smallSaltForcesAVX2(SB), $1920-8
 	MOVQ           R9, 672(CX)
 
 row:
-	MOVLQZX        (SI), R9
-	VBROADCASTSS   (DX)(R9*4), Y0
-	VMOVUPS        Y0, 704(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 736(CX)
-	VBROADCASTSS   4(DX)(R9*4), Y0
-	VMOVUPS        Y0, 768(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 800(CX)
-	VBROADCASTSS   8(DX)(R9*4), Y0
-	VMOVUPS        Y0, 832(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 864(CX)
-	MOVLQZX        12(DX)(R9*4), R9
-	ANDQ           $0x0f, R9
-	IMUL3Q         $0x000000c0, R9, R9
-	ADDQ           pairArgs_classes+0(AX), R9
-	VBROADCASTF128 (R9), Y0
-	VMOVUPS        Y0, 896(CX)
-	VBROADCASTF128 64(R9), Y0
-	VMOVUPS        Y0, 928(CX)
-	VBROADCASTF128 128(R9), Y0
-	VMOVUPS        Y0, 960(CX)
-	MOVLQZX        12(SI), R9
-	VBROADCASTSS   (DX)(R9*4), Y0
-	VMOVUPS        Y0, 992(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1024(CX)
-	VBROADCASTSS   4(DX)(R9*4), Y0
-	VMOVUPS        Y0, 1056(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1088(CX)
-	VBROADCASTSS   8(DX)(R9*4), Y0
-	VMOVUPS        Y0, 1120(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1152(CX)
-	MOVLQZX        12(DX)(R9*4), R9
-	ANDQ           $0x0f, R9
-	IMUL3Q         $0x000000c0, R9, R9
-	ADDQ           pairArgs_classes+0(AX), R9
-	VBROADCASTF128 (R9), Y0
-	VMOVUPS        Y0, 1184(CX)
-	VBROADCASTF128 64(R9), Y0
-	VMOVUPS        Y0, 1216(CX)
-	VBROADCASTF128 128(R9), Y0
-	VMOVUPS        Y0, 1248(CX)
-	MOVLQZX        24(SI), R9
-	VBROADCASTSS   (DX)(R9*4), Y0
-	VMOVUPS        Y0, 1280(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1312(CX)
-	VBROADCASTSS   4(DX)(R9*4), Y0
-	VMOVUPS        Y0, 1344(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1376(CX)
-	VBROADCASTSS   8(DX)(R9*4), Y0
-	VMOVUPS        Y0, 1408(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1440(CX)
-	MOVLQZX        12(DX)(R9*4), R9
-	ANDQ           $0x0f, R9
-	IMUL3Q         $0x000000c0, R9, R9
-	ADDQ           pairArgs_classes+0(AX), R9
-	VBROADCASTF128 (R9), Y0
-	VMOVUPS        Y0, 1472(CX)
-	VBROADCASTF128 64(R9), Y0
-	VMOVUPS        Y0, 1504(CX)
-	VBROADCASTF128 128(R9), Y0
-	VMOVUPS        Y0, 1536(CX)
-	MOVLQZX        36(SI), R9
-	VBROADCASTSS   (DX)(R9*4), Y0
-	VMOVUPS        Y0, 1568(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1600(CX)
-	VBROADCASTSS   4(DX)(R9*4), Y0
-	VMOVUPS        Y0, 1632(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1664(CX)
-	VBROADCASTSS   8(DX)(R9*4), Y0
-	VMOVUPS        Y0, 1696(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1728(CX)
-	MOVLQZX        12(DX)(R9*4), R9
-	ANDQ           $0x0f, R9
-	IMUL3Q         $0x000000c0, R9, R9
-	ADDQ           pairArgs_classes+0(AX), R9
-	VBROADCASTF128 (R9), Y0
-	VMOVUPS        Y0, 1760(CX)
-	VBROADCASTF128 64(R9), Y0
-	VMOVUPS        Y0, 1792(CX)
-	VBROADCASTF128 128(R9), Y0
-	VMOVUPS        Y0, 1824(CX)
-	MOVLQZX        16(SI), R9
-	MOVLQZX        28(SI), R10
-	SHLQ           $0x02, R10
-	ADDQ           pairArgs_limits+0(AX), R10
-	MOVLQZX        4(SI), R11
+	MOVLQZX      (SI), R9
+	VBROADCASTSS (DX)(R9*4), Y0
+	VMOVUPS      Y0, 704(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 736(CX)
+	VBROADCASTSS 4(DX)(R9*4), Y0
+	VMOVUPS      Y0, 768(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 800(CX)
+	VBROADCASTSS 8(DX)(R9*4), Y0
+	VMOVUPS      Y0, 832(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 864(CX)
+	MOVLQZX      12(DX)(R9*4), R9
+	ANDQ         $0x0f, R9
+	IMUL3Q       $0x000000c0, R9, R9
+	ADDQ         pairArgs_classes+0(AX), R9
+	MOVLQZX      12(SI), R10
+	VBROADCASTSS (DX)(R10*4), Y0
+	VMOVUPS      Y0, 896(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 928(CX)
+	VBROADCASTSS 4(DX)(R10*4), Y0
+	VMOVUPS      Y0, 960(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 992(CX)
+	VBROADCASTSS 8(DX)(R10*4), Y0
+	VMOVUPS      Y0, 1024(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1056(CX)
+	MOVLQZX      12(DX)(R10*4), R10
+	ANDQ         $0x0f, R10
+	IMUL3Q       $0x000000c0, R10, R10
+	ADDQ         pairArgs_classes+0(AX), R10
+	MOVLQZX      24(SI), R11
+	VBROADCASTSS (DX)(R11*4), Y0
+	VMOVUPS      Y0, 1088(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1120(CX)
+	VBROADCASTSS 4(DX)(R11*4), Y0
+	VMOVUPS      Y0, 1152(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1184(CX)
+	VBROADCASTSS 8(DX)(R11*4), Y0
+	VMOVUPS      Y0, 1216(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1248(CX)
+	MOVLQZX      12(DX)(R11*4), R11
+	ANDQ         $0x0f, R11
+	IMUL3Q       $0x000000c0, R11, R11
+	ADDQ         pairArgs_classes+0(AX), R11
+	MOVLQZX      36(SI), R12
+	VBROADCASTSS (DX)(R12*4), Y0
+	VMOVUPS      Y0, 1280(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1312(CX)
+	VBROADCASTSS 4(DX)(R12*4), Y0
+	VMOVUPS      Y0, 1344(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1376(CX)
+	VBROADCASTSS 8(DX)(R12*4), Y0
+	VMOVUPS      Y0, 1408(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1440(CX)
+	MOVLQZX      12(DX)(R12*4), R12
+	ANDQ         $0x0f, R12
+	IMUL3Q       $0x000000c0, R12, R12
+	ADDQ         pairArgs_classes+0(AX), R12
+	MOVLQZX      16(SI), R13
+	MOVLQZX      28(SI), R14
+	SHLQ         $0x02, R14
+	ADDQ         pairArgs_limits+0(AX), R14
+	MOVLQZX      4(SI), R15
 
 partners:
 	PREFETCHT0     1024(DI)
-	LEAQ           320(CX), R12
-	DECQ           R9
-	CMOVQLT        R12, R10
+	LEAQ           320(CX), BP
+	DECQ           R13
+	CMOVQLT        BP, R14
 	VMOVUPS        544(CX), Y0
 	VMOVUPS        576(CX), Y1
 	VMOVUPS        608(CX), Y2
@@ -12626,40 +11432,40 @@ partners:
 	VMULPS         Y4, Y4, Y4
 	VFMADD231PS    Y5, Y5, Y4
 	VFMADD231PS    Y6, Y6, Y4
-	VSUBPS         992(CX), Y0, Y5
-	VSUBPS         1056(CX), Y1, Y6
-	VSUBPS         1120(CX), Y2, Y7
+	VSUBPS         896(CX), Y0, Y5
+	VSUBPS         960(CX), Y1, Y6
+	VSUBPS         1024(CX), Y2, Y7
 	VMULPS         Y5, Y5, Y5
 	VFMADD231PS    Y6, Y6, Y5
 	VFMADD231PS    Y7, Y7, Y5
-	VSUBPS         1280(CX), Y0, Y6
-	VSUBPS         1344(CX), Y1, Y7
-	VSUBPS         1408(CX), Y2, Y8
+	VSUBPS         1088(CX), Y0, Y6
+	VSUBPS         1152(CX), Y1, Y7
+	VSUBPS         1216(CX), Y2, Y8
 	VMULPS         Y6, Y6, Y6
 	VFMADD231PS    Y7, Y7, Y6
 	VFMADD231PS    Y8, Y8, Y6
-	VSUBPS         1568(CX), Y0, Y7
-	VSUBPS         1632(CX), Y1, Y8
-	VSUBPS         1696(CX), Y2, Y9
+	VSUBPS         1280(CX), Y0, Y7
+	VSUBPS         1344(CX), Y1, Y8
+	VSUBPS         1408(CX), Y2, Y9
 	VMULPS         Y7, Y7, Y7
 	VFMADD231PS    Y8, Y8, Y7
 	VFMADD231PS    Y9, Y9, Y7
-	MOVLQZX        32(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y8
-	MOVLQZX        48(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y8, Y8
-	MOVLQZX        36(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y9
-	MOVLQZX        52(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y9, Y9
-	MOVLQZX        40(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y10
-	MOVLQZX        56(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y10, Y10
-	MOVLQZX        44(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y11
-	MOVLQZX        60(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y11, Y11
+	MOVLQZX        32(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y8
+	MOVLQZX        48(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y8, Y8
+	MOVLQZX        36(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y9
+	MOVLQZX        52(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y9, Y9
+	MOVLQZX        40(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y10
+	MOVLQZX        56(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y10, Y10
+	MOVLQZX        44(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y11
+	MOVLQZX        60(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y11, Y11
 	VUNPCKLPS      Y9, Y8, Y12
 	VUNPCKLPS      Y11, Y10, Y13
 	VSHUFPS        $0x44, Y13, Y12, Y14
@@ -12672,13 +11478,10 @@ partners:
 	VMOVUPS        Y12, 576(CX)
 	VMOVUPS        Y10, 608(CX)
 	VMOVUPS        Y8, 640(CX)
-	VMOVUPS        896(CX), Y8
-	VPERMILPS      Y3, Y8, Y8
-	VMOVUPS        928(CX), Y9
-	VPERMILPS      Y3, Y9, Y9
-	VMOVUPS        960(CX), Y10
-	VPERMILPS      Y3, Y10, Y10
-	VCMPPS         $0x11, (R10), Y4, Y11
+	VPERMPS        (R9), Y3, Y8
+	VPERMPS        64(R9), Y3, Y9
+	VPERMPS        128(R9), Y3, Y10
+	VCMPPS         $0x11, (R14), Y4, Y11
 	VRSQRTPS       Y4, Y12
 	VMULPS         Y12, Y12, Y13
 	VMULPS         Y13, Y12, Y12
@@ -12694,13 +11497,10 @@ partners:
 	VFMADD213PS    Y8, Y11, Y4
 	VMULPS         Y11, Y11, Y8
 	VFMADD231PS    Y8, Y4, Y10
-	VMOVUPS        1184(CX), Y4
-	VPERMILPS      Y3, Y4, Y4
-	VMOVUPS        1216(CX), Y8
-	VPERMILPS      Y3, Y8, Y8
-	VMOVUPS        1248(CX), Y9
-	VPERMILPS      Y3, Y9, Y9
-	VCMPPS         $0x11, 32(R10), Y5, Y11
+	VPERMPS        (R10), Y3, Y4
+	VPERMPS        64(R10), Y3, Y8
+	VPERMPS        128(R10), Y3, Y9
+	VCMPPS         $0x11, 32(R14), Y5, Y11
 	VRSQRTPS       Y5, Y12
 	VMULPS         Y12, Y12, Y13
 	VMULPS         Y13, Y12, Y12
@@ -12716,13 +11516,10 @@ partners:
 	VFMADD213PS    Y4, Y11, Y5
 	VMULPS         Y11, Y11, Y4
 	VFMADD231PS    Y4, Y5, Y9
-	VMOVUPS        1472(CX), Y4
-	VPERMILPS      Y3, Y4, Y4
-	VMOVUPS        1504(CX), Y5
-	VPERMILPS      Y3, Y5, Y5
-	VMOVUPS        1536(CX), Y8
-	VPERMILPS      Y3, Y8, Y8
-	VCMPPS         $0x11, 64(R10), Y6, Y11
+	VPERMPS        (R11), Y3, Y4
+	VPERMPS        64(R11), Y3, Y5
+	VPERMPS        128(R11), Y3, Y8
+	VCMPPS         $0x11, 64(R14), Y6, Y11
 	VRSQRTPS       Y6, Y12
 	VMULPS         Y12, Y12, Y13
 	VMULPS         Y13, Y12, Y12
@@ -12738,13 +11535,10 @@ partners:
 	VFMADD213PS    Y4, Y11, Y5
 	VMULPS         Y11, Y11, Y4
 	VFMADD231PS    Y4, Y5, Y8
-	VMOVUPS        1760(CX), Y4
-	VPERMILPS      Y3, Y4, Y4
-	VMOVUPS        1792(CX), Y5
-	VPERMILPS      Y3, Y5, Y5
-	VMOVUPS        1824(CX), Y6
-	VPERMILPS      Y3, Y6, Y3
-	VCMPPS         $0x11, 96(R10), Y7, Y6
+	VPERMPS        (R12), Y3, Y4
+	VPERMPS        64(R12), Y3, Y5
+	VPERMPS        128(R12), Y3, Y3
+	VCMPPS         $0x11, 96(R14), Y7, Y6
 	VRSQRTPS       Y7, Y11
 	VMULPS         Y11, Y11, Y12
 	VMULPS         Y12, Y11, Y11
@@ -12768,30 +11562,30 @@ partners:
 	VSHUFPS        $0x5e, Y5, Y6, Y6
 	VSHUFPS        $0xa4, Y5, Y4, Y11
 	VSHUFPS        $0xfe, Y5, Y4, Y4
-	MOVLQZX        (R8), R12
-	VADDPS         (BX)(R12*4), X7, X5
-	VMOVUPS        X5, (BX)(R12*4)
+	MOVLQZX        (R8), BP
+	VADDPS         (BX)(BP*4), X7, X5
+	VMOVUPS        X5, (BX)(BP*4)
 	VEXTRACTF128   $0x01, Y7, X5
-	MOVLQZX        16(R8), R12
-	VADDPS         (BX)(R12*4), X5, X5
-	VMOVUPS        X5, (BX)(R12*4)
-	MOVLQZX        4(R8), R12
-	VADDPS         (BX)(R12*4), X6, X5
-	VMOVUPS        X5, (BX)(R12*4)
+	MOVLQZX        16(R8), BP
+	VADDPS         (BX)(BP*4), X5, X5
+	VMOVUPS        X5, (BX)(BP*4)
+	MOVLQZX        4(R8), BP
+	VADDPS         (BX)(BP*4), X6, X5
+	VMOVUPS        X5, (BX)(BP*4)
 	VEXTRACTF128   $0x01, Y6, X5
-	MOVLQZX        20(R8), R12
-	VADDPS         (BX)(R12*4), X5, X5
-	VMOVUPS        X5, (BX)(R12*4)
-	MOVLQZX        8(R8), R12
-	VADDPS         (BX)(R12*4), X11, X5
-	VMOVUPS        X5, (BX)(R12*4)
+	MOVLQZX        20(R8), BP
+	VADDPS         (BX)(BP*4), X5, X5
+	VMOVUPS        X5, (BX)(BP*4)
+	MOVLQZX        8(R8), BP
+	VADDPS         (BX)(BP*4), X11, X5
+	VMOVUPS        X5, (BX)(BP*4)
 	VEXTRACTF128   $0x01, Y11, X5
-	MOVLQZX        24(R8), R12
-	VADDPS         (BX)(R12*4), X5, X5
-	VMOVUPS        X5, (BX)(R12*4)
-	MOVLQZX        12(R8), R12
-	VADDPS         (BX)(R12*4), X4, X5
-	VMOVUPS        X5, (BX)(R12*4)
+	MOVLQZX        24(R8), BP
+	VADDPS         (BX)(BP*4), X5, X5
+	VMOVUPS        X5, (BX)(BP*4)
+	MOVLQZX        12(R8), BP
+	VADDPS         (BX)(BP*4), X4, X5
+	VMOVUPS        X5, (BX)(BP*4)
 	VEXTRACTF128   $0x01, Y4, X4
 	MOVLQZX        28(R8), R8
 	VADDPS         (BX)(R8*4), X4, X4
@@ -12808,49 +11602,49 @@ partners:
 	VMULPS         Y6, Y10, Y6
 	VADDPS         864(CX), Y6, Y7
 	VMOVUPS        Y7, 864(CX)
-	VSUBPS         992(CX), Y0, Y7
-	VSUBPS         1056(CX), Y1, Y10
-	VSUBPS         1120(CX), Y2, Y11
+	VSUBPS         896(CX), Y0, Y7
+	VSUBPS         960(CX), Y1, Y10
+	VSUBPS         1024(CX), Y2, Y11
 	VFMADD231PS    Y7, Y9, Y4
-	VFMADD213PS    1024(CX), Y9, Y7
-	VMOVUPS        Y7, 1024(CX)
+	VFMADD213PS    928(CX), Y9, Y7
+	VMOVUPS        Y7, 928(CX)
 	VFMADD231PS    Y10, Y9, Y5
-	VFMADD213PS    1088(CX), Y9, Y10
-	VMOVUPS        Y10, 1088(CX)
+	VFMADD213PS    992(CX), Y9, Y10
+	VMOVUPS        Y10, 992(CX)
 	VFMADD231PS    Y11, Y9, Y6
-	VFMADD213PS    1152(CX), Y9, Y11
-	VMOVUPS        Y11, 1152(CX)
-	VSUBPS         1280(CX), Y0, Y7
-	VSUBPS         1344(CX), Y1, Y9
-	VSUBPS         1408(CX), Y2, Y10
+	VFMADD213PS    1056(CX), Y9, Y11
+	VMOVUPS        Y11, 1056(CX)
+	VSUBPS         1088(CX), Y0, Y7
+	VSUBPS         1152(CX), Y1, Y9
+	VSUBPS         1216(CX), Y2, Y10
 	VFMADD231PS    Y7, Y8, Y4
-	VFMADD213PS    1312(CX), Y8, Y7
-	VMOVUPS        Y7, 1312(CX)
+	VFMADD213PS    1120(CX), Y8, Y7
+	VMOVUPS        Y7, 1120(CX)
 	VFMADD231PS    Y9, Y8, Y5
-	VFMADD213PS    1376(CX), Y8, Y9
-	VMOVUPS        Y9, 1376(CX)
+	VFMADD213PS    1184(CX), Y8, Y9
+	VMOVUPS        Y9, 1184(CX)
 	VFMADD231PS    Y10, Y8, Y6
-	VFMADD213PS    1440(CX), Y8, Y10
-	VMOVUPS        Y10, 1440(CX)
-	VSUBPS         1568(CX), Y0, Y0
-	VSUBPS         1632(CX), Y1, Y1
-	VSUBPS         1696(CX), Y2, Y2
+	VFMADD213PS    1248(CX), Y8, Y10
+	VMOVUPS        Y10, 1248(CX)
+	VSUBPS         1280(CX), Y0, Y0
+	VSUBPS         1344(CX), Y1, Y1
+	VSUBPS         1408(CX), Y2, Y2
 	VFMADD231PS    Y0, Y3, Y4
-	VFMADD213PS    1600(CX), Y3, Y0
-	VMOVUPS        Y0, 1600(CX)
+	VFMADD213PS    1312(CX), Y3, Y0
+	VMOVUPS        Y0, 1312(CX)
 	VFMADD231PS    Y1, Y3, Y5
-	VFMADD213PS    1664(CX), Y3, Y1
-	VMOVUPS        Y1, 1664(CX)
+	VFMADD213PS    1376(CX), Y3, Y1
+	VMOVUPS        Y1, 1376(CX)
 	VFMADD231PS    Y2, Y3, Y6
-	VFMADD213PS    1728(CX), Y3, Y2
-	VMOVUPS        Y2, 1728(CX)
+	VFMADD213PS    1440(CX), Y3, Y2
+	VMOVUPS        Y2, 1440(CX)
 	VMOVUPS        Y4, 448(CX)
 	VMOVUPS        Y5, 480(CX)
 	VMOVUPS        Y6, 512(CX)
 	MOVQ           DI, R8
-	ADDQ           $0x00000080, R10
+	ADDQ           $0x00000080, R14
 	ADDQ           $0x20, DI
-	SUBQ           $0x01, R11
+	SUBQ           $0x01, R15
 	JNZ            partners
 	MOVLQZX        (SI), R9
 	VMOVUPS        (BX)(R9*4), X0
@@ -12871,10 +11665,10 @@ partners:
 	VMOVUPS        X0, (BX)(R9*4)
 	MOVLQZX        12(SI), R9
 	VMOVUPS        (BX)(R9*4), X0
-	VMOVUPS        1024(CX), Y1
-	VMOVUPS        1152(CX), Y2
-	VUNPCKLPS      1088(CX), Y1, Y3
-	VUNPCKHPS      1088(CX), Y1, Y1
+	VMOVUPS        928(CX), Y1
+	VMOVUPS        1056(CX), Y2
+	VUNPCKLPS      992(CX), Y1, Y3
+	VUNPCKHPS      992(CX), Y1, Y1
 	VSHUFPS        $0x04, Y2, Y3, Y4
 	VSHUFPS        $0x5e, Y2, Y3, Y3
 	VSHUFPS        $0xa4, Y2, Y1, Y5
@@ -12887,6 +11681,23 @@ partners:
 	VSUBPS         X1, X0, X0
 	VMOVUPS        X0, (BX)(R9*4)
 	MOVLQZX        24(SI), R9
+	VMOVUPS        (BX)(R9*4), X0
+	VMOVUPS        1120(CX), Y1
+	VMOVUPS        1248(CX), Y2
+	VUNPCKLPS      1184(CX), Y1, Y3
+	VUNPCKHPS      1184(CX), Y1, Y1
+	VSHUFPS        $0x04, Y2, Y3, Y4
+	VSHUFPS        $0x5e, Y2, Y3, Y3
+	VSHUFPS        $0xa4, Y2, Y1, Y5
+	VSHUFPS        $0xfe, Y2, Y1, Y1
+	VADDPS         Y3, Y4, Y2
+	VADDPS         Y1, Y5, Y1
+	VADDPS         Y1, Y2, Y1
+	VEXTRACTF128   $0x01, Y1, X2
+	VADDPS         X2, X1, X1
+	VSUBPS         X1, X0, X0
+	VMOVUPS        X0, (BX)(R9*4)
+	MOVLQZX        36(SI), R9
 	VMOVUPS        (BX)(R9*4), X0
 	VMOVUPS        1312(CX), Y1
 	VMOVUPS        1440(CX), Y2
@@ -12903,12 +11714,1065 @@ partners:
 	VADDPS         X2, X1, X1
 	VSUBPS         X1, X0, X0
 	VMOVUPS        X0, (BX)(R9*4)
+	ADDQ           $0x30, SI
+	SUBQ           $0x04, 672(CX)
+	JNZ            row
+	VMOVUPS        448(CX), Y0
+	VMOVUPS        512(CX), Y1
+	VUNPCKLPS      480(CX), Y0, Y2
+	VUNPCKHPS      480(CX), Y0, Y0
+	VSHUFPS        $0x04, Y1, Y2, Y3
+	VSHUFPS        $0x5e, Y1, Y2, Y2
+	VSHUFPS        $0xa4, Y1, Y0, Y4
+	VSHUFPS        $0xfe, Y1, Y0, Y0
+	MOVLQZX        (R8), AX
+	VADDPS         (BX)(AX*4), X3, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	VEXTRACTF128   $0x01, Y3, X1
+	MOVLQZX        16(R8), AX
+	VADDPS         (BX)(AX*4), X1, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	MOVLQZX        4(R8), AX
+	VADDPS         (BX)(AX*4), X2, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	VEXTRACTF128   $0x01, Y2, X1
+	MOVLQZX        20(R8), AX
+	VADDPS         (BX)(AX*4), X1, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	MOVLQZX        8(R8), AX
+	VADDPS         (BX)(AX*4), X4, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	VEXTRACTF128   $0x01, Y4, X1
+	MOVLQZX        24(R8), AX
+	VADDPS         (BX)(AX*4), X1, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	MOVLQZX        12(R8), AX
+	VADDPS         (BX)(AX*4), X0, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	VEXTRACTF128   $0x01, Y0, X0
+	MOVLQZX        28(R8), AX
+	VADDPS         (BX)(AX*4), X0, X0
+	VMOVUPS        X0, (BX)(AX*4)
+	VZEROUPPER
+	RET
+
+// func saltEnergiesAVX2(args *byte)
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·saltEnergiesAVX2(SB), $1984-8
+	MOVQ         args+0(FP), AX
+	VBROADCASTSS pairArgs_cutoff2+0(AX), Y0
+	LEAQ         63(SP), CX
+	ANDQ         $-64, CX
+	VMOVUPS      Y0, (CX)
+	VBROADCASTSS pairArgs_field+0(AX), Y0
+	VMOVUPS      Y0, 32(CX)
+	VBROADCASTSS pairArgs_fieldEnergy+0(AX), Y0
+	VMOVUPS      Y0, 64(CX)
+	VBROADCASTSS pairArgs_fieldShift+0(AX), Y0
+	VMOVUPS      Y0, 96(CX)
+	VBROADCASTSS pairArgs_ljShift+0(AX), Y0
+	VMOVUPS      Y0, 128(CX)
+	MOVL         $0x3fd55555, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Y0
+	VMOVUPS      Y0, 160(CX)
+	MOVL         $0x3eaaaaab, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Y0
+	VMOVUPS      Y0, 192(CX)
+	MOVL         $0xc0000000, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Y0
+	VMOVUPS      Y0, 224(CX)
+	MOVL         $0x3e2aaaab, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Y0
+	VMOVUPS      Y0, 256(CX)
+	MOVL         $0x3daaaaab, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Y0
+	VMOVUPS      Y0, 288(CX)
+	MOVQ         pairArgs_x+0(AX), DX
+	MOVQ         pairArgs_f+0(AX), BX
+	MOVQ         pairArgs_rows+0(AX), SI
+	MOVQ         pairArgs_entries+0(AX), DI
+	VMOVUPS      (CX), Y0
+	VMOVUPS      Y0, 320(CX)
+	VMOVUPS      Y0, 352(CX)
+	VMOVUPS      Y0, 384(CX)
+	VMOVUPS      Y0, 416(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 448(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 480(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 512(CX)
+	MOVQ         pairArgs_entries+0(AX), R8
+	MOVQ         pairArgs_rows+8(AX), R9
+	MOVQ         R9, 544(CX)
+
+row:
+	MOVLQZX      (SI), R9
+	VBROADCASTSS (DX)(R9*4), Y0
+	VMOVUPS      Y0, 576(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 608(CX)
+	VBROADCASTSS 4(DX)(R9*4), Y0
+	VMOVUPS      Y0, 640(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 672(CX)
+	VBROADCASTSS 8(DX)(R9*4), Y0
+	VMOVUPS      Y0, 704(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 736(CX)
+	MOVLQZX      12(DX)(R9*4), R9
+	ANDQ         $0x0f, R9
+	IMUL3Q       $0x000000c0, R9, R9
+	ADDQ         pairArgs_classes+0(AX), R9
+	MOVLQZX      12(SI), R10
+	VBROADCASTSS (DX)(R10*4), Y0
+	VMOVUPS      Y0, 768(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 800(CX)
+	VBROADCASTSS 4(DX)(R10*4), Y0
+	VMOVUPS      Y0, 832(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 864(CX)
+	VBROADCASTSS 8(DX)(R10*4), Y0
+	VMOVUPS      Y0, 896(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 928(CX)
+	MOVLQZX      12(DX)(R10*4), R10
+	ANDQ         $0x0f, R10
+	IMUL3Q       $0x000000c0, R10, R10
+	ADDQ         pairArgs_classes+0(AX), R10
+	MOVLQZX      24(SI), R11
+	VBROADCASTSS (DX)(R11*4), Y0
+	VMOVUPS      Y0, 960(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 992(CX)
+	VBROADCASTSS 4(DX)(R11*4), Y0
+	VMOVUPS      Y0, 1024(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1056(CX)
+	VBROADCASTSS 8(DX)(R11*4), Y0
+	VMOVUPS      Y0, 1088(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1120(CX)
+	MOVLQZX      12(DX)(R11*4), R11
+	ANDQ         $0x0f, R11
+	IMUL3Q       $0x000000c0, R11, R11
+	ADDQ         pairArgs_classes+0(AX), R11
+	MOVLQZX      36(SI), R12
+	VBROADCASTSS (DX)(R12*4), Y0
+	VMOVUPS      Y0, 1152(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1184(CX)
+	VBROADCASTSS 4(DX)(R12*4), Y0
+	VMOVUPS      Y0, 1216(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1248(CX)
+	VBROADCASTSS 8(DX)(R12*4), Y0
+	VMOVUPS      Y0, 1280(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1312(CX)
+	MOVLQZX      12(DX)(R12*4), R12
+	ANDQ         $0x0f, R12
+	IMUL3Q       $0x000000c0, R12, R12
+	ADDQ         pairArgs_classes+0(AX), R12
+	MOVLQZX      16(SI), R13
+	MOVLQZX      28(SI), R14
+	SHLQ         $0x02, R14
+	ADDQ         pairArgs_limits+0(AX), R14
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1344(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1376(CX)
+	MOVLQZX      4(SI), R15
+
+partners:
+	PREFETCHT0     1024(DI)
+	LEAQ           320(CX), BP
+	DECQ           R13
+	CMOVQLT        BP, R14
+	MOVLQZX        (DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y0
+	MOVLQZX        16(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y0, Y0
+	MOVLQZX        4(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y1
+	MOVLQZX        20(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y1, Y1
+	MOVLQZX        8(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y2
+	MOVLQZX        24(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y2, Y2
+	MOVLQZX        12(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y3
+	MOVLQZX        28(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y3, Y3
+	VUNPCKLPS      Y1, Y0, Y4
+	VUNPCKLPS      Y3, Y2, Y5
+	VSHUFPS        $0x44, Y5, Y4, Y6
+	VSHUFPS        $0xee, Y5, Y4, Y4
+	VUNPCKHPS      Y1, Y0, Y0
+	VUNPCKHPS      Y3, Y2, Y1
+	VSHUFPS        $0x44, Y1, Y0, Y2
+	VSHUFPS        $0xee, Y1, Y0, Y0
+	VSUBPS         576(CX), Y6, Y1
+	VSUBPS         640(CX), Y4, Y3
+	VSUBPS         704(CX), Y2, Y5
+	VMULPS         Y1, Y1, Y7
+	VFMADD231PS    Y3, Y3, Y7
+	VFMADD231PS    Y5, Y5, Y7
+	VMOVUPS        448(CX), Y8
+	VMOVUPS        512(CX), Y9
+	VUNPCKLPS      480(CX), Y8, Y10
+	VUNPCKHPS      480(CX), Y8, Y8
+	VSHUFPS        $0x04, Y9, Y10, Y11
+	VSHUFPS        $0x5e, Y9, Y10, Y10
+	VSHUFPS        $0xa4, Y9, Y8, Y12
+	VSHUFPS        $0xfe, Y9, Y8, Y8
+	MOVLQZX        (R8), BP
+	VADDPS         (BX)(BP*4), X11, X9
+	VMOVUPS        X9, (BX)(BP*4)
+	VEXTRACTF128   $0x01, Y11, X9
+	MOVLQZX        16(R8), BP
+	VADDPS         (BX)(BP*4), X9, X9
+	VMOVUPS        X9, (BX)(BP*4)
+	MOVLQZX        4(R8), BP
+	VADDPS         (BX)(BP*4), X10, X9
+	VMOVUPS        X9, (BX)(BP*4)
+	VEXTRACTF128   $0x01, Y10, X9
+	MOVLQZX        20(R8), BP
+	VADDPS         (BX)(BP*4), X9, X9
+	VMOVUPS        X9, (BX)(BP*4)
+	MOVLQZX        8(R8), BP
+	VADDPS         (BX)(BP*4), X12, X9
+	VMOVUPS        X9, (BX)(BP*4)
+	VEXTRACTF128   $0x01, Y12, X9
+	MOVLQZX        24(R8), BP
+	VADDPS         (BX)(BP*4), X9, X9
+	VMOVUPS        X9, (BX)(BP*4)
+	MOVLQZX        12(R8), BP
+	VADDPS         (BX)(BP*4), X8, X9
+	VMOVUPS        X9, (BX)(BP*4)
+	VEXTRACTF128   $0x01, Y8, X8
+	MOVLQZX        28(R8), R8
+	VADDPS         (BX)(R8*4), X8, X8
+	VMOVUPS        X8, (BX)(R8*4)
+	VPERMPS        (R9), Y0, Y8
+	VMOVUPS        Y8, 1408(CX)
+	VPERMPS        64(R9), Y0, Y8
+	VMOVUPS        Y8, 1440(CX)
+	VPERMPS        128(R9), Y0, Y8
+	VMOVUPS        Y8, 1472(CX)
+	VCMPPS         $0x11, (R14), Y7, Y8
+	VRSQRTPS       Y7, Y9
+	VMULPS         Y9, Y9, Y10
+	VMULPS         Y10, Y9, Y9
+	VMOVUPS        Y7, 1504(CX)
+	VFNMADD213PS   160(CX), Y10, Y7
+	VFMADD213PS    32(CX), Y7, Y9
+	VADDPS         64(CX), Y9, Y11
+	VMULPS         1504(CX), Y11, Y11
+	VSUBPS         96(CX), Y11, Y11
+	VMULPS         1472(CX), Y11, Y11
+	VANDPS         Y8, Y11, Y11
+	VADDPS         1376(CX), Y11, Y11
+	VMOVUPS        Y11, 1376(CX)
+	VMULPS         1472(CX), Y9, Y9
+	VANDPS         Y8, Y9, Y9
+	VADDPS         192(CX), Y7, Y7
+	VMULPS         Y10, Y7, Y7
+	VANDPS         Y8, Y7, Y7
+	VMULPS         Y7, Y7, Y10
+	VMULPS         Y7, Y10, Y10
+	VADDPS         128(CX), Y10, Y11
+	VMULPS         1440(CX), Y11, Y11
+	VMULPS         288(CX), Y11, Y11
+	VMOVUPS        1408(CX), Y12
+	VFMADD231PS    256(CX), Y12, Y11
+	VSUBPS         128(CX), Y10, Y10
+	VMULPS         Y11, Y10, Y10
+	VANDPS         Y8, Y10, Y8
+	VADDPS         1344(CX), Y8, Y8
+	VMOVUPS        Y8, 1344(CX)
+	VMULPS         Y7, Y7, Y8
+	VMULPS         1440(CX), Y7, Y7
+	VFMADD213PS    1408(CX), Y8, Y7
+	VMULPS         Y8, Y8, Y8
+	VFMADD231PS    Y8, Y7, Y9
+	VMULPS         Y1, Y9, Y1
+	VADDPS         608(CX), Y1, Y7
+	VMOVUPS        Y7, 608(CX)
+	VMULPS         Y3, Y9, Y3
+	VADDPS         672(CX), Y3, Y7
+	VMOVUPS        Y7, 672(CX)
+	VMULPS         Y5, Y9, Y5
+	VADDPS         736(CX), Y5, Y7
+	VMOVUPS        Y7, 736(CX)
+	VSUBPS         768(CX), Y6, Y7
+	VSUBPS         832(CX), Y4, Y8
+	VSUBPS         896(CX), Y2, Y9
+	VMULPS         Y7, Y7, Y10
+	VFMADD231PS    Y8, Y8, Y10
+	VFMADD231PS    Y9, Y9, Y10
+	VPERMPS        (R10), Y0, Y11
+	VMOVUPS        Y11, 1536(CX)
+	VPERMPS        64(R10), Y0, Y11
+	VMOVUPS        Y11, 1568(CX)
+	VPERMPS        128(R10), Y0, Y11
+	VMOVUPS        Y11, 1600(CX)
+	VCMPPS         $0x11, 32(R14), Y10, Y11
+	VRSQRTPS       Y10, Y12
+	VMULPS         Y12, Y12, Y13
+	VMULPS         Y13, Y12, Y12
+	VMOVUPS        Y10, 1632(CX)
+	VFNMADD213PS   160(CX), Y13, Y10
+	VFMADD213PS    32(CX), Y10, Y12
+	VADDPS         64(CX), Y12, Y14
+	VMULPS         1632(CX), Y14, Y14
+	VSUBPS         96(CX), Y14, Y14
+	VMULPS         1600(CX), Y14, Y14
+	VANDPS         Y11, Y14, Y14
+	VADDPS         1376(CX), Y14, Y14
+	VMOVUPS        Y14, 1376(CX)
+	VMULPS         1600(CX), Y12, Y12
+	VANDPS         Y11, Y12, Y12
+	VADDPS         192(CX), Y10, Y10
+	VMULPS         Y13, Y10, Y10
+	VANDPS         Y11, Y10, Y10
+	VMULPS         Y10, Y10, Y13
+	VMULPS         Y10, Y13, Y13
+	VADDPS         128(CX), Y13, Y14
+	VMULPS         1568(CX), Y14, Y14
+	VMULPS         288(CX), Y14, Y14
+	VMOVUPS        1536(CX), Y15
+	VFMADD231PS    256(CX), Y15, Y14
+	VSUBPS         128(CX), Y13, Y13
+	VMULPS         Y14, Y13, Y13
+	VANDPS         Y11, Y13, Y11
+	VADDPS         1344(CX), Y11, Y11
+	VMOVUPS        Y11, 1344(CX)
+	VMULPS         Y10, Y10, Y11
+	VMULPS         1568(CX), Y10, Y10
+	VFMADD213PS    1536(CX), Y11, Y10
+	VMULPS         Y11, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y12
+	VFMADD231PS    Y7, Y12, Y1
+	VFMADD213PS    800(CX), Y12, Y7
+	VMOVUPS        Y7, 800(CX)
+	VFMADD231PS    Y8, Y12, Y3
+	VFMADD213PS    864(CX), Y12, Y8
+	VMOVUPS        Y8, 864(CX)
+	VFMADD231PS    Y9, Y12, Y5
+	VFMADD213PS    928(CX), Y12, Y9
+	VMOVUPS        Y9, 928(CX)
+	VSUBPS         960(CX), Y6, Y7
+	VSUBPS         1024(CX), Y4, Y8
+	VSUBPS         1088(CX), Y2, Y9
+	VMULPS         Y7, Y7, Y10
+	VFMADD231PS    Y8, Y8, Y10
+	VFMADD231PS    Y9, Y9, Y10
+	VPERMPS        (R11), Y0, Y11
+	VMOVUPS        Y11, 1664(CX)
+	VPERMPS        64(R11), Y0, Y11
+	VMOVUPS        Y11, 1696(CX)
+	VPERMPS        128(R11), Y0, Y11
+	VMOVUPS        Y11, 1728(CX)
+	VCMPPS         $0x11, 64(R14), Y10, Y11
+	VRSQRTPS       Y10, Y12
+	VMULPS         Y12, Y12, Y13
+	VMULPS         Y13, Y12, Y12
+	VMOVUPS        Y10, 1760(CX)
+	VFNMADD213PS   160(CX), Y13, Y10
+	VFMADD213PS    32(CX), Y10, Y12
+	VADDPS         64(CX), Y12, Y14
+	VMULPS         1760(CX), Y14, Y14
+	VSUBPS         96(CX), Y14, Y14
+	VMULPS         1728(CX), Y14, Y14
+	VANDPS         Y11, Y14, Y14
+	VADDPS         1376(CX), Y14, Y14
+	VMOVUPS        Y14, 1376(CX)
+	VMULPS         1728(CX), Y12, Y12
+	VANDPS         Y11, Y12, Y12
+	VADDPS         192(CX), Y10, Y10
+	VMULPS         Y13, Y10, Y10
+	VANDPS         Y11, Y10, Y10
+	VMULPS         Y10, Y10, Y13
+	VMULPS         Y10, Y13, Y13
+	VADDPS         128(CX), Y13, Y14
+	VMULPS         1696(CX), Y14, Y14
+	VMULPS         288(CX), Y14, Y14
+	VMOVUPS        1664(CX), Y15
+	VFMADD231PS    256(CX), Y15, Y14
+	VSUBPS         128(CX), Y13, Y13
+	VMULPS         Y14, Y13, Y13
+	VANDPS         Y11, Y13, Y11
+	VADDPS         1344(CX), Y11, Y11
+	VMOVUPS        Y11, 1344(CX)
+	VMULPS         Y10, Y10, Y11
+	VMULPS         1696(CX), Y10, Y10
+	VFMADD213PS    1664(CX), Y11, Y10
+	VMULPS         Y11, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y12
+	VFMADD231PS    Y7, Y12, Y1
+	VFMADD213PS    992(CX), Y12, Y7
+	VMOVUPS        Y7, 992(CX)
+	VFMADD231PS    Y8, Y12, Y3
+	VFMADD213PS    1056(CX), Y12, Y8
+	VMOVUPS        Y8, 1056(CX)
+	VFMADD231PS    Y9, Y12, Y5
+	VFMADD213PS    1120(CX), Y12, Y9
+	VMOVUPS        Y9, 1120(CX)
+	VSUBPS         1152(CX), Y6, Y6
+	VSUBPS         1216(CX), Y4, Y4
+	VSUBPS         1280(CX), Y2, Y2
+	VMULPS         Y6, Y6, Y7
+	VFMADD231PS    Y4, Y4, Y7
+	VFMADD231PS    Y2, Y2, Y7
+	VPERMPS        (R12), Y0, Y8
+	VMOVUPS        Y8, 1792(CX)
+	VPERMPS        64(R12), Y0, Y8
+	VMOVUPS        Y8, 1824(CX)
+	VPERMPS        128(R12), Y0, Y0
+	VMOVUPS        Y0, 1856(CX)
+	VCMPPS         $0x11, 96(R14), Y7, Y0
+	VRSQRTPS       Y7, Y8
+	VMULPS         Y8, Y8, Y9
+	VMULPS         Y9, Y8, Y8
+	VMOVUPS        Y7, 1888(CX)
+	VFNMADD213PS   160(CX), Y9, Y7
+	VFMADD213PS    32(CX), Y7, Y8
+	VADDPS         64(CX), Y8, Y10
+	VMULPS         1888(CX), Y10, Y10
+	VSUBPS         96(CX), Y10, Y10
+	VMULPS         1856(CX), Y10, Y10
+	VANDPS         Y0, Y10, Y10
+	VADDPS         1376(CX), Y10, Y10
+	VMOVUPS        Y10, 1376(CX)
+	VMULPS         1856(CX), Y8, Y8
+	VANDPS         Y0, Y8, Y8
+	VADDPS         192(CX), Y7, Y7
+	VMULPS         Y9, Y7, Y7
+	VANDPS         Y0, Y7, Y7
+	VMULPS         Y7, Y7, Y9
+	VMULPS         Y7, Y9, Y9
+	VADDPS         128(CX), Y9, Y10
+	VMULPS         1824(CX), Y10, Y10
+	VMULPS         288(CX), Y10, Y10
+	VMOVUPS        1792(CX), Y11
+	VFMADD231PS    256(CX), Y11, Y10
+	VSUBPS         128(CX), Y9, Y9
+	VMULPS         Y10, Y9, Y9
+	VANDPS         Y0, Y9, Y0
+	VADDPS         1344(CX), Y0, Y0
+	VMOVUPS        Y0, 1344(CX)
+	VMULPS         Y7, Y7, Y0
+	VMULPS         1824(CX), Y7, Y7
+	VFMADD213PS    1792(CX), Y0, Y7
+	VMULPS         Y0, Y0, Y0
+	VFMADD231PS    Y0, Y7, Y8
+	VFMADD231PS    Y6, Y8, Y1
+	VFMADD213PS    1184(CX), Y8, Y6
+	VMOVUPS        Y6, 1184(CX)
+	VFMADD231PS    Y4, Y8, Y3
+	VFMADD213PS    1248(CX), Y8, Y4
+	VMOVUPS        Y4, 1248(CX)
+	VFMADD231PS    Y2, Y8, Y5
+	VFMADD213PS    1312(CX), Y8, Y2
+	VMOVUPS        Y2, 1312(CX)
+	VMOVUPS        Y1, 448(CX)
+	VMOVUPS        Y3, 480(CX)
+	VMOVUPS        Y5, 512(CX)
+	MOVQ           DI, R8
+	ADDQ           $0x00000080, R14
+	ADDQ           $0x20, DI
+	SUBQ           $0x01, R15
+	JNZ            partners
+	MOVLQZX        (SI), R9
+	VMOVUPS        (BX)(R9*4), X0
+	VMOVUPS        608(CX), Y1
+	VMOVUPS        736(CX), Y2
+	VUNPCKLPS      672(CX), Y1, Y3
+	VUNPCKHPS      672(CX), Y1, Y1
+	VSHUFPS        $0x04, Y2, Y3, Y4
+	VSHUFPS        $0x5e, Y2, Y3, Y3
+	VSHUFPS        $0xa4, Y2, Y1, Y5
+	VSHUFPS        $0xfe, Y2, Y1, Y1
+	VADDPS         Y3, Y4, Y2
+	VADDPS         Y1, Y5, Y1
+	VADDPS         Y1, Y2, Y1
+	VEXTRACTF128   $0x01, Y1, X2
+	VADDPS         X2, X1, X1
+	VSUBPS         X1, X0, X0
+	VMOVUPS        X0, (BX)(R9*4)
+	MOVLQZX        12(SI), R9
+	VMOVUPS        (BX)(R9*4), X0
+	VMOVUPS        800(CX), Y1
+	VMOVUPS        928(CX), Y2
+	VUNPCKLPS      864(CX), Y1, Y3
+	VUNPCKHPS      864(CX), Y1, Y1
+	VSHUFPS        $0x04, Y2, Y3, Y4
+	VSHUFPS        $0x5e, Y2, Y3, Y3
+	VSHUFPS        $0xa4, Y2, Y1, Y5
+	VSHUFPS        $0xfe, Y2, Y1, Y1
+	VADDPS         Y3, Y4, Y2
+	VADDPS         Y1, Y5, Y1
+	VADDPS         Y1, Y2, Y1
+	VEXTRACTF128   $0x01, Y1, X2
+	VADDPS         X2, X1, X1
+	VSUBPS         X1, X0, X0
+	VMOVUPS        X0, (BX)(R9*4)
+	MOVLQZX        24(SI), R9
+	VMOVUPS        (BX)(R9*4), X0
+	VMOVUPS        992(CX), Y1
+	VMOVUPS        1120(CX), Y2
+	VUNPCKLPS      1056(CX), Y1, Y3
+	VUNPCKHPS      1056(CX), Y1, Y1
+	VSHUFPS        $0x04, Y2, Y3, Y4
+	VSHUFPS        $0x5e, Y2, Y3, Y3
+	VSHUFPS        $0xa4, Y2, Y1, Y5
+	VSHUFPS        $0xfe, Y2, Y1, Y1
+	VADDPS         Y3, Y4, Y2
+	VADDPS         Y1, Y5, Y1
+	VADDPS         Y1, Y2, Y1
+	VEXTRACTF128   $0x01, Y1, X2
+	VADDPS         X2, X1, X1
+	VSUBPS         X1, X0, X0
+	VMOVUPS        X0, (BX)(R9*4)
 	MOVLQZX        36(SI), R9
 	VMOVUPS        (BX)(R9*4), X0
-	VMOVUPS        1600(CX), Y1
-	VMOVUPS        1728(CX), Y2
-	VUNPCKLPS      1664(CX), Y1, Y3
-	VUNPCKHPS      1664(CX), Y1, Y1
+	VMOVUPS        1184(CX), Y1
+	VMOVUPS        1312(CX), Y2
+	VUNPCKLPS      1248(CX), Y1, Y3
+	VUNPCKHPS      1248(CX), Y1, Y1
+	VSHUFPS        $0x04, Y2, Y3, Y4
+	VSHUFPS        $0x5e, Y2, Y3, Y3
+	VSHUFPS        $0xa4, Y2, Y1, Y5
+	VSHUFPS        $0xfe, Y2, Y1, Y1
+	VADDPS         Y3, Y4, Y2
+	VADDPS         Y1, Y5, Y1
+	VADDPS         Y1, Y2, Y1
+	VEXTRACTF128   $0x01, Y1, X2
+	VADDPS         X2, X1, X1
+	VSUBPS         X1, X0, X0
+	VMOVUPS        X0, (BX)(R9*4)
+	VMOVUPS        1344(CX), Y0
+	VMOVUPS        1376(CX), Y1
+	VUNPCKLPS      1376(CX), Y0, Y2
+	VUNPCKHPS      1376(CX), Y0, Y0
+	VSHUFPS        $0x04, Y1, Y2, Y3
+	VSHUFPS        $0x5e, Y1, Y2, Y2
+	VSHUFPS        $0xa4, Y1, Y0, Y4
+	VSHUFPS        $0xfe, Y1, Y0, Y0
+	VADDPS         Y2, Y3, Y1
+	VADDPS         Y0, Y4, Y0
+	VADDPS         Y0, Y1, Y0
+	VEXTRACTF128   $0x01, Y0, X1
+	VADDPS         X1, X0, X0
+	VCVTPS2PD      X0, X0
+	VADDPD         pairArgs_energies+0(AX), X0, X0
+	VMOVUPS        X0, pairArgs_energies+0(AX)
+	ADDQ           $0x30, SI
+	SUBQ           $0x04, 544(CX)
+	JNZ            row
+	VMOVUPS        448(CX), Y0
+	VMOVUPS        512(CX), Y1
+	VUNPCKLPS      480(CX), Y0, Y2
+	VUNPCKHPS      480(CX), Y0, Y0
+	VSHUFPS        $0x04, Y1, Y2, Y3
+	VSHUFPS        $0x5e, Y1, Y2, Y2
+	VSHUFPS        $0xa4, Y1, Y0, Y4
+	VSHUFPS        $0xfe, Y1, Y0, Y0
+	MOVLQZX        (R8), AX
+	VADDPS         (BX)(AX*4), X3, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	VEXTRACTF128   $0x01, Y3, X1
+	MOVLQZX        16(R8), AX
+	VADDPS         (BX)(AX*4), X1, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	MOVLQZX        4(R8), AX
+	VADDPS         (BX)(AX*4), X2, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	VEXTRACTF128   $0x01, Y2, X1
+	MOVLQZX        20(R8), AX
+	VADDPS         (BX)(AX*4), X1, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	MOVLQZX        8(R8), AX
+	VADDPS         (BX)(AX*4), X4, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	VEXTRACTF128   $0x01, Y4, X1
+	MOVLQZX        24(R8), AX
+	VADDPS         (BX)(AX*4), X1, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	MOVLQZX        12(R8), AX
+	VADDPS         (BX)(AX*4), X0, X1
+	VMOVUPS        X1, (BX)(AX*4)
+	VEXTRACTF128   $0x01, Y0, X0
+	MOVLQZX        28(R8), AX
+	VADDPS         (BX)(AX*4), X0, X0
+	VMOVUPS        X0, (BX)(AX*4)
+	VZEROUPPER
+	RET
+
+// func smallSaltForcesAVX2(args *byte)
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·smallSaltForcesAVX2(SB), $1536-8
+	MOVQ           args+0(FP), AX
+	VBROADCASTSS   pairArgs_cutoff2+0(AX), Y0
+	LEAQ           63(SP), CX
+	ANDQ           $-64, CX
+	VMOVUPS        Y0, (CX)
+	VBROADCASTSS   pairArgs_field+0(AX), Y0
+	VMOVUPS        Y0, 32(CX)
+	VBROADCASTSS   pairArgs_fieldEnergy+0(AX), Y0
+	VMOVUPS        Y0, 64(CX)
+	VBROADCASTSS   pairArgs_fieldShift+0(AX), Y0
+	VMOVUPS        Y0, 96(CX)
+	VBROADCASTSS   pairArgs_ljShift+0(AX), Y0
+	VMOVUPS        Y0, 128(CX)
+	MOVL           $0x3fd55555, DX
+	VMOVD          DX, X0
+	VBROADCASTSS   X0, Y0
+	VMOVUPS        Y0, 160(CX)
+	MOVL           $0x3eaaaaab, DX
+	VMOVD          DX, X0
+	VBROADCASTSS   X0, Y0
+	VMOVUPS        Y0, 192(CX)
+	MOVL           $0xc0000000, DX
+	VMOVD          DX, X0
+	VBROADCASTSS   X0, Y0
+	VMOVUPS        Y0, 224(CX)
+	MOVL           $0x3e2aaaab, DX
+	VMOVD          DX, X0
+	VBROADCASTSS   X0, Y0
+	VMOVUPS        Y0, 256(CX)
+	MOVL           $0x3daaaaab, DX
+	VMOVD          DX, X0
+	VBROADCASTSS   X0, Y0
+	VMOVUPS        Y0, 288(CX)
+	MOVQ           pairArgs_x+0(AX), DX
+	MOVQ           pairArgs_f+0(AX), BX
+	MOVQ           pairArgs_rows+0(AX), SI
+	MOVQ           pairArgs_entries+0(AX), DI
+	VMOVUPS        (CX), Y0
+	VMOVUPS        Y0, 320(CX)
+	VMOVUPS        Y0, 352(CX)
+	VMOVUPS        Y0, 384(CX)
+	VMOVUPS        Y0, 416(CX)
+	VXORPS         Y0, Y0, Y0
+	VMOVUPS        Y0, 448(CX)
+	VXORPS         Y0, Y0, Y0
+	VMOVUPS        Y0, 480(CX)
+	VXORPS         Y0, Y0, Y0
+	VMOVUPS        Y0, 512(CX)
+	MOVQ           pairArgs_entries+0(AX), R8
+	MOVLQZX        (DI), R9
+	VBROADCASTF128 (DX)(R9*4), Y0
+	MOVLQZX        16(DI), R9
+	VINSERTF128    $0x01, (DX)(R9*4), Y0, Y0
+	MOVLQZX        4(DI), R9
+	VBROADCASTF128 (DX)(R9*4), Y1
+	MOVLQZX        20(DI), R9
+	VINSERTF128    $0x01, (DX)(R9*4), Y1, Y1
+	MOVLQZX        8(DI), R9
+	VBROADCASTF128 (DX)(R9*4), Y2
+	MOVLQZX        24(DI), R9
+	VINSERTF128    $0x01, (DX)(R9*4), Y2, Y2
+	MOVLQZX        12(DI), R9
+	VBROADCASTF128 (DX)(R9*4), Y3
+	MOVLQZX        28(DI), R9
+	VINSERTF128    $0x01, (DX)(R9*4), Y3, Y3
+	VUNPCKLPS      Y1, Y0, Y4
+	VUNPCKLPS      Y3, Y2, Y5
+	VSHUFPS        $0x44, Y5, Y4, Y6
+	VSHUFPS        $0xee, Y5, Y4, Y4
+	VUNPCKHPS      Y1, Y0, Y0
+	VUNPCKHPS      Y3, Y2, Y1
+	VSHUFPS        $0x44, Y1, Y0, Y2
+	VSHUFPS        $0xee, Y1, Y0, Y0
+	VMOVUPS        Y6, 544(CX)
+	VMOVUPS        Y4, 576(CX)
+	VMOVUPS        Y2, 608(CX)
+	VMOVUPS        Y0, 640(CX)
+	MOVQ           pairArgs_rows+8(AX), R9
+	MOVQ           R9, 672(CX)
+
+row:
+	MOVLQZX      (SI), R9
+	VBROADCASTSS (DX)(R9*4), Y0
+	VMOVUPS      Y0, 704(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 736(CX)
+	VBROADCASTSS 4(DX)(R9*4), Y0
+	VMOVUPS      Y0, 768(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 800(CX)
+	VBROADCASTSS 8(DX)(R9*4), Y0
+	VMOVUPS      Y0, 832(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 864(CX)
+	MOVLQZX      12(DX)(R9*4), R9
+	ANDQ         $0x0f, R9
+	IMUL3Q       $0x000000c0, R9, R9
+	ADDQ         pairArgs_classes+0(AX), R9
+	MOVLQZX      12(SI), R10
+	VBROADCASTSS (DX)(R10*4), Y0
+	VMOVUPS      Y0, 896(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 928(CX)
+	VBROADCASTSS 4(DX)(R10*4), Y0
+	VMOVUPS      Y0, 960(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 992(CX)
+	VBROADCASTSS 8(DX)(R10*4), Y0
+	VMOVUPS      Y0, 1024(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1056(CX)
+	MOVLQZX      12(DX)(R10*4), R10
+	ANDQ         $0x0f, R10
+	IMUL3Q       $0x000000c0, R10, R10
+	ADDQ         pairArgs_classes+0(AX), R10
+	MOVLQZX      24(SI), R11
+	VBROADCASTSS (DX)(R11*4), Y0
+	VMOVUPS      Y0, 1088(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1120(CX)
+	VBROADCASTSS 4(DX)(R11*4), Y0
+	VMOVUPS      Y0, 1152(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1184(CX)
+	VBROADCASTSS 8(DX)(R11*4), Y0
+	VMOVUPS      Y0, 1216(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1248(CX)
+	MOVLQZX      12(DX)(R11*4), R11
+	ANDQ         $0x0f, R11
+	IMUL3Q       $0x000000c0, R11, R11
+	ADDQ         pairArgs_classes+0(AX), R11
+	MOVLQZX      36(SI), R12
+	VBROADCASTSS (DX)(R12*4), Y0
+	VMOVUPS      Y0, 1280(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1312(CX)
+	VBROADCASTSS 4(DX)(R12*4), Y0
+	VMOVUPS      Y0, 1344(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1376(CX)
+	VBROADCASTSS 8(DX)(R12*4), Y0
+	VMOVUPS      Y0, 1408(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1440(CX)
+	MOVLQZX      12(DX)(R12*4), R12
+	ANDQ         $0x0f, R12
+	IMUL3Q       $0x000000c0, R12, R12
+	ADDQ         pairArgs_classes+0(AX), R12
+	MOVLQZX      16(SI), R13
+	MOVLQZX      28(SI), R14
+	SHLQ         $0x02, R14
+	ADDQ         pairArgs_limits+0(AX), R14
+	MOVLQZX      4(SI), R15
+
+partners:
+	PREFETCHT0     1024(DI)
+	LEAQ           320(CX), BP
+	DECQ           R13
+	CMOVQLT        BP, R14
+	VMOVUPS        544(CX), Y0
+	VMOVUPS        576(CX), Y1
+	VMOVUPS        608(CX), Y2
+	VMOVUPS        640(CX), Y3
+	VSUBPS         704(CX), Y0, Y4
+	VSUBPS         768(CX), Y1, Y5
+	VSUBPS         832(CX), Y2, Y6
+	VMULPS         Y4, Y4, Y4
+	VFMADD231PS    Y5, Y5, Y4
+	VFMADD231PS    Y6, Y6, Y4
+	VSUBPS         896(CX), Y0, Y5
+	VSUBPS         960(CX), Y1, Y6
+	VSUBPS         1024(CX), Y2, Y7
+	VMULPS         Y5, Y5, Y5
+	VFMADD231PS    Y6, Y6, Y5
+	VFMADD231PS    Y7, Y7, Y5
+	VSUBPS         1088(CX), Y0, Y6
+	VSUBPS         1152(CX), Y1, Y7
+	VSUBPS         1216(CX), Y2, Y8
+	VMULPS         Y6, Y6, Y6
+	VFMADD231PS    Y7, Y7, Y6
+	VFMADD231PS    Y8, Y8, Y6
+	VSUBPS         1280(CX), Y0, Y7
+	VSUBPS         1344(CX), Y1, Y8
+	VSUBPS         1408(CX), Y2, Y9
+	VMULPS         Y7, Y7, Y7
+	VFMADD231PS    Y8, Y8, Y7
+	VFMADD231PS    Y9, Y9, Y7
+	MOVLQZX        32(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y8
+	MOVLQZX        48(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y8, Y8
+	MOVLQZX        36(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y9
+	MOVLQZX        52(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y9, Y9
+	MOVLQZX        40(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y10
+	MOVLQZX        56(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y10, Y10
+	MOVLQZX        44(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y11
+	MOVLQZX        60(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y11, Y11
+	VUNPCKLPS      Y9, Y8, Y12
+	VUNPCKLPS      Y11, Y10, Y13
+	VSHUFPS        $0x44, Y13, Y12, Y14
+	VSHUFPS        $0xee, Y13, Y12, Y12
+	VUNPCKHPS      Y9, Y8, Y8
+	VUNPCKHPS      Y11, Y10, Y9
+	VSHUFPS        $0x44, Y9, Y8, Y10
+	VSHUFPS        $0xee, Y9, Y8, Y8
+	VMOVUPS        Y14, 544(CX)
+	VMOVUPS        Y12, 576(CX)
+	VMOVUPS        Y10, 608(CX)
+	VMOVUPS        Y8, 640(CX)
+	VMOVUPS        (R9), Y8
+	VPERMILPS      Y3, Y8, Y8
+	VMOVUPS        64(R9), Y9
+	VPERMILPS      Y3, Y9, Y9
+	VMOVUPS        128(R9), Y10
+	VPERMILPS      Y3, Y10, Y10
+	VCMPPS         $0x11, (R14), Y4, Y11
+	VRSQRTPS       Y4, Y12
+	VMULPS         Y12, Y12, Y13
+	VMULPS         Y13, Y12, Y12
+	VFNMADD213PS   160(CX), Y13, Y4
+	VFMADD213PS    32(CX), Y4, Y12
+	VMULPS         Y10, Y12, Y10
+	VANDPS         Y11, Y10, Y10
+	VADDPS         192(CX), Y4, Y4
+	VMULPS         Y13, Y4, Y4
+	VANDPS         Y11, Y4, Y4
+	VMULPS         Y4, Y4, Y11
+	VMULPS         Y9, Y4, Y4
+	VFMADD213PS    Y8, Y11, Y4
+	VMULPS         Y11, Y11, Y8
+	VFMADD231PS    Y8, Y4, Y10
+	VMOVUPS        (R10), Y4
+	VPERMILPS      Y3, Y4, Y4
+	VMOVUPS        64(R10), Y8
+	VPERMILPS      Y3, Y8, Y8
+	VMOVUPS        128(R10), Y9
+	VPERMILPS      Y3, Y9, Y9
+	VCMPPS         $0x11, 32(R14), Y5, Y11
+	VRSQRTPS       Y5, Y12
+	VMULPS         Y12, Y12, Y13
+	VMULPS         Y13, Y12, Y12
+	VFNMADD213PS   160(CX), Y13, Y5
+	VFMADD213PS    32(CX), Y5, Y12
+	VMULPS         Y9, Y12, Y9
+	VANDPS         Y11, Y9, Y9
+	VADDPS         192(CX), Y5, Y5
+	VMULPS         Y13, Y5, Y5
+	VANDPS         Y11, Y5, Y5
+	VMULPS         Y5, Y5, Y11
+	VMULPS         Y8, Y5, Y5
+	VFMADD213PS    Y4, Y11, Y5
+	VMULPS         Y11, Y11, Y4
+	VFMADD231PS    Y4, Y5, Y9
+	VMOVUPS        (R11), Y4
+	VPERMILPS      Y3, Y4, Y4
+	VMOVUPS        64(R11), Y5
+	VPERMILPS      Y3, Y5, Y5
+	VMOVUPS        128(R11), Y8
+	VPERMILPS      Y3, Y8, Y8
+	VCMPPS         $0x11, 64(R14), Y6, Y11
+	VRSQRTPS       Y6, Y12
+	VMULPS         Y12, Y12, Y13
+	VMULPS         Y13, Y12, Y12
+	VFNMADD213PS   160(CX), Y13, Y6
+	VFMADD213PS    32(CX), Y6, Y12
+	VMULPS         Y8, Y12, Y8
+	VANDPS         Y11, Y8, Y8
+	VADDPS         192(CX), Y6, Y6
+	VMULPS         Y13, Y6, Y6
+	VANDPS         Y11, Y6, Y6
+	VMULPS         Y6, Y6, Y11
+	VMULPS         Y5, Y6, Y5
+	VFMADD213PS    Y4, Y11, Y5
+	VMULPS         Y11, Y11, Y4
+	VFMADD231PS    Y4, Y5, Y8
+	VMOVUPS        (R12), Y4
+	VPERMILPS      Y3, Y4, Y4
+	VMOVUPS        64(R12), Y5
+	VPERMILPS      Y3, Y5, Y5
+	VMOVUPS        128(R12), Y6
+	VPERMILPS      Y3, Y6, Y3
+	VCMPPS         $0x11, 96(R14), Y7, Y6
+	VRSQRTPS       Y7, Y11
+	VMULPS         Y11, Y11, Y12
+	VMULPS         Y12, Y11, Y11
+	VFNMADD213PS   160(CX), Y12, Y7
+	VFMADD213PS    32(CX), Y7, Y11
+	VMULPS         Y3, Y11, Y3
+	VANDPS         Y6, Y3, Y3
+	VADDPS         192(CX), Y7, Y7
+	VMULPS         Y12, Y7, Y7
+	VANDPS         Y6, Y7, Y6
+	VMULPS         Y6, Y6, Y7
+	VMULPS         Y5, Y6, Y5
+	VFMADD213PS    Y4, Y7, Y5
+	VMULPS         Y7, Y7, Y4
+	VFMADD231PS    Y4, Y5, Y3
+	VMOVUPS        448(CX), Y4
+	VMOVUPS        512(CX), Y5
+	VUNPCKLPS      480(CX), Y4, Y6
+	VUNPCKHPS      480(CX), Y4, Y4
+	VSHUFPS        $0x04, Y5, Y6, Y7
+	VSHUFPS        $0x5e, Y5, Y6, Y6
+	VSHUFPS        $0xa4, Y5, Y4, Y11
+	VSHUFPS        $0xfe, Y5, Y4, Y4
+	MOVLQZX        (R8), BP
+	VADDPS         (BX)(BP*4), X7, X5
+	VMOVUPS        X5, (BX)(BP*4)
+	VEXTRACTF128   $0x01, Y7, X5
+	MOVLQZX        16(R8), BP
+	VADDPS         (BX)(BP*4), X5, X5
+	VMOVUPS        X5, (BX)(BP*4)
+	MOVLQZX        4(R8), BP
+	VADDPS         (BX)(BP*4), X6, X5
+	VMOVUPS        X5, (BX)(BP*4)
+	VEXTRACTF128   $0x01, Y6, X5
+	MOVLQZX        20(R8), BP
+	VADDPS         (BX)(BP*4), X5, X5
+	VMOVUPS        X5, (BX)(BP*4)
+	MOVLQZX        8(R8), BP
+	VADDPS         (BX)(BP*4), X11, X5
+	VMOVUPS        X5, (BX)(BP*4)
+	VEXTRACTF128   $0x01, Y11, X5
+	MOVLQZX        24(R8), BP
+	VADDPS         (BX)(BP*4), X5, X5
+	VMOVUPS        X5, (BX)(BP*4)
+	MOVLQZX        12(R8), BP
+	VADDPS         (BX)(BP*4), X4, X5
+	VMOVUPS        X5, (BX)(BP*4)
+	VEXTRACTF128   $0x01, Y4, X4
+	MOVLQZX        28(R8), R8
+	VADDPS         (BX)(R8*4), X4, X4
+	VMOVUPS        X4, (BX)(R8*4)
+	VSUBPS         704(CX), Y0, Y4
+	VSUBPS         768(CX), Y1, Y5
+	VSUBPS         832(CX), Y2, Y6
+	VMULPS         Y4, Y10, Y4
+	VADDPS         736(CX), Y4, Y7
+	VMOVUPS        Y7, 736(CX)
+	VMULPS         Y5, Y10, Y5
+	VADDPS         800(CX), Y5, Y7
+	VMOVUPS        Y7, 800(CX)
+	VMULPS         Y6, Y10, Y6
+	VADDPS         864(CX), Y6, Y7
+	VMOVUPS        Y7, 864(CX)
+	VSUBPS         896(CX), Y0, Y7
+	VSUBPS         960(CX), Y1, Y10
+	VSUBPS         1024(CX), Y2, Y11
+	VFMADD231PS    Y7, Y9, Y4
+	VFMADD213PS    928(CX), Y9, Y7
+	VMOVUPS        Y7, 928(CX)
+	VFMADD231PS    Y10, Y9, Y5
+	VFMADD213PS    992(CX), Y9, Y10
+	VMOVUPS        Y10, 992(CX)
+	VFMADD231PS    Y11, Y9, Y6
+	VFMADD213PS    1056(CX), Y9, Y11
+	VMOVUPS        Y11, 1056(CX)
+	VSUBPS         1088(CX), Y0, Y7
+	VSUBPS         1152(CX), Y1, Y9
+	VSUBPS         1216(CX), Y2, Y10
+	VFMADD231PS    Y7, Y8, Y4
+	VFMADD213PS    1120(CX), Y8, Y7
+	VMOVUPS        Y7, 1120(CX)
+	VFMADD231PS    Y9, Y8, Y5
+	VFMADD213PS    1184(CX), Y8, Y9
+	VMOVUPS        Y9, 1184(CX)
+	VFMADD231PS    Y10, Y8, Y6
+	VFMADD213PS    1248(CX), Y8, Y10
+	VMOVUPS        Y10, 1248(CX)
+	VSUBPS         1280(CX), Y0, Y0
+	VSUBPS         1344(CX), Y1, Y1
+	VSUBPS         1408(CX), Y2, Y2
+	VFMADD231PS    Y0, Y3, Y4
+	VFMADD213PS    1312(CX), Y3, Y0
+	VMOVUPS        Y0, 1312(CX)
+	VFMADD231PS    Y1, Y3, Y5
+	VFMADD213PS    1376(CX), Y3, Y1
+	VMOVUPS        Y1, 1376(CX)
+	VFMADD231PS    Y2, Y3, Y6
+	VFMADD213PS    1440(CX), Y3, Y2
+	VMOVUPS        Y2, 1440(CX)
+	VMOVUPS        Y4, 448(CX)
+	VMOVUPS        Y5, 480(CX)
+	VMOVUPS        Y6, 512(CX)
+	MOVQ           DI, R8
+	ADDQ           $0x00000080, R14
+	ADDQ           $0x20, DI
+	SUBQ           $0x01, R15
+	JNZ            partners
+	MOVLQZX        (SI), R9
+	VMOVUPS        (BX)(R9*4), X0
+	VMOVUPS        736(CX), Y1
+	VMOVUPS        864(CX), Y2
+	VUNPCKLPS      800(CX), Y1, Y3
+	VUNPCKHPS      800(CX), Y1, Y1
+	VSHUFPS        $0x04, Y2, Y3, Y4
+	VSHUFPS        $0x5e, Y2, Y3, Y3
+	VSHUFPS        $0xa4, Y2, Y1, Y5
+	VSHUFPS        $0xfe, Y2, Y1, Y1
+	VADDPS         Y3, Y4, Y2
+	VADDPS         Y1, Y5, Y1
+	VADDPS         Y1, Y2, Y1
+	VEXTRACTF128   $0x01, Y1, X2
+	VADDPS         X2, X1, X1
+	VSUBPS         X1, X0, X0
+	VMOVUPS        X0, (BX)(R9*4)
+	MOVLQZX        12(SI), R9
+	VMOVUPS        (BX)(R9*4), X0
+	VMOVUPS        928(CX), Y1
+	VMOVUPS        1056(CX), Y2
+	VUNPCKLPS      992(CX), Y1, Y3
+	VUNPCKHPS      992(CX), Y1, Y1
+	VSHUFPS        $0x04, Y2, Y3, Y4
+	VSHUFPS        $0x5e, Y2, Y3, Y3
+	VSHUFPS        $0xa4, Y2, Y1, Y5
+	VSHUFPS        $0xfe, Y2, Y1, Y1
+	VADDPS         Y3, Y4, Y2
+	VADDPS         Y1, Y5, Y1
+	VADDPS         Y1, Y2, Y1
+	VEXTRACTF128   $0x01, Y1, X2
+	VADDPS         X2, X1, X1
+	VSUBPS         X1, X0, X0
+	VMOVUPS        X0, (BX)(R9*4)
+	MOVLQZX        24(SI), R9
+	VMOVUPS        (BX)(R9*4), X0
+	VMOVUPS        1120(CX), Y1
+	VMOVUPS        1248(CX), Y2
+	VUNPCKLPS      1184(CX), Y1, Y3
+	VUNPCKHPS      1184(CX), Y1, Y1
+	VSHUFPS        $0x04, Y2, Y3, Y4
+	VSHUFPS        $0x5e, Y2, Y3, Y3
+	VSHUFPS        $0xa4, Y2, Y1, Y5
+	VSHUFPS        $0xfe, Y2, Y1, Y1
+	VADDPS         Y3, Y4, Y2
+	VADDPS         Y1, Y5, Y1
+	VADDPS         Y1, Y2, Y1
+	VEXTRACTF128   $0x01, Y1, X2
+	VADDPS         X2, X1, X1
+	VSUBPS         X1, X0, X0
+	VMOVUPS        X0, (BX)(R9*4)
+	MOVLQZX        36(SI), R9
+	VMOVUPS        (BX)(R9*4), X0
+	VMOVUPS        1312(CX), Y1
+	VMOVUPS        1440(CX), Y2
+	VUNPCKLPS      1376(CX), Y1, Y3
+	VUNPCKHPS      1376(CX), Y1, Y1
 	VSHUFPS        $0x04, Y2, Y3, Y4
 	VSHUFPS        $0x5e, Y2, Y3, Y3
 	VSHUFPS        $0xa4, Y2, Y1, Y5
@@ -12964,7 +12828,7 @@ partners:
 
 // func smallSaltEnergiesAVX2(args *byte)
 // Requires: AVX, AVX2, CMOV, FMA3, MMX+
-TEXT ·smallSaltEnergiesAVX2(SB), $2368-8
+TEXT ·smallSaltEnergiesAVX2(SB), $1984-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS pairArgs_cutoff2+0(AX), Y0
 	LEAQ         63(SP), CX
@@ -13018,129 +12882,105 @@ TEXT ·smallSaltEnergiesAVX2(SB), $2368-8
 	MOVQ         R9, 544(CX)
 
 row:
-	MOVLQZX        (SI), R9
-	VBROADCASTSS   (DX)(R9*4), Y0
-	VMOVUPS        Y0, 576(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 608(CX)
-	VBROADCASTSS   4(DX)(R9*4), Y0
-	VMOVUPS        Y0, 640(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 672(CX)
-	VBROADCASTSS   8(DX)(R9*4), Y0
-	VMOVUPS        Y0, 704(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 736(CX)
-	MOVLQZX        12(DX)(R9*4), R9
-	ANDQ           $0x0f, R9
-	IMUL3Q         $0x000000c0, R9, R9
-	ADDQ           pairArgs_classes+0(AX), R9
-	VBROADCASTF128 (R9), Y0
-	VMOVUPS        Y0, 768(CX)
-	VBROADCASTF128 64(R9), Y0
-	VMOVUPS        Y0, 800(CX)
-	VBROADCASTF128 128(R9), Y0
-	VMOVUPS        Y0, 832(CX)
-	MOVLQZX        12(SI), R9
-	VBROADCASTSS   (DX)(R9*4), Y0
-	VMOVUPS        Y0, 864(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 896(CX)
-	VBROADCASTSS   4(DX)(R9*4), Y0
-	VMOVUPS        Y0, 928(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 960(CX)
-	VBROADCASTSS   8(DX)(R9*4), Y0
-	VMOVUPS        Y0, 992(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1024(CX)
-	MOVLQZX        12(DX)(R9*4), R9
-	ANDQ           $0x0f, R9
-	IMUL3Q         $0x000000c0, R9, R9
-	ADDQ           pairArgs_classes+0(AX), R9
-	VBROADCASTF128 (R9), Y0
-	VMOVUPS        Y0, 1056(CX)
-	VBROADCASTF128 64(R9), Y0
-	VMOVUPS        Y0, 1088(CX)
-	VBROADCASTF128 128(R9), Y0
-	VMOVUPS        Y0, 1120(CX)
-	MOVLQZX        24(SI), R9
-	VBROADCASTSS   (DX)(R9*4), Y0
-	VMOVUPS        Y0, 1152(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1184(CX)
-	VBROADCASTSS   4(DX)(R9*4), Y0
-	VMOVUPS        Y0, 1216(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1248(CX)
-	VBROADCASTSS   8(DX)(R9*4), Y0
-	VMOVUPS        Y0, 1280(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1312(CX)
-	MOVLQZX        12(DX)(R9*4), R9
-	ANDQ           $0x0f, R9
-	IMUL3Q         $0x000000c0, R9, R9
-	ADDQ           pairArgs_classes+0(AX), R9
-	VBROADCASTF128 (R9), Y0
-	VMOVUPS        Y0, 1344(CX)
-	VBROADCASTF128 64(R9), Y0
-	VMOVUPS        Y0, 1376(CX)
-	VBROADCASTF128 128(R9), Y0
-	VMOVUPS        Y0, 1408(CX)
-	MOVLQZX        36(SI), R9
-	VBROADCASTSS   (DX)(R9*4), Y0
-	VMOVUPS        Y0, 1440(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1472(CX)
-	VBROADCASTSS   4(DX)(R9*4), Y0
-	VMOVUPS        Y0, 1504(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1536(CX)
-	VBROADCASTSS   8(DX)(R9*4), Y0
-	VMOVUPS        Y0, 1568(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1600(CX)
-	MOVLQZX        12(DX)(R9*4), R9
-	ANDQ           $0x0f, R9
-	IMUL3Q         $0x000000c0, R9, R9
-	ADDQ           pairArgs_classes+0(AX), R9
-	VBROADCASTF128 (R9), Y0
-	VMOVUPS        Y0, 1632(CX)
-	VBROADCASTF128 64(R9), Y0
-	VMOVUPS        Y0, 1664(CX)
-	VBROADCASTF128 128(R9), Y0
-	VMOVUPS        Y0, 1696(CX)
-	MOVLQZX        16(SI), R9
-	MOVLQZX        28(SI), R10
-	SHLQ           $0x02, R10
-	ADDQ           pairArgs_limits+0(AX), R10
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1728(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        Y0, 1760(CX)
-	MOVLQZX        4(SI), R11
+	MOVLQZX      (SI), R9
+	VBROADCASTSS (DX)(R9*4), Y0
+	VMOVUPS      Y0, 576(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 608(CX)
+	VBROADCASTSS 4(DX)(R9*4), Y0
+	VMOVUPS      Y0, 640(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 672(CX)
+	VBROADCASTSS 8(DX)(R9*4), Y0
+	VMOVUPS      Y0, 704(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 736(CX)
+	MOVLQZX      12(DX)(R9*4), R9
+	ANDQ         $0x0f, R9
+	IMUL3Q       $0x000000c0, R9, R9
+	ADDQ         pairArgs_classes+0(AX), R9
+	MOVLQZX      12(SI), R10
+	VBROADCASTSS (DX)(R10*4), Y0
+	VMOVUPS      Y0, 768(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 800(CX)
+	VBROADCASTSS 4(DX)(R10*4), Y0
+	VMOVUPS      Y0, 832(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 864(CX)
+	VBROADCASTSS 8(DX)(R10*4), Y0
+	VMOVUPS      Y0, 896(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 928(CX)
+	MOVLQZX      12(DX)(R10*4), R10
+	ANDQ         $0x0f, R10
+	IMUL3Q       $0x000000c0, R10, R10
+	ADDQ         pairArgs_classes+0(AX), R10
+	MOVLQZX      24(SI), R11
+	VBROADCASTSS (DX)(R11*4), Y0
+	VMOVUPS      Y0, 960(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 992(CX)
+	VBROADCASTSS 4(DX)(R11*4), Y0
+	VMOVUPS      Y0, 1024(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1056(CX)
+	VBROADCASTSS 8(DX)(R11*4), Y0
+	VMOVUPS      Y0, 1088(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1120(CX)
+	MOVLQZX      12(DX)(R11*4), R11
+	ANDQ         $0x0f, R11
+	IMUL3Q       $0x000000c0, R11, R11
+	ADDQ         pairArgs_classes+0(AX), R11
+	MOVLQZX      36(SI), R12
+	VBROADCASTSS (DX)(R12*4), Y0
+	VMOVUPS      Y0, 1152(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1184(CX)
+	VBROADCASTSS 4(DX)(R12*4), Y0
+	VMOVUPS      Y0, 1216(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1248(CX)
+	VBROADCASTSS 8(DX)(R12*4), Y0
+	VMOVUPS      Y0, 1280(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1312(CX)
+	MOVLQZX      12(DX)(R12*4), R12
+	ANDQ         $0x0f, R12
+	IMUL3Q       $0x000000c0, R12, R12
+	ADDQ         pairArgs_classes+0(AX), R12
+	MOVLQZX      16(SI), R13
+	MOVLQZX      28(SI), R14
+	SHLQ         $0x02, R14
+	ADDQ         pairArgs_limits+0(AX), R14
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1344(CX)
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y0, 1376(CX)
+	MOVLQZX      4(SI), R15
 
 partners:
 	PREFETCHT0     1024(DI)
-	LEAQ           320(CX), R12
-	DECQ           R9
-	CMOVQLT        R12, R10
-	MOVLQZX        (DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y0
-	MOVLQZX        16(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y0, Y0
-	MOVLQZX        4(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y1
-	MOVLQZX        20(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y1, Y1
-	MOVLQZX        8(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y2
-	MOVLQZX        24(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y2, Y2
-	MOVLQZX        12(DI), R12
-	VBROADCASTF128 (DX)(R12*4), Y3
-	MOVLQZX        28(DI), R12
-	VINSERTF128    $0x01, (DX)(R12*4), Y3, Y3
+	LEAQ           320(CX), BP
+	DECQ           R13
+	CMOVQLT        BP, R14
+	MOVLQZX        (DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y0
+	MOVLQZX        16(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y0, Y0
+	MOVLQZX        4(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y1
+	MOVLQZX        20(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y1, Y1
+	MOVLQZX        8(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y2
+	MOVLQZX        24(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y2, Y2
+	MOVLQZX        12(DI), BP
+	VBROADCASTF128 (DX)(BP*4), Y3
+	MOVLQZX        28(DI), BP
+	VINSERTF128    $0x01, (DX)(BP*4), Y3, Y3
 	VUNPCKLPS      Y1, Y0, Y4
 	VUNPCKLPS      Y3, Y2, Y5
 	VSHUFPS        $0x44, Y5, Y4, Y6
@@ -13163,58 +13003,58 @@ partners:
 	VSHUFPS        $0x5e, Y9, Y10, Y10
 	VSHUFPS        $0xa4, Y9, Y8, Y12
 	VSHUFPS        $0xfe, Y9, Y8, Y8
-	MOVLQZX        (R8), R12
-	VADDPS         (BX)(R12*4), X11, X9
-	VMOVUPS        X9, (BX)(R12*4)
+	MOVLQZX        (R8), BP
+	VADDPS         (BX)(BP*4), X11, X9
+	VMOVUPS        X9, (BX)(BP*4)
 	VEXTRACTF128   $0x01, Y11, X9
-	MOVLQZX        16(R8), R12
-	VADDPS         (BX)(R12*4), X9, X9
-	VMOVUPS        X9, (BX)(R12*4)
-	MOVLQZX        4(R8), R12
-	VADDPS         (BX)(R12*4), X10, X9
-	VMOVUPS        X9, (BX)(R12*4)
+	MOVLQZX        16(R8), BP
+	VADDPS         (BX)(BP*4), X9, X9
+	VMOVUPS        X9, (BX)(BP*4)
+	MOVLQZX        4(R8), BP
+	VADDPS         (BX)(BP*4), X10, X9
+	VMOVUPS        X9, (BX)(BP*4)
 	VEXTRACTF128   $0x01, Y10, X9
-	MOVLQZX        20(R8), R12
-	VADDPS         (BX)(R12*4), X9, X9
-	VMOVUPS        X9, (BX)(R12*4)
-	MOVLQZX        8(R8), R12
-	VADDPS         (BX)(R12*4), X12, X9
-	VMOVUPS        X9, (BX)(R12*4)
+	MOVLQZX        20(R8), BP
+	VADDPS         (BX)(BP*4), X9, X9
+	VMOVUPS        X9, (BX)(BP*4)
+	MOVLQZX        8(R8), BP
+	VADDPS         (BX)(BP*4), X12, X9
+	VMOVUPS        X9, (BX)(BP*4)
 	VEXTRACTF128   $0x01, Y12, X9
-	MOVLQZX        24(R8), R12
-	VADDPS         (BX)(R12*4), X9, X9
-	VMOVUPS        X9, (BX)(R12*4)
-	MOVLQZX        12(R8), R12
-	VADDPS         (BX)(R12*4), X8, X9
-	VMOVUPS        X9, (BX)(R12*4)
+	MOVLQZX        24(R8), BP
+	VADDPS         (BX)(BP*4), X9, X9
+	VMOVUPS        X9, (BX)(BP*4)
+	MOVLQZX        12(R8), BP
+	VADDPS         (BX)(BP*4), X8, X9
+	VMOVUPS        X9, (BX)(BP*4)
 	VEXTRACTF128   $0x01, Y8, X8
 	MOVLQZX        28(R8), R8
 	VADDPS         (BX)(R8*4), X8, X8
 	VMOVUPS        X8, (BX)(R8*4)
-	VMOVUPS        768(CX), Y8
+	VMOVUPS        (R9), Y8
 	VPERMILPS      Y0, Y8, Y8
-	VMOVUPS        Y8, 1792(CX)
-	VMOVUPS        800(CX), Y8
+	VMOVUPS        Y8, 1408(CX)
+	VMOVUPS        64(R9), Y8
 	VPERMILPS      Y0, Y8, Y8
-	VMOVUPS        Y8, 1824(CX)
-	VMOVUPS        832(CX), Y8
+	VMOVUPS        Y8, 1440(CX)
+	VMOVUPS        128(R9), Y8
 	VPERMILPS      Y0, Y8, Y8
-	VMOVUPS        Y8, 1856(CX)
-	VCMPPS         $0x11, (R10), Y7, Y8
+	VMOVUPS        Y8, 1472(CX)
+	VCMPPS         $0x11, (R14), Y7, Y8
 	VRSQRTPS       Y7, Y9
 	VMULPS         Y9, Y9, Y10
 	VMULPS         Y10, Y9, Y9
-	VMOVUPS        Y7, 1888(CX)
+	VMOVUPS        Y7, 1504(CX)
 	VFNMADD213PS   160(CX), Y10, Y7
 	VFMADD213PS    32(CX), Y7, Y9
 	VADDPS         64(CX), Y9, Y11
-	VMULPS         1888(CX), Y11, Y11
+	VMULPS         1504(CX), Y11, Y11
 	VSUBPS         96(CX), Y11, Y11
-	VMULPS         1856(CX), Y11, Y11
+	VMULPS         1472(CX), Y11, Y11
 	VANDPS         Y8, Y11, Y11
-	VADDPS         1760(CX), Y11, Y11
-	VMOVUPS        Y11, 1760(CX)
-	VMULPS         1856(CX), Y9, Y9
+	VADDPS         1376(CX), Y11, Y11
+	VMOVUPS        Y11, 1376(CX)
+	VMULPS         1472(CX), Y9, Y9
 	VANDPS         Y8, Y9, Y9
 	VADDPS         192(CX), Y7, Y7
 	VMULPS         Y10, Y7, Y7
@@ -13222,18 +13062,18 @@ partners:
 	VMULPS         Y7, Y7, Y10
 	VMULPS         Y7, Y10, Y10
 	VADDPS         128(CX), Y10, Y11
-	VMULPS         1824(CX), Y11, Y11
+	VMULPS         1440(CX), Y11, Y11
 	VMULPS         288(CX), Y11, Y11
-	VMOVUPS        1792(CX), Y12
+	VMOVUPS        1408(CX), Y12
 	VFMADD231PS    256(CX), Y12, Y11
 	VSUBPS         128(CX), Y10, Y10
 	VMULPS         Y11, Y10, Y10
 	VANDPS         Y8, Y10, Y8
-	VADDPS         1728(CX), Y8, Y8
-	VMOVUPS        Y8, 1728(CX)
+	VADDPS         1344(CX), Y8, Y8
+	VMOVUPS        Y8, 1344(CX)
 	VMULPS         Y7, Y7, Y8
-	VMULPS         1824(CX), Y7, Y7
-	VFMADD213PS    1792(CX), Y8, Y7
+	VMULPS         1440(CX), Y7, Y7
+	VFMADD213PS    1408(CX), Y8, Y7
 	VMULPS         Y8, Y8, Y8
 	VFMADD231PS    Y8, Y7, Y9
 	VMULPS         Y1, Y9, Y1
@@ -13245,36 +13085,36 @@ partners:
 	VMULPS         Y5, Y9, Y5
 	VADDPS         736(CX), Y5, Y7
 	VMOVUPS        Y7, 736(CX)
-	VSUBPS         864(CX), Y6, Y7
-	VSUBPS         928(CX), Y4, Y8
-	VSUBPS         992(CX), Y2, Y9
+	VSUBPS         768(CX), Y6, Y7
+	VSUBPS         832(CX), Y4, Y8
+	VSUBPS         896(CX), Y2, Y9
 	VMULPS         Y7, Y7, Y10
 	VFMADD231PS    Y8, Y8, Y10
 	VFMADD231PS    Y9, Y9, Y10
-	VMOVUPS        1056(CX), Y11
+	VMOVUPS        (R10), Y11
 	VPERMILPS      Y0, Y11, Y11
-	VMOVUPS        Y11, 1920(CX)
-	VMOVUPS        1088(CX), Y11
+	VMOVUPS        Y11, 1536(CX)
+	VMOVUPS        64(R10), Y11
 	VPERMILPS      Y0, Y11, Y11
-	VMOVUPS        Y11, 1952(CX)
-	VMOVUPS        1120(CX), Y11
+	VMOVUPS        Y11, 1568(CX)
+	VMOVUPS        128(R10), Y11
 	VPERMILPS      Y0, Y11, Y11
-	VMOVUPS        Y11, 1984(CX)
-	VCMPPS         $0x11, 32(R10), Y10, Y11
+	VMOVUPS        Y11, 1600(CX)
+	VCMPPS         $0x11, 32(R14), Y10, Y11
 	VRSQRTPS       Y10, Y12
 	VMULPS         Y12, Y12, Y13
 	VMULPS         Y13, Y12, Y12
-	VMOVUPS        Y10, 2016(CX)
+	VMOVUPS        Y10, 1632(CX)
 	VFNMADD213PS   160(CX), Y13, Y10
 	VFMADD213PS    32(CX), Y10, Y12
 	VADDPS         64(CX), Y12, Y14
-	VMULPS         2016(CX), Y14, Y14
+	VMULPS         1632(CX), Y14, Y14
 	VSUBPS         96(CX), Y14, Y14
-	VMULPS         1984(CX), Y14, Y14
+	VMULPS         1600(CX), Y14, Y14
 	VANDPS         Y11, Y14, Y14
-	VADDPS         1760(CX), Y14, Y14
-	VMOVUPS        Y14, 1760(CX)
-	VMULPS         1984(CX), Y12, Y12
+	VADDPS         1376(CX), Y14, Y14
+	VMOVUPS        Y14, 1376(CX)
+	VMULPS         1600(CX), Y12, Y12
 	VANDPS         Y11, Y12, Y12
 	VADDPS         192(CX), Y10, Y10
 	VMULPS         Y13, Y10, Y10
@@ -13282,59 +13122,59 @@ partners:
 	VMULPS         Y10, Y10, Y13
 	VMULPS         Y10, Y13, Y13
 	VADDPS         128(CX), Y13, Y14
-	VMULPS         1952(CX), Y14, Y14
+	VMULPS         1568(CX), Y14, Y14
 	VMULPS         288(CX), Y14, Y14
-	VMOVUPS        1920(CX), Y15
+	VMOVUPS        1536(CX), Y15
 	VFMADD231PS    256(CX), Y15, Y14
 	VSUBPS         128(CX), Y13, Y13
 	VMULPS         Y14, Y13, Y13
 	VANDPS         Y11, Y13, Y11
-	VADDPS         1728(CX), Y11, Y11
-	VMOVUPS        Y11, 1728(CX)
+	VADDPS         1344(CX), Y11, Y11
+	VMOVUPS        Y11, 1344(CX)
 	VMULPS         Y10, Y10, Y11
-	VMULPS         1952(CX), Y10, Y10
-	VFMADD213PS    1920(CX), Y11, Y10
+	VMULPS         1568(CX), Y10, Y10
+	VFMADD213PS    1536(CX), Y11, Y10
 	VMULPS         Y11, Y11, Y11
 	VFMADD231PS    Y11, Y10, Y12
 	VFMADD231PS    Y7, Y12, Y1
-	VFMADD213PS    896(CX), Y12, Y7
-	VMOVUPS        Y7, 896(CX)
+	VFMADD213PS    800(CX), Y12, Y7
+	VMOVUPS        Y7, 800(CX)
 	VFMADD231PS    Y8, Y12, Y3
-	VFMADD213PS    960(CX), Y12, Y8
-	VMOVUPS        Y8, 960(CX)
+	VFMADD213PS    864(CX), Y12, Y8
+	VMOVUPS        Y8, 864(CX)
 	VFMADD231PS    Y9, Y12, Y5
-	VFMADD213PS    1024(CX), Y12, Y9
-	VMOVUPS        Y9, 1024(CX)
-	VSUBPS         1152(CX), Y6, Y7
-	VSUBPS         1216(CX), Y4, Y8
-	VSUBPS         1280(CX), Y2, Y9
+	VFMADD213PS    928(CX), Y12, Y9
+	VMOVUPS        Y9, 928(CX)
+	VSUBPS         960(CX), Y6, Y7
+	VSUBPS         1024(CX), Y4, Y8
+	VSUBPS         1088(CX), Y2, Y9
 	VMULPS         Y7, Y7, Y10
 	VFMADD231PS    Y8, Y8, Y10
 	VFMADD231PS    Y9, Y9, Y10
-	VMOVUPS        1344(CX), Y11
+	VMOVUPS        (R11), Y11
 	VPERMILPS      Y0, Y11, Y11
-	VMOVUPS        Y11, 2048(CX)
-	VMOVUPS        1376(CX), Y11
+	VMOVUPS        Y11, 1664(CX)
+	VMOVUPS        64(R11), Y11
 	VPERMILPS      Y0, Y11, Y11
-	VMOVUPS        Y11, 2080(CX)
-	VMOVUPS        1408(CX), Y11
+	VMOVUPS        Y11, 1696(CX)
+	VMOVUPS        128(R11), Y11
 	VPERMILPS      Y0, Y11, Y11
-	VMOVUPS        Y11, 2112(CX)
-	VCMPPS         $0x11, 64(R10), Y10, Y11
+	VMOVUPS        Y11, 1728(CX)
+	VCMPPS         $0x11, 64(R14), Y10, Y11
 	VRSQRTPS       Y10, Y12
 	VMULPS         Y12, Y12, Y13
 	VMULPS         Y13, Y12, Y12
-	VMOVUPS        Y10, 2144(CX)
+	VMOVUPS        Y10, 1760(CX)
 	VFNMADD213PS   160(CX), Y13, Y10
 	VFMADD213PS    32(CX), Y10, Y12
 	VADDPS         64(CX), Y12, Y14
-	VMULPS         2144(CX), Y14, Y14
+	VMULPS         1760(CX), Y14, Y14
 	VSUBPS         96(CX), Y14, Y14
-	VMULPS         2112(CX), Y14, Y14
+	VMULPS         1728(CX), Y14, Y14
 	VANDPS         Y11, Y14, Y14
-	VADDPS         1760(CX), Y14, Y14
-	VMOVUPS        Y14, 1760(CX)
-	VMULPS         2112(CX), Y12, Y12
+	VADDPS         1376(CX), Y14, Y14
+	VMOVUPS        Y14, 1376(CX)
+	VMULPS         1728(CX), Y12, Y12
 	VANDPS         Y11, Y12, Y12
 	VADDPS         192(CX), Y10, Y10
 	VMULPS         Y13, Y10, Y10
@@ -13342,59 +13182,59 @@ partners:
 	VMULPS         Y10, Y10, Y13
 	VMULPS         Y10, Y13, Y13
 	VADDPS         128(CX), Y13, Y14
-	VMULPS         2080(CX), Y14, Y14
+	VMULPS         1696(CX), Y14, Y14
 	VMULPS         288(CX), Y14, Y14
-	VMOVUPS        2048(CX), Y15
+	VMOVUPS        1664(CX), Y15
 	VFMADD231PS    256(CX), Y15, Y14
 	VSUBPS         128(CX), Y13, Y13
 	VMULPS         Y14, Y13, Y13
 	VANDPS         Y11, Y13, Y11
-	VADDPS         1728(CX), Y11, Y11
-	VMOVUPS        Y11, 1728(CX)
+	VADDPS         1344(CX), Y11, Y11
+	VMOVUPS        Y11, 1344(CX)
 	VMULPS         Y10, Y10, Y11
-	VMULPS         2080(CX), Y10, Y10
-	VFMADD213PS    2048(CX), Y11, Y10
+	VMULPS         1696(CX), Y10, Y10
+	VFMADD213PS    1664(CX), Y11, Y10
 	VMULPS         Y11, Y11, Y11
 	VFMADD231PS    Y11, Y10, Y12
 	VFMADD231PS    Y7, Y12, Y1
-	VFMADD213PS    1184(CX), Y12, Y7
-	VMOVUPS        Y7, 1184(CX)
+	VFMADD213PS    992(CX), Y12, Y7
+	VMOVUPS        Y7, 992(CX)
 	VFMADD231PS    Y8, Y12, Y3
-	VFMADD213PS    1248(CX), Y12, Y8
-	VMOVUPS        Y8, 1248(CX)
+	VFMADD213PS    1056(CX), Y12, Y8
+	VMOVUPS        Y8, 1056(CX)
 	VFMADD231PS    Y9, Y12, Y5
-	VFMADD213PS    1312(CX), Y12, Y9
-	VMOVUPS        Y9, 1312(CX)
-	VSUBPS         1440(CX), Y6, Y6
-	VSUBPS         1504(CX), Y4, Y4
-	VSUBPS         1568(CX), Y2, Y2
+	VFMADD213PS    1120(CX), Y12, Y9
+	VMOVUPS        Y9, 1120(CX)
+	VSUBPS         1152(CX), Y6, Y6
+	VSUBPS         1216(CX), Y4, Y4
+	VSUBPS         1280(CX), Y2, Y2
 	VMULPS         Y6, Y6, Y7
 	VFMADD231PS    Y4, Y4, Y7
 	VFMADD231PS    Y2, Y2, Y7
-	VMOVUPS        1632(CX), Y8
+	VMOVUPS        (R12), Y8
 	VPERMILPS      Y0, Y8, Y8
-	VMOVUPS        Y8, 2176(CX)
-	VMOVUPS        1664(CX), Y8
+	VMOVUPS        Y8, 1792(CX)
+	VMOVUPS        64(R12), Y8
 	VPERMILPS      Y0, Y8, Y8
-	VMOVUPS        Y8, 2208(CX)
-	VMOVUPS        1696(CX), Y8
+	VMOVUPS        Y8, 1824(CX)
+	VMOVUPS        128(R12), Y8
 	VPERMILPS      Y0, Y8, Y0
-	VMOVUPS        Y0, 2240(CX)
-	VCMPPS         $0x11, 96(R10), Y7, Y0
+	VMOVUPS        Y0, 1856(CX)
+	VCMPPS         $0x11, 96(R14), Y7, Y0
 	VRSQRTPS       Y7, Y8
 	VMULPS         Y8, Y8, Y9
 	VMULPS         Y9, Y8, Y8
-	VMOVUPS        Y7, 2272(CX)
+	VMOVUPS        Y7, 1888(CX)
 	VFNMADD213PS   160(CX), Y9, Y7
 	VFMADD213PS    32(CX), Y7, Y8
 	VADDPS         64(CX), Y8, Y10
-	VMULPS         2272(CX), Y10, Y10
+	VMULPS         1888(CX), Y10, Y10
 	VSUBPS         96(CX), Y10, Y10
-	VMULPS         2240(CX), Y10, Y10
+	VMULPS         1856(CX), Y10, Y10
 	VANDPS         Y0, Y10, Y10
-	VADDPS         1760(CX), Y10, Y10
-	VMOVUPS        Y10, 1760(CX)
-	VMULPS         2240(CX), Y8, Y8
+	VADDPS         1376(CX), Y10, Y10
+	VMOVUPS        Y10, 1376(CX)
+	VMULPS         1856(CX), Y8, Y8
 	VANDPS         Y0, Y8, Y8
 	VADDPS         192(CX), Y7, Y7
 	VMULPS         Y9, Y7, Y7
@@ -13402,36 +13242,36 @@ partners:
 	VMULPS         Y7, Y7, Y9
 	VMULPS         Y7, Y9, Y9
 	VADDPS         128(CX), Y9, Y10
-	VMULPS         2208(CX), Y10, Y10
+	VMULPS         1824(CX), Y10, Y10
 	VMULPS         288(CX), Y10, Y10
-	VMOVUPS        2176(CX), Y11
+	VMOVUPS        1792(CX), Y11
 	VFMADD231PS    256(CX), Y11, Y10
 	VSUBPS         128(CX), Y9, Y9
 	VMULPS         Y10, Y9, Y9
 	VANDPS         Y0, Y9, Y0
-	VADDPS         1728(CX), Y0, Y0
-	VMOVUPS        Y0, 1728(CX)
+	VADDPS         1344(CX), Y0, Y0
+	VMOVUPS        Y0, 1344(CX)
 	VMULPS         Y7, Y7, Y0
-	VMULPS         2208(CX), Y7, Y7
-	VFMADD213PS    2176(CX), Y0, Y7
+	VMULPS         1824(CX), Y7, Y7
+	VFMADD213PS    1792(CX), Y0, Y7
 	VMULPS         Y0, Y0, Y0
 	VFMADD231PS    Y0, Y7, Y8
 	VFMADD231PS    Y6, Y8, Y1
-	VFMADD213PS    1472(CX), Y8, Y6
-	VMOVUPS        Y6, 1472(CX)
+	VFMADD213PS    1184(CX), Y8, Y6
+	VMOVUPS        Y6, 1184(CX)
 	VFMADD231PS    Y4, Y8, Y3
-	VFMADD213PS    1536(CX), Y8, Y4
-	VMOVUPS        Y4, 1536(CX)
+	VFMADD213PS    1248(CX), Y8, Y4
+	VMOVUPS        Y4, 1248(CX)
 	VFMADD231PS    Y2, Y8, Y5
-	VFMADD213PS    1600(CX), Y8, Y2
-	VMOVUPS        Y2, 1600(CX)
+	VFMADD213PS    1312(CX), Y8, Y2
+	VMOVUPS        Y2, 1312(CX)
 	VMOVUPS        Y1, 448(CX)
 	VMOVUPS        Y3, 480(CX)
 	VMOVUPS        Y5, 512(CX)
 	MOVQ           DI, R8
-	ADDQ           $0x00000080, R10
+	ADDQ           $0x00000080, R14
 	ADDQ           $0x20, DI
-	SUBQ           $0x01, R11
+	SUBQ           $0x01, R15
 	JNZ            partners
 	MOVLQZX        (SI), R9
 	VMOVUPS        (BX)(R9*4), X0
@@ -13452,10 +13292,10 @@ partners:
 	VMOVUPS        X0, (BX)(R9*4)
 	MOVLQZX        12(SI), R9
 	VMOVUPS        (BX)(R9*4), X0
-	VMOVUPS        896(CX), Y1
-	VMOVUPS        1024(CX), Y2
-	VUNPCKLPS      960(CX), Y1, Y3
-	VUNPCKHPS      960(CX), Y1, Y1
+	VMOVUPS        800(CX), Y1
+	VMOVUPS        928(CX), Y2
+	VUNPCKLPS      864(CX), Y1, Y3
+	VUNPCKHPS      864(CX), Y1, Y1
 	VSHUFPS        $0x04, Y2, Y3, Y4
 	VSHUFPS        $0x5e, Y2, Y3, Y3
 	VSHUFPS        $0xa4, Y2, Y1, Y5
@@ -13468,6 +13308,23 @@ partners:
 	VSUBPS         X1, X0, X0
 	VMOVUPS        X0, (BX)(R9*4)
 	MOVLQZX        24(SI), R9
+	VMOVUPS        (BX)(R9*4), X0
+	VMOVUPS        992(CX), Y1
+	VMOVUPS        1120(CX), Y2
+	VUNPCKLPS      1056(CX), Y1, Y3
+	VUNPCKHPS      1056(CX), Y1, Y1
+	VSHUFPS        $0x04, Y2, Y3, Y4
+	VSHUFPS        $0x5e, Y2, Y3, Y3
+	VSHUFPS        $0xa4, Y2, Y1, Y5
+	VSHUFPS        $0xfe, Y2, Y1, Y1
+	VADDPS         Y3, Y4, Y2
+	VADDPS         Y1, Y5, Y1
+	VADDPS         Y1, Y2, Y1
+	VEXTRACTF128   $0x01, Y1, X2
+	VADDPS         X2, X1, X1
+	VSUBPS         X1, X0, X0
+	VMOVUPS        X0, (BX)(R9*4)
+	MOVLQZX        36(SI), R9
 	VMOVUPS        (BX)(R9*4), X0
 	VMOVUPS        1184(CX), Y1
 	VMOVUPS        1312(CX), Y2
@@ -13484,27 +13341,10 @@ partners:
 	VADDPS         X2, X1, X1
 	VSUBPS         X1, X0, X0
 	VMOVUPS        X0, (BX)(R9*4)
-	MOVLQZX        36(SI), R9
-	VMOVUPS        (BX)(R9*4), X0
-	VMOVUPS        1472(CX), Y1
-	VMOVUPS        1600(CX), Y2
-	VUNPCKLPS      1536(CX), Y1, Y3
-	VUNPCKHPS      1536(CX), Y1, Y1
-	VSHUFPS        $0x04, Y2, Y3, Y4
-	VSHUFPS        $0x5e, Y2, Y3, Y3
-	VSHUFPS        $0xa4, Y2, Y1, Y5
-	VSHUFPS        $0xfe, Y2, Y1, Y1
-	VADDPS         Y3, Y4, Y2
-	VADDPS         Y1, Y5, Y1
-	VADDPS         Y1, Y2, Y1
-	VEXTRACTF128   $0x01, Y1, X2
-	VADDPS         X2, X1, X1
-	VSUBPS         X1, X0, X0
-	VMOVUPS        X0, (BX)(R9*4)
-	VMOVUPS        1728(CX), Y0
-	VMOVUPS        1760(CX), Y1
-	VUNPCKLPS      1760(CX), Y0, Y2
-	VUNPCKHPS      1760(CX), Y0, Y0
+	VMOVUPS        1344(CX), Y0
+	VMOVUPS        1376(CX), Y1
+	VUNPCKLPS      1376(CX), Y0, Y2
+	VUNPCKHPS      1376(CX), Y0, Y0
 	VSHUFPS        $0x04, Y1, Y2, Y3
 	VSHUFPS        $0x5e, Y1, Y2, Y2
 	VSHUFPS        $0xa4, Y1, Y0, Y4

@@ -9304,7 +9304,7 @@ partners:
 	FMOVQ F11, 0(R21)
 	RET
 
-TEXT ·mixtureForcesNEON(SB), $624-8
+TEXT ·mixtureForcesNEON(SB), $496-8
 	MOVD args+0(FP), R26
 	FMOVS (pairArgs_cutoff2+0)(R26), F31
 	VDUP V31.S[0], V31.S4
@@ -9376,106 +9376,90 @@ row:
 	MUL R19, R20
 	MOVD (pairArgs_classes+0)(R26), R19
 	ADD R19, R20
-	FMOVQ 0(R20), F28
-	FMOVQ F28, 352(RSP)
-	FMOVQ 64(R20), F28
-	FMOVQ F28, 368(RSP)
-	MOVWU 12(R23), R20
-	ADD R20<<2, R25, R20
-	FMOVS 0(R20), F28
+	MOVWU 12(R23), R19
+	ADD R19<<2, R25, R19
+	FMOVS 0(R19), F28
 	VDUP V28.S[0], V28.S4
-	FMOVQ F28, 384(RSP)
+	FMOVQ F28, 352(RSP)
 	VMOVI $0, V28.B16
-	FMOVS 4(R20), F27
+	FMOVS 4(R19), F27
 	VDUP V27.S[0], V27.S4
-	FMOVQ F27, 400(RSP)
+	FMOVQ F27, 368(RSP)
 	VMOVI $0, V27.B16
-	FMOVS 8(R20), F26
+	FMOVS 8(R19), F26
 	VDUP V26.S[0], V26.S4
-	FMOVQ F26, 416(RSP)
+	FMOVQ F26, 384(RSP)
 	VMOVI $0, V26.B16
-	MOVWU 12(R20), R20
-	AND $15, R20
-	MOVD $0xc0, R19
-	MUL R19, R20
-	MOVD (pairArgs_classes+0)(R26), R19
-	ADD R19, R20
-	FMOVQ 0(R20), F25
-	FMOVQ F25, 432(RSP)
-	FMOVQ 64(R20), F25
-	FMOVQ F25, 448(RSP)
-	MOVWU 24(R23), R20
-	ADD R20<<2, R25, R20
-	FMOVS 0(R20), F25
-	VDUP V25.S[0], V25.S4
-	FMOVQ F25, 464(RSP)
-	VMOVI $0, V25.B16
-	FMOVS 4(R20), F24
-	VDUP V24.S[0], V24.S4
-	FMOVQ F24, 480(RSP)
-	VMOVI $0, V24.B16
-	FMOVS 8(R20), F23
-	VDUP V23.S[0], V23.S4
-	FMOVQ F23, 496(RSP)
-	VMOVI $0, V23.B16
-	MOVWU 12(R20), R20
-	AND $15, R20
-	MOVD $0xc0, R19
-	MUL R19, R20
-	MOVD (pairArgs_classes+0)(R26), R19
-	ADD R19, R20
-	FMOVQ 0(R20), F22
-	FMOVQ F22, 512(RSP)
-	FMOVQ 64(R20), F22
-	FMOVQ F22, 528(RSP)
-	MOVWU 36(R23), R20
-	ADD R20<<2, R25, R20
-	FMOVS 0(R20), F22
-	VDUP V22.S[0], V22.S4
-	FMOVQ F22, 544(RSP)
-	VMOVI $0, V22.B16
-	FMOVS 4(R20), F21
-	VDUP V21.S[0], V21.S4
-	FMOVQ F21, 560(RSP)
-	VMOVI $0, V21.B16
-	FMOVS 8(R20), F20
-	VDUP V20.S[0], V20.S4
-	FMOVQ F20, 576(RSP)
-	VMOVI $0, V20.B16
-	MOVWU 12(R20), R20
-	AND $15, R20
-	MOVD $0xc0, R19
-	MUL R19, R20
-	MOVD (pairArgs_classes+0)(R26), R19
-	ADD R19, R20
-	FMOVQ 0(R20), F19
-	FMOVQ F19, 592(RSP)
-	FMOVQ 64(R20), F19
-	FMOVQ F19, 608(RSP)
-	MOVWU 16(R23), R20
-	MOVWU 28(R23), R19
-	LSL $2, R19
-	MOVD (pairArgs_limits+0)(R26), R17
+	MOVWU 12(R19), R19
+	AND $15, R19
+	MOVD $0xc0, R17
+	MUL R17, R19
+	MOVD (pairArgs_classes+0)(R26), R17
 	ADD R17, R19
-	MOVWU 4(R23), R17
+	MOVWU 24(R23), R17
+	ADD R17<<2, R25, R17
+	FMOVS 0(R17), F25
+	VDUP V25.S[0], V25.S4
+	FMOVQ F25, 400(RSP)
+	VMOVI $0, V25.B16
+	FMOVS 4(R17), F24
+	VDUP V24.S[0], V24.S4
+	FMOVQ F24, 416(RSP)
+	VMOVI $0, V24.B16
+	FMOVS 8(R17), F23
+	VDUP V23.S[0], V23.S4
+	FMOVQ F23, 432(RSP)
+	VMOVI $0, V23.B16
+	MOVWU 12(R17), R17
+	AND $15, R17
+	MOVD $0xc0, R16
+	MUL R16, R17
+	MOVD (pairArgs_classes+0)(R26), R16
+	ADD R16, R17
+	MOVWU 36(R23), R16
+	ADD R16<<2, R25, R16
+	FMOVS 0(R16), F22
+	VDUP V22.S[0], V22.S4
+	FMOVQ F22, 448(RSP)
+	VMOVI $0, V22.B16
+	FMOVS 4(R16), F21
+	VDUP V21.S[0], V21.S4
+	FMOVQ F21, 464(RSP)
+	VMOVI $0, V21.B16
+	FMOVS 8(R16), F20
+	VDUP V20.S[0], V20.S4
+	FMOVQ F20, 480(RSP)
+	VMOVI $0, V20.B16
+	MOVWU 12(R16), R16
+	AND $15, R16
+	MOVD $0xc0, R15
+	MUL R15, R16
+	MOVD (pairArgs_classes+0)(R26), R15
+	ADD R15, R16
+	MOVWU 16(R23), R15
+	MOVWU 28(R23), R14
+	LSL $2, R14
+	MOVD (pairArgs_limits+0)(R26), R13
+	ADD R13, R14
+	MOVWU 4(R23), R13
 
 partners:
 	PRFM 1024(R22), PLDL1KEEP
-	MOVD $176(RSP), R16
-	SUBS $1, R20, R20
-	CSEL LT, R16, R19, R19
-	MOVWU 0(R22), R16
-	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F19
-	MOVWU 4(R22), R16
-	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F18
-	MOVWU 8(R22), R16
-	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F17
-	MOVWU 12(R22), R16
-	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F16
+	MOVD $176(RSP), R12
+	SUBS $1, R15, R15
+	CSEL LT, R12, R14, R14
+	MOVWU 0(R22), R12
+	ADD R12<<2, R25, R12
+	FMOVQ 0(R12), F19
+	MOVWU 4(R22), R12
+	ADD R12<<2, R25, R12
+	FMOVQ 0(R12), F18
+	MOVWU 8(R22), R12
+	ADD R12<<2, R25, R12
+	FMOVQ 0(R12), F17
+	MOVWU 12(R22), R12
+	ADD R12<<2, R25, R12
+	FMOVQ 0(R12), F16
 	WORD $0x4e922a6f // trn1 v15.4s, v19.4s, v18.4s
 	WORD $0x4e902a2e // trn1 v14.4s, v17.4s, v16.4s
 	WORD $0x4e926a72 // trn2 v18.4s, v19.4s, v18.4s
@@ -9484,13 +9468,13 @@ partners:
 	WORD $0x4ed03a53 // zip1 v19.2d, v18.2d, v16.2d
 	WORD $0x4ece79ee // zip2 v14.2d, v15.2d, v14.2d
 	WORD $0x4ed07a50 // zip2 v16.2d, v18.2d, v16.2d
-	MOVD $0x3020100, R16
-	VDUP R16, V18.S4
-	MOVD $0x3, R16
-	VDUP R16, V15.S4
+	MOVD $0x3020100, R12
+	VDUP R12, V18.S4
+	MOVD $0x3, R12
+	VDUP R12, V15.S4
 	WORD $0x4e2f1e0f // and v15.16b, v16.16b, v15.16b
-	MOVD $0x4040404, R16
-	VDUP R16, V16.S4
+	MOVD $0x4040404, R12
+	VDUP R12, V16.S4
 	WORD $0x4eb095f2 // mla v18.4s, v15.4s, v16.4s
 	FMOVQ 304(RSP), F16
 	WORD $0x4eb0d630 // fsub v16.4s, v17.4s, v16.4s
@@ -9511,31 +9495,31 @@ partners:
 	WORD $0x4ecb3946 // zip1 v6.2d, v10.2d, v11.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	WORD $0x4ecb794b // zip2 v11.2d, v10.2d, v11.2d
-	MOVWU 0(R21), R16
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F10
+	MOVWU 0(R21), R12
+	ADD R12<<2, R24, R12
+	FMOVQ 0(R12), F10
 	WORD $0x4e2ad4ea // fadd v10.4s, v7.4s, v10.4s
-	FMOVQ F10, 0(R16)
-	MOVWU 4(R21), R16
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F10
+	FMOVQ F10, 0(R12)
+	MOVWU 4(R21), R12
+	ADD R12<<2, R24, R12
+	FMOVQ 0(R12), F10
 	WORD $0x4e2ad4ca // fadd v10.4s, v6.4s, v10.4s
-	FMOVQ F10, 0(R16)
-	MOVWU 8(R21), R16
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F10
+	FMOVQ F10, 0(R12)
+	MOVWU 8(R21), R12
+	ADD R12<<2, R24, R12
+	FMOVQ 0(R12), F10
 	WORD $0x4e2ad50a // fadd v10.4s, v8.4s, v10.4s
-	FMOVQ F10, 0(R16)
-	MOVWU 12(R21), R16
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F10
+	FMOVQ F10, 0(R12)
+	MOVWU 12(R21), R12
+	ADD R12<<2, R24, R12
+	FMOVQ 0(R12), F10
 	WORD $0x4e2ad56a // fadd v10.4s, v11.4s, v10.4s
-	FMOVQ F10, 0(R16)
-	FMOVQ 352(RSP), F10
+	FMOVQ F10, 0(R12)
+	FMOVQ 0(R20), F10
 	WORD $0x4e12014a // tbl v10.16b, { v10.16b }, v18.16b
-	FMOVQ 368(RSP), F11
+	FMOVQ 64(R20), F11
 	WORD $0x4e12016b // tbl v11.16b, { v11.16b }, v18.16b
-	FMOVQ 0(R19), F8
+	FMOVQ 0(R14), F8
 	WORD $0x6eace508 // fcmgt v8.4s, v8.4s, v12.4s
 	WORD $0x6e2cfd6b // fdiv v11.4s, v11.4s, v12.4s
 	WORD $0x4e281d6b // and v11.16b, v11.16b, v8.16b
@@ -9549,20 +9533,20 @@ partners:
 	WORD $0x4e2fd7de // fadd v30.4s, v30.4s, v15.4s
 	WORD $0x6e2ddd08 // fmul v8.4s, v8.4s, v13.4s
 	WORD $0x4e28d7bd // fadd v29.4s, v29.4s, v8.4s
-	FMOVQ 384(RSP), F13
+	FMOVQ 352(RSP), F13
 	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
-	FMOVQ 400(RSP), F10
+	FMOVQ 368(RSP), F10
 	WORD $0x4eaad66a // fsub v10.4s, v19.4s, v10.4s
-	FMOVQ 416(RSP), F11
+	FMOVQ 384(RSP), F11
 	WORD $0x4eabd5cb // fsub v11.4s, v14.4s, v11.4s
 	WORD $0x6e2dddac // fmul v12.4s, v13.4s, v13.4s
 	WORD $0x4e2acd4c // fmla v12.4s, v10.4s, v10.4s
 	WORD $0x4e2bcd6c // fmla v12.4s, v11.4s, v11.4s
-	FMOVQ 432(RSP), F6
+	FMOVQ 0(R19), F6
 	WORD $0x4e1200c6 // tbl v6.16b, { v6.16b }, v18.16b
-	FMOVQ 448(RSP), F7
+	FMOVQ 64(R19), F7
 	WORD $0x4e1200e7 // tbl v7.16b, { v7.16b }, v18.16b
-	FMOVQ 16(R19), F9
+	FMOVQ 16(R14), F9
 	WORD $0x6eace529 // fcmgt v9.4s, v9.4s, v12.4s
 	WORD $0x6e2cfce7 // fdiv v7.4s, v7.4s, v12.4s
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
@@ -9576,20 +9560,20 @@ partners:
 	WORD $0x4e2acd3b // fmla v27.4s, v9.4s, v10.4s
 	WORD $0x4e2bcd28 // fmla v8.4s, v9.4s, v11.4s
 	WORD $0x4e2bcd3a // fmla v26.4s, v9.4s, v11.4s
-	FMOVQ 464(RSP), F9
+	FMOVQ 400(RSP), F9
 	WORD $0x4ea9d629 // fsub v9.4s, v17.4s, v9.4s
-	FMOVQ 480(RSP), F11
+	FMOVQ 416(RSP), F11
 	WORD $0x4eabd66b // fsub v11.4s, v19.4s, v11.4s
-	FMOVQ 496(RSP), F10
+	FMOVQ 432(RSP), F10
 	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
 	WORD $0x6e29dd2d // fmul v13.4s, v9.4s, v9.4s
 	WORD $0x4e2bcd6d // fmla v13.4s, v11.4s, v11.4s
 	WORD $0x4e2acd4d // fmla v13.4s, v10.4s, v10.4s
-	FMOVQ 512(RSP), F6
+	FMOVQ 0(R17), F6
 	WORD $0x4e1200c6 // tbl v6.16b, { v6.16b }, v18.16b
-	FMOVQ 528(RSP), F7
+	FMOVQ 64(R17), F7
 	WORD $0x4e1200e7 // tbl v7.16b, { v7.16b }, v18.16b
-	FMOVQ 32(R19), F12
+	FMOVQ 32(R14), F12
 	WORD $0x6eade58c // fcmgt v12.4s, v12.4s, v13.4s
 	WORD $0x6e2dfce7 // fdiv v7.4s, v7.4s, v13.4s
 	WORD $0x4e2c1ce7 // and v7.16b, v7.16b, v12.16b
@@ -9603,20 +9587,20 @@ partners:
 	WORD $0x4e2bcd98 // fmla v24.4s, v12.4s, v11.4s
 	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
 	WORD $0x4e2acd97 // fmla v23.4s, v12.4s, v10.4s
-	FMOVQ 544(RSP), F12
+	FMOVQ 448(RSP), F12
 	WORD $0x4eacd62c // fsub v12.4s, v17.4s, v12.4s
-	FMOVQ 560(RSP), F17
+	FMOVQ 464(RSP), F17
 	WORD $0x4eb1d671 // fsub v17.4s, v19.4s, v17.4s
-	FMOVQ 576(RSP), F19
+	FMOVQ 480(RSP), F19
 	WORD $0x4eb3d5d3 // fsub v19.4s, v14.4s, v19.4s
 	WORD $0x6e2cdd8e // fmul v14.4s, v12.4s, v12.4s
 	WORD $0x4e31ce2e // fmla v14.4s, v17.4s, v17.4s
 	WORD $0x4e33ce6e // fmla v14.4s, v19.4s, v19.4s
-	FMOVQ 592(RSP), F10
+	FMOVQ 0(R16), F10
 	WORD $0x4e12014a // tbl v10.16b, { v10.16b }, v18.16b
-	FMOVQ 608(RSP), F11
+	FMOVQ 64(R16), F11
 	WORD $0x4e12016b // tbl v11.16b, { v11.16b }, v18.16b
-	FMOVQ 48(R19), F18
+	FMOVQ 48(R14), F18
 	WORD $0x6eaee652 // fcmgt v18.4s, v18.4s, v14.4s
 	WORD $0x6e2efd6b // fdiv v11.4s, v11.4s, v14.4s
 	WORD $0x4e321d6b // and v11.16b, v11.16b, v18.16b
@@ -9634,13 +9618,13 @@ partners:
 	FMOVQ F15, 256(RSP)
 	FMOVQ F8, 272(RSP)
 	MOVD R22, R21
-	ADD $64, R19
+	ADD $64, R14
 	ADD $16, R22
-	SUB $1, R17
-	CBNZ R17, partners
-	MOVWU 0(R23), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F8
+	SUB $1, R13
+	CBNZ R13, partners
+	MOVWU 0(R23), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F8
 	WORD $0x4e9e2bef // trn1 v15.4s, v31.4s, v30.4s
 	WORD $0x4e9e6bfe // trn2 v30.4s, v31.4s, v30.4s
 	WORD $0x4e9d6bbf // trn2 v31.4s, v29.4s, v29.4s
@@ -9652,10 +9636,10 @@ partners:
 	WORD $0x4e3fd5ff // fadd v31.4s, v15.4s, v31.4s
 	WORD $0x4e3fd65f // fadd v31.4s, v18.4s, v31.4s
 	WORD $0x4ebfd508 // fsub v8.4s, v8.4s, v31.4s
-	FMOVQ F8, 0(R17)
-	MOVWU 12(R23), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F8
+	FMOVQ F8, 0(R13)
+	MOVWU 12(R23), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F8
 	WORD $0x4e9b2b9f // trn1 v31.4s, v28.4s, v27.4s
 	WORD $0x4e9b6b9b // trn2 v27.4s, v28.4s, v27.4s
 	WORD $0x4e9a6b5c // trn2 v28.4s, v26.4s, v26.4s
@@ -9667,10 +9651,10 @@ partners:
 	WORD $0x4e3cd7fc // fadd v28.4s, v31.4s, v28.4s
 	WORD $0x4e3cd5fc // fadd v28.4s, v15.4s, v28.4s
 	WORD $0x4ebcd508 // fsub v8.4s, v8.4s, v28.4s
-	FMOVQ F8, 0(R17)
-	MOVWU 24(R23), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F8
+	FMOVQ F8, 0(R13)
+	MOVWU 24(R23), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F8
 	WORD $0x4e982b3c // trn1 v28.4s, v25.4s, v24.4s
 	WORD $0x4e986b38 // trn2 v24.4s, v25.4s, v24.4s
 	WORD $0x4e976af9 // trn2 v25.4s, v23.4s, v23.4s
@@ -9682,10 +9666,10 @@ partners:
 	WORD $0x4e39d799 // fadd v25.4s, v28.4s, v25.4s
 	WORD $0x4e39d7f9 // fadd v25.4s, v31.4s, v25.4s
 	WORD $0x4eb9d508 // fsub v8.4s, v8.4s, v25.4s
-	FMOVQ F8, 0(R17)
-	MOVWU 36(R23), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F8
+	FMOVQ F8, 0(R13)
+	MOVWU 36(R23), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F8
 	WORD $0x4e952ad9 // trn1 v25.4s, v22.4s, v21.4s
 	WORD $0x4e956ad5 // trn2 v21.4s, v22.4s, v21.4s
 	WORD $0x4e946a96 // trn2 v22.4s, v20.4s, v20.4s
@@ -9697,12 +9681,12 @@ partners:
 	WORD $0x4e36d736 // fadd v22.4s, v25.4s, v22.4s
 	WORD $0x4e36d796 // fadd v22.4s, v28.4s, v22.4s
 	WORD $0x4eb6d508 // fsub v8.4s, v8.4s, v22.4s
-	FMOVQ F8, 0(R17)
+	FMOVQ F8, 0(R13)
 	ADD $48, R23
-	MOVD 288(RSP), R17
-	SUB $4, R17
-	MOVD R17, 288(RSP)
-	CBNZ R17, row
+	MOVD 288(RSP), R13
+	SUB $4, R13
+	MOVD R13, 288(RSP)
+	CBNZ R13, row
 	FMOVQ 240(RSP), F8
 	FMOVQ 256(RSP), F22
 	FMOVQ 272(RSP), F28
@@ -9713,21 +9697,21 @@ partners:
 	WORD $0x4ec83ad5 // zip1 v21.2d, v22.2d, v8.2d
 	WORD $0x4edc7b39 // zip2 v25.2d, v25.2d, v28.2d
 	WORD $0x4ec87ac8 // zip2 v8.2d, v22.2d, v8.2d
-	MOVWU 0(R21), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F22
+	MOVWU 0(R21), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F22
 	WORD $0x4e36d7f6 // fadd v22.4s, v31.4s, v22.4s
-	FMOVQ F22, 0(R17)
-	MOVWU 4(R21), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F22
+	FMOVQ F22, 0(R13)
+	MOVWU 4(R21), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F22
 	WORD $0x4e36d6b6 // fadd v22.4s, v21.4s, v22.4s
-	FMOVQ F22, 0(R17)
-	MOVWU 8(R21), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F22
+	FMOVQ F22, 0(R13)
+	MOVWU 8(R21), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F22
 	WORD $0x4e36d736 // fadd v22.4s, v25.4s, v22.4s
-	FMOVQ F22, 0(R17)
+	FMOVQ F22, 0(R13)
 	MOVWU 12(R21), R21
 	ADD R21<<2, R24, R21
 	FMOVQ 0(R21), F22
@@ -9735,7 +9719,7 @@ partners:
 	FMOVQ F22, 0(R21)
 	RET
 
-TEXT ·mixtureEnergiesNEON(SB), $656-8
+TEXT ·mixtureEnergiesNEON(SB), $528-8
 	MOVD args+0(FP), R26
 	FMOVS (pairArgs_cutoff2+0)(R26), F31
 	VDUP V31.S[0], V31.S4
@@ -9807,110 +9791,94 @@ row:
 	MUL R19, R20
 	MOVD (pairArgs_classes+0)(R26), R19
 	ADD R19, R20
-	FMOVQ 0(R20), F28
-	FMOVQ F28, 352(RSP)
-	FMOVQ 64(R20), F28
-	FMOVQ F28, 368(RSP)
-	MOVWU 12(R23), R20
-	ADD R20<<2, R25, R20
-	FMOVS 0(R20), F28
+	MOVWU 12(R23), R19
+	ADD R19<<2, R25, R19
+	FMOVS 0(R19), F28
 	VDUP V28.S[0], V28.S4
-	FMOVQ F28, 384(RSP)
+	FMOVQ F28, 352(RSP)
 	VMOVI $0, V28.B16
-	FMOVS 4(R20), F27
+	FMOVS 4(R19), F27
 	VDUP V27.S[0], V27.S4
-	FMOVQ F27, 400(RSP)
+	FMOVQ F27, 368(RSP)
 	VMOVI $0, V27.B16
-	FMOVS 8(R20), F26
+	FMOVS 8(R19), F26
 	VDUP V26.S[0], V26.S4
-	FMOVQ F26, 416(RSP)
+	FMOVQ F26, 384(RSP)
 	VMOVI $0, V26.B16
-	MOVWU 12(R20), R20
-	AND $15, R20
-	MOVD $0xc0, R19
-	MUL R19, R20
-	MOVD (pairArgs_classes+0)(R26), R19
-	ADD R19, R20
-	FMOVQ 0(R20), F25
-	FMOVQ F25, 432(RSP)
-	FMOVQ 64(R20), F25
-	FMOVQ F25, 448(RSP)
-	MOVWU 24(R23), R20
-	ADD R20<<2, R25, R20
-	FMOVS 0(R20), F25
-	VDUP V25.S[0], V25.S4
-	FMOVQ F25, 464(RSP)
-	VMOVI $0, V25.B16
-	FMOVS 4(R20), F24
-	VDUP V24.S[0], V24.S4
-	FMOVQ F24, 480(RSP)
-	VMOVI $0, V24.B16
-	FMOVS 8(R20), F23
-	VDUP V23.S[0], V23.S4
-	FMOVQ F23, 496(RSP)
-	VMOVI $0, V23.B16
-	MOVWU 12(R20), R20
-	AND $15, R20
-	MOVD $0xc0, R19
-	MUL R19, R20
-	MOVD (pairArgs_classes+0)(R26), R19
-	ADD R19, R20
-	FMOVQ 0(R20), F22
-	FMOVQ F22, 512(RSP)
-	FMOVQ 64(R20), F22
-	FMOVQ F22, 528(RSP)
-	MOVWU 36(R23), R20
-	ADD R20<<2, R25, R20
-	FMOVS 0(R20), F22
-	VDUP V22.S[0], V22.S4
-	FMOVQ F22, 544(RSP)
-	VMOVI $0, V22.B16
-	FMOVS 4(R20), F21
-	VDUP V21.S[0], V21.S4
-	FMOVQ F21, 560(RSP)
-	VMOVI $0, V21.B16
-	FMOVS 8(R20), F20
-	VDUP V20.S[0], V20.S4
-	FMOVQ F20, 576(RSP)
-	VMOVI $0, V20.B16
-	MOVWU 12(R20), R20
-	AND $15, R20
-	MOVD $0xc0, R19
-	MUL R19, R20
-	MOVD (pairArgs_classes+0)(R26), R19
-	ADD R19, R20
-	FMOVQ 0(R20), F19
-	FMOVQ F19, 592(RSP)
-	FMOVQ 64(R20), F19
-	FMOVQ F19, 608(RSP)
-	MOVWU 16(R23), R20
-	MOVWU 28(R23), R19
-	LSL $2, R19
-	MOVD (pairArgs_limits+0)(R26), R17
+	MOVWU 12(R19), R19
+	AND $15, R19
+	MOVD $0xc0, R17
+	MUL R17, R19
+	MOVD (pairArgs_classes+0)(R26), R17
 	ADD R17, R19
+	MOVWU 24(R23), R17
+	ADD R17<<2, R25, R17
+	FMOVS 0(R17), F25
+	VDUP V25.S[0], V25.S4
+	FMOVQ F25, 400(RSP)
+	VMOVI $0, V25.B16
+	FMOVS 4(R17), F24
+	VDUP V24.S[0], V24.S4
+	FMOVQ F24, 416(RSP)
+	VMOVI $0, V24.B16
+	FMOVS 8(R17), F23
+	VDUP V23.S[0], V23.S4
+	FMOVQ F23, 432(RSP)
+	VMOVI $0, V23.B16
+	MOVWU 12(R17), R17
+	AND $15, R17
+	MOVD $0xc0, R16
+	MUL R16, R17
+	MOVD (pairArgs_classes+0)(R26), R16
+	ADD R16, R17
+	MOVWU 36(R23), R16
+	ADD R16<<2, R25, R16
+	FMOVS 0(R16), F22
+	VDUP V22.S[0], V22.S4
+	FMOVQ F22, 448(RSP)
+	VMOVI $0, V22.B16
+	FMOVS 4(R16), F21
+	VDUP V21.S[0], V21.S4
+	FMOVQ F21, 464(RSP)
+	VMOVI $0, V21.B16
+	FMOVS 8(R16), F20
+	VDUP V20.S[0], V20.S4
+	FMOVQ F20, 480(RSP)
+	VMOVI $0, V20.B16
+	MOVWU 12(R16), R16
+	AND $15, R16
+	MOVD $0xc0, R15
+	MUL R15, R16
+	MOVD (pairArgs_classes+0)(R26), R15
+	ADD R15, R16
+	MOVWU 16(R23), R15
+	MOVWU 28(R23), R14
+	LSL $2, R14
+	MOVD (pairArgs_limits+0)(R26), R13
+	ADD R13, R14
 	VMOVI $0, V19.B16
-	FMOVQ F19, 624(RSP)
+	FMOVQ F19, 496(RSP)
 	VMOVI $0, V19.B16
-	FMOVQ F19, 640(RSP)
-	MOVWU 4(R23), R17
+	FMOVQ F19, 512(RSP)
+	MOVWU 4(R23), R13
 
 partners:
 	PRFM 1024(R22), PLDL1KEEP
-	MOVD $176(RSP), R16
-	SUBS $1, R20, R20
-	CSEL LT, R16, R19, R19
-	MOVWU 0(R22), R16
-	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F19
-	MOVWU 4(R22), R16
-	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F18
-	MOVWU 8(R22), R16
-	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F17
-	MOVWU 12(R22), R16
-	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F16
+	MOVD $176(RSP), R12
+	SUBS $1, R15, R15
+	CSEL LT, R12, R14, R14
+	MOVWU 0(R22), R12
+	ADD R12<<2, R25, R12
+	FMOVQ 0(R12), F19
+	MOVWU 4(R22), R12
+	ADD R12<<2, R25, R12
+	FMOVQ 0(R12), F18
+	MOVWU 8(R22), R12
+	ADD R12<<2, R25, R12
+	FMOVQ 0(R12), F17
+	MOVWU 12(R22), R12
+	ADD R12<<2, R25, R12
+	FMOVQ 0(R12), F16
 	WORD $0x4e922a6f // trn1 v15.4s, v19.4s, v18.4s
 	WORD $0x4e902a2e // trn1 v14.4s, v17.4s, v16.4s
 	WORD $0x4e926a72 // trn2 v18.4s, v19.4s, v18.4s
@@ -9919,13 +9887,13 @@ partners:
 	WORD $0x4ed03a53 // zip1 v19.2d, v18.2d, v16.2d
 	WORD $0x4ece79ee // zip2 v14.2d, v15.2d, v14.2d
 	WORD $0x4ed07a50 // zip2 v16.2d, v18.2d, v16.2d
-	MOVD $0x3020100, R16
-	VDUP R16, V18.S4
-	MOVD $0x3, R16
-	VDUP R16, V15.S4
+	MOVD $0x3020100, R12
+	VDUP R12, V18.S4
+	MOVD $0x3, R12
+	VDUP R12, V15.S4
 	WORD $0x4e2f1e0f // and v15.16b, v16.16b, v15.16b
-	MOVD $0x4040404, R16
-	VDUP R16, V16.S4
+	MOVD $0x4040404, R12
+	VDUP R12, V16.S4
 	WORD $0x4eb095f2 // mla v18.4s, v15.4s, v16.4s
 	FMOVQ 304(RSP), F16
 	WORD $0x4eb0d630 // fsub v16.4s, v17.4s, v16.4s
@@ -9946,31 +9914,31 @@ partners:
 	WORD $0x4ecb3946 // zip1 v6.2d, v10.2d, v11.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	WORD $0x4ecb794b // zip2 v11.2d, v10.2d, v11.2d
-	MOVWU 0(R21), R16
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F10
+	MOVWU 0(R21), R12
+	ADD R12<<2, R24, R12
+	FMOVQ 0(R12), F10
 	WORD $0x4e2ad4ea // fadd v10.4s, v7.4s, v10.4s
-	FMOVQ F10, 0(R16)
-	MOVWU 4(R21), R16
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F10
+	FMOVQ F10, 0(R12)
+	MOVWU 4(R21), R12
+	ADD R12<<2, R24, R12
+	FMOVQ 0(R12), F10
 	WORD $0x4e2ad4ca // fadd v10.4s, v6.4s, v10.4s
-	FMOVQ F10, 0(R16)
-	MOVWU 8(R21), R16
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F10
+	FMOVQ F10, 0(R12)
+	MOVWU 8(R21), R12
+	ADD R12<<2, R24, R12
+	FMOVQ 0(R12), F10
 	WORD $0x4e2ad50a // fadd v10.4s, v8.4s, v10.4s
-	FMOVQ F10, 0(R16)
-	MOVWU 12(R21), R16
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F10
+	FMOVQ F10, 0(R12)
+	MOVWU 12(R21), R12
+	ADD R12<<2, R24, R12
+	FMOVQ 0(R12), F10
 	WORD $0x4e2ad56a // fadd v10.4s, v11.4s, v10.4s
-	FMOVQ F10, 0(R16)
-	FMOVQ 352(RSP), F10
+	FMOVQ F10, 0(R12)
+	FMOVQ 0(R20), F10
 	WORD $0x4e12014a // tbl v10.16b, { v10.16b }, v18.16b
-	FMOVQ 368(RSP), F11
+	FMOVQ 64(R20), F11
 	WORD $0x4e12016b // tbl v11.16b, { v11.16b }, v18.16b
-	FMOVQ 0(R19), F8
+	FMOVQ 0(R14), F8
 	WORD $0x6eace508 // fcmgt v8.4s, v8.4s, v12.4s
 	WORD $0x6e2cfd6c // fdiv v12.4s, v11.4s, v12.4s
 	WORD $0x4e281d8c // and v12.16b, v12.16b, v8.16b
@@ -9990,9 +9958,9 @@ partners:
 	WORD $0x4ea9d4c9 // fsub v9.4s, v6.4s, v9.4s
 	WORD $0x6e2bdd29 // fmul v9.4s, v9.4s, v11.4s
 	WORD $0x4e281d29 // and v9.16b, v9.16b, v8.16b
-	FMOVQ 624(RSP), F8
+	FMOVQ 496(RSP), F8
 	WORD $0x4e28d528 // fadd v8.4s, v9.4s, v8.4s
-	FMOVQ F8, 624(RSP)
+	FMOVQ F8, 496(RSP)
 	WORD $0x6e2cdd88 // fmul v8.4s, v12.4s, v12.4s
 	WORD $0x4e28cd8a // fmla v10.4s, v12.4s, v8.4s
 	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
@@ -10003,20 +9971,20 @@ partners:
 	WORD $0x4e2fd7de // fadd v30.4s, v30.4s, v15.4s
 	WORD $0x6e2ddd08 // fmul v8.4s, v8.4s, v13.4s
 	WORD $0x4e28d7bd // fadd v29.4s, v29.4s, v8.4s
-	FMOVQ 384(RSP), F13
+	FMOVQ 352(RSP), F13
 	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
-	FMOVQ 400(RSP), F10
+	FMOVQ 368(RSP), F10
 	WORD $0x4eaad66a // fsub v10.4s, v19.4s, v10.4s
-	FMOVQ 416(RSP), F12
+	FMOVQ 384(RSP), F12
 	WORD $0x4eacd5cc // fsub v12.4s, v14.4s, v12.4s
 	WORD $0x6e2ddda9 // fmul v9.4s, v13.4s, v13.4s
 	WORD $0x4e2acd49 // fmla v9.4s, v10.4s, v10.4s
 	WORD $0x4e2ccd89 // fmla v9.4s, v12.4s, v12.4s
-	FMOVQ 432(RSP), F11
+	FMOVQ 0(R19), F11
 	WORD $0x4e12016b // tbl v11.16b, { v11.16b }, v18.16b
-	FMOVQ 448(RSP), F6
+	FMOVQ 64(R19), F6
 	WORD $0x4e1200c6 // tbl v6.16b, { v6.16b }, v18.16b
-	FMOVQ 16(R19), F5
+	FMOVQ 16(R14), F5
 	WORD $0x6ea9e4a5 // fcmgt v5.4s, v5.4s, v9.4s
 	WORD $0x6e29fcc9 // fdiv v9.4s, v6.4s, v9.4s
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
@@ -10036,9 +10004,9 @@ partners:
 	WORD $0x4ea3d4e3 // fsub v3.4s, v7.4s, v3.4s
 	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
 	WORD $0x4e251c63 // and v3.16b, v3.16b, v5.16b
-	FMOVQ 624(RSP), F5
+	FMOVQ 496(RSP), F5
 	WORD $0x4e25d465 // fadd v5.4s, v3.4s, v5.4s
-	FMOVQ F5, 624(RSP)
+	FMOVQ F5, 496(RSP)
 	WORD $0x6e29dd25 // fmul v5.4s, v9.4s, v9.4s
 	WORD $0x4e25cd2b // fmla v11.4s, v9.4s, v5.4s
 	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
@@ -10049,20 +10017,20 @@ partners:
 	WORD $0x4e2accbb // fmla v27.4s, v5.4s, v10.4s
 	WORD $0x4e2ccca8 // fmla v8.4s, v5.4s, v12.4s
 	WORD $0x4e2cccba // fmla v26.4s, v5.4s, v12.4s
-	FMOVQ 464(RSP), F5
+	FMOVQ 400(RSP), F5
 	WORD $0x4ea5d625 // fsub v5.4s, v17.4s, v5.4s
-	FMOVQ 480(RSP), F12
+	FMOVQ 416(RSP), F12
 	WORD $0x4eacd66c // fsub v12.4s, v19.4s, v12.4s
-	FMOVQ 496(RSP), F10
+	FMOVQ 432(RSP), F10
 	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
 	WORD $0x6e25dcad // fmul v13.4s, v5.4s, v5.4s
 	WORD $0x4e2ccd8d // fmla v13.4s, v12.4s, v12.4s
 	WORD $0x4e2acd4d // fmla v13.4s, v10.4s, v10.4s
-	FMOVQ 512(RSP), F11
+	FMOVQ 0(R17), F11
 	WORD $0x4e12016b // tbl v11.16b, { v11.16b }, v18.16b
-	FMOVQ 528(RSP), F9
+	FMOVQ 64(R17), F9
 	WORD $0x4e120129 // tbl v9.16b, { v9.16b }, v18.16b
-	FMOVQ 32(R19), F3
+	FMOVQ 32(R14), F3
 	WORD $0x6eade463 // fcmgt v3.4s, v3.4s, v13.4s
 	WORD $0x6e2dfd2d // fdiv v13.4s, v9.4s, v13.4s
 	WORD $0x4e231dad // and v13.16b, v13.16b, v3.16b
@@ -10082,9 +10050,9 @@ partners:
 	WORD $0x4ea2d4c2 // fsub v2.4s, v6.4s, v2.4s
 	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
 	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
-	FMOVQ 624(RSP), F3
+	FMOVQ 496(RSP), F3
 	WORD $0x4e23d443 // fadd v3.4s, v2.4s, v3.4s
-	FMOVQ F3, 624(RSP)
+	FMOVQ F3, 496(RSP)
 	WORD $0x6e2ddda3 // fmul v3.4s, v13.4s, v13.4s
 	WORD $0x4e23cdab // fmla v11.4s, v13.4s, v3.4s
 	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
@@ -10095,20 +10063,20 @@ partners:
 	WORD $0x4e2ccc78 // fmla v24.4s, v3.4s, v12.4s
 	WORD $0x4e2acc68 // fmla v8.4s, v3.4s, v10.4s
 	WORD $0x4e2acc77 // fmla v23.4s, v3.4s, v10.4s
-	FMOVQ 544(RSP), F3
+	FMOVQ 448(RSP), F3
 	WORD $0x4ea3d623 // fsub v3.4s, v17.4s, v3.4s
-	FMOVQ 560(RSP), F17
+	FMOVQ 464(RSP), F17
 	WORD $0x4eb1d671 // fsub v17.4s, v19.4s, v17.4s
-	FMOVQ 576(RSP), F19
+	FMOVQ 480(RSP), F19
 	WORD $0x4eb3d5d3 // fsub v19.4s, v14.4s, v19.4s
 	WORD $0x6e23dc6e // fmul v14.4s, v3.4s, v3.4s
 	WORD $0x4e31ce2e // fmla v14.4s, v17.4s, v17.4s
 	WORD $0x4e33ce6e // fmla v14.4s, v19.4s, v19.4s
-	FMOVQ 592(RSP), F10
+	FMOVQ 0(R16), F10
 	WORD $0x4e12014a // tbl v10.16b, { v10.16b }, v18.16b
-	FMOVQ 608(RSP), F12
+	FMOVQ 64(R16), F12
 	WORD $0x4e12018c // tbl v12.16b, { v12.16b }, v18.16b
-	FMOVQ 48(R19), F18
+	FMOVQ 48(R14), F18
 	WORD $0x6eaee652 // fcmgt v18.4s, v18.4s, v14.4s
 	WORD $0x6e2efd8e // fdiv v14.4s, v12.4s, v14.4s
 	WORD $0x4e321dce // and v14.16b, v14.16b, v18.16b
@@ -10128,9 +10096,9 @@ partners:
 	WORD $0x4eadd4ad // fsub v13.4s, v5.4s, v13.4s
 	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
 	WORD $0x4e321dad // and v13.16b, v13.16b, v18.16b
-	FMOVQ 624(RSP), F18
+	FMOVQ 496(RSP), F18
 	WORD $0x4e32d5b2 // fadd v18.4s, v13.4s, v18.4s
-	FMOVQ F18, 624(RSP)
+	FMOVQ F18, 496(RSP)
 	WORD $0x6e2eddd2 // fmul v18.4s, v14.4s, v14.4s
 	WORD $0x4e32cdca // fmla v10.4s, v14.4s, v18.4s
 	WORD $0x6e32de52 // fmul v18.4s, v18.4s, v18.4s
@@ -10145,13 +10113,13 @@ partners:
 	FMOVQ F15, 256(RSP)
 	FMOVQ F8, 272(RSP)
 	MOVD R22, R21
-	ADD $64, R19
+	ADD $64, R14
 	ADD $16, R22
-	SUB $1, R17
-	CBNZ R17, partners
-	MOVWU 0(R23), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F8
+	SUB $1, R13
+	CBNZ R13, partners
+	MOVWU 0(R23), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F8
 	WORD $0x4e9e2bef // trn1 v15.4s, v31.4s, v30.4s
 	WORD $0x4e9e6bfe // trn2 v30.4s, v31.4s, v30.4s
 	WORD $0x4e9d6bbf // trn2 v31.4s, v29.4s, v29.4s
@@ -10163,10 +10131,10 @@ partners:
 	WORD $0x4e3fd5ff // fadd v31.4s, v15.4s, v31.4s
 	WORD $0x4e3fd65f // fadd v31.4s, v18.4s, v31.4s
 	WORD $0x4ebfd508 // fsub v8.4s, v8.4s, v31.4s
-	FMOVQ F8, 0(R17)
-	MOVWU 12(R23), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F8
+	FMOVQ F8, 0(R13)
+	MOVWU 12(R23), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F8
 	WORD $0x4e9b2b9f // trn1 v31.4s, v28.4s, v27.4s
 	WORD $0x4e9b6b9b // trn2 v27.4s, v28.4s, v27.4s
 	WORD $0x4e9a6b5c // trn2 v28.4s, v26.4s, v26.4s
@@ -10178,10 +10146,10 @@ partners:
 	WORD $0x4e3cd7fc // fadd v28.4s, v31.4s, v28.4s
 	WORD $0x4e3cd5fc // fadd v28.4s, v15.4s, v28.4s
 	WORD $0x4ebcd508 // fsub v8.4s, v8.4s, v28.4s
-	FMOVQ F8, 0(R17)
-	MOVWU 24(R23), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F8
+	FMOVQ F8, 0(R13)
+	MOVWU 24(R23), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F8
 	WORD $0x4e982b3c // trn1 v28.4s, v25.4s, v24.4s
 	WORD $0x4e986b38 // trn2 v24.4s, v25.4s, v24.4s
 	WORD $0x4e976af9 // trn2 v25.4s, v23.4s, v23.4s
@@ -10193,10 +10161,10 @@ partners:
 	WORD $0x4e39d799 // fadd v25.4s, v28.4s, v25.4s
 	WORD $0x4e39d7f9 // fadd v25.4s, v31.4s, v25.4s
 	WORD $0x4eb9d508 // fsub v8.4s, v8.4s, v25.4s
-	FMOVQ F8, 0(R17)
-	MOVWU 36(R23), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F8
+	FMOVQ F8, 0(R13)
+	MOVWU 36(R23), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F8
 	WORD $0x4e952ad9 // trn1 v25.4s, v22.4s, v21.4s
 	WORD $0x4e956ad5 // trn2 v21.4s, v22.4s, v21.4s
 	WORD $0x4e946a96 // trn2 v22.4s, v20.4s, v20.4s
@@ -10208,10 +10176,10 @@ partners:
 	WORD $0x4e36d736 // fadd v22.4s, v25.4s, v22.4s
 	WORD $0x4e36d796 // fadd v22.4s, v28.4s, v22.4s
 	WORD $0x4eb6d508 // fsub v8.4s, v8.4s, v22.4s
-	FMOVQ F8, 0(R17)
-	FMOVQ 624(RSP), F8
-	FMOVQ 640(RSP), F22
-	FMOVQ 640(RSP), F28
+	FMOVQ F8, 0(R13)
+	FMOVQ 496(RSP), F8
+	FMOVQ 512(RSP), F22
+	FMOVQ 512(RSP), F28
 	WORD $0x4e962919 // trn1 v25.4s, v8.4s, v22.4s
 	WORD $0x4e966916 // trn2 v22.4s, v8.4s, v22.4s
 	WORD $0x4e9c6b88 // trn2 v8.4s, v28.4s, v28.4s
@@ -10227,10 +10195,10 @@ partners:
 	WORD $0x4e75d515 // fadd v21.2d, v8.2d, v21.2d
 	FMOVQ F21, (pairArgs_energies+0)(R26)
 	ADD $48, R23
-	MOVD 288(RSP), R17
-	SUB $4, R17
-	MOVD R17, 288(RSP)
-	CBNZ R17, row
+	MOVD 288(RSP), R13
+	SUB $4, R13
+	MOVD R13, 288(RSP)
+	CBNZ R13, row
 	FMOVQ 240(RSP), F21
 	FMOVQ 256(RSP), F8
 	FMOVQ 272(RSP), F25
@@ -10241,21 +10209,21 @@ partners:
 	WORD $0x4ed5391c // zip1 v28.2d, v8.2d, v21.2d
 	WORD $0x4ed97bff // zip2 v31.2d, v31.2d, v25.2d
 	WORD $0x4ed57915 // zip2 v21.2d, v8.2d, v21.2d
-	MOVWU 0(R21), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F8
+	MOVWU 0(R21), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F8
 	WORD $0x4e28d6c8 // fadd v8.4s, v22.4s, v8.4s
-	FMOVQ F8, 0(R17)
-	MOVWU 4(R21), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F8
+	FMOVQ F8, 0(R13)
+	MOVWU 4(R21), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F8
 	WORD $0x4e28d788 // fadd v8.4s, v28.4s, v8.4s
-	FMOVQ F8, 0(R17)
-	MOVWU 8(R21), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F8
+	FMOVQ F8, 0(R13)
+	MOVWU 8(R21), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F8
 	WORD $0x4e28d7e8 // fadd v8.4s, v31.4s, v8.4s
-	FMOVQ F8, 0(R17)
+	FMOVQ F8, 0(R13)
 	MOVWU 12(R21), R21
 	ADD R21<<2, R24, R21
 	FMOVQ 0(R21), F8
@@ -10263,7 +10231,7 @@ partners:
 	FMOVQ F8, 0(R21)
 	RET
 
-TEXT ·saltForcesNEON(SB), $688-8
+TEXT ·saltForcesNEON(SB), $496-8
 	MOVD args+0(FP), R26
 	FMOVS (pairArgs_cutoff2+0)(R26), F31
 	VDUP V31.S[0], V31.S4
@@ -10335,114 +10303,90 @@ row:
 	MUL R19, R20
 	MOVD (pairArgs_classes+0)(R26), R19
 	ADD R19, R20
-	FMOVQ 0(R20), F28
-	FMOVQ F28, 352(RSP)
-	FMOVQ 64(R20), F28
-	FMOVQ F28, 368(RSP)
-	FMOVQ 128(R20), F28
-	FMOVQ F28, 384(RSP)
-	MOVWU 12(R23), R20
-	ADD R20<<2, R25, R20
-	FMOVS 0(R20), F28
+	MOVWU 12(R23), R19
+	ADD R19<<2, R25, R19
+	FMOVS 0(R19), F28
 	VDUP V28.S[0], V28.S4
-	FMOVQ F28, 400(RSP)
+	FMOVQ F28, 352(RSP)
 	VMOVI $0, V28.B16
-	FMOVS 4(R20), F27
+	FMOVS 4(R19), F27
 	VDUP V27.S[0], V27.S4
-	FMOVQ F27, 416(RSP)
+	FMOVQ F27, 368(RSP)
 	VMOVI $0, V27.B16
-	FMOVS 8(R20), F26
+	FMOVS 8(R19), F26
 	VDUP V26.S[0], V26.S4
-	FMOVQ F26, 432(RSP)
+	FMOVQ F26, 384(RSP)
 	VMOVI $0, V26.B16
-	MOVWU 12(R20), R20
-	AND $15, R20
-	MOVD $0xc0, R19
-	MUL R19, R20
-	MOVD (pairArgs_classes+0)(R26), R19
-	ADD R19, R20
-	FMOVQ 0(R20), F25
-	FMOVQ F25, 448(RSP)
-	FMOVQ 64(R20), F25
-	FMOVQ F25, 464(RSP)
-	FMOVQ 128(R20), F25
-	FMOVQ F25, 480(RSP)
-	MOVWU 24(R23), R20
-	ADD R20<<2, R25, R20
-	FMOVS 0(R20), F25
-	VDUP V25.S[0], V25.S4
-	FMOVQ F25, 496(RSP)
-	VMOVI $0, V25.B16
-	FMOVS 4(R20), F24
-	VDUP V24.S[0], V24.S4
-	FMOVQ F24, 512(RSP)
-	VMOVI $0, V24.B16
-	FMOVS 8(R20), F23
-	VDUP V23.S[0], V23.S4
-	FMOVQ F23, 528(RSP)
-	VMOVI $0, V23.B16
-	MOVWU 12(R20), R20
-	AND $15, R20
-	MOVD $0xc0, R19
-	MUL R19, R20
-	MOVD (pairArgs_classes+0)(R26), R19
-	ADD R19, R20
-	FMOVQ 0(R20), F22
-	FMOVQ F22, 544(RSP)
-	FMOVQ 64(R20), F22
-	FMOVQ F22, 560(RSP)
-	FMOVQ 128(R20), F22
-	FMOVQ F22, 576(RSP)
-	MOVWU 36(R23), R20
-	ADD R20<<2, R25, R20
-	FMOVS 0(R20), F22
-	VDUP V22.S[0], V22.S4
-	FMOVQ F22, 592(RSP)
-	VMOVI $0, V22.B16
-	FMOVS 4(R20), F21
-	VDUP V21.S[0], V21.S4
-	FMOVQ F21, 608(RSP)
-	VMOVI $0, V21.B16
-	FMOVS 8(R20), F20
-	VDUP V20.S[0], V20.S4
-	FMOVQ F20, 624(RSP)
-	VMOVI $0, V20.B16
-	MOVWU 12(R20), R20
-	AND $15, R20
-	MOVD $0xc0, R19
-	MUL R19, R20
-	MOVD (pairArgs_classes+0)(R26), R19
-	ADD R19, R20
-	FMOVQ 0(R20), F19
-	FMOVQ F19, 640(RSP)
-	FMOVQ 64(R20), F19
-	FMOVQ F19, 656(RSP)
-	FMOVQ 128(R20), F19
-	FMOVQ F19, 672(RSP)
-	MOVWU 16(R23), R20
-	MOVWU 28(R23), R19
-	LSL $2, R19
-	MOVD (pairArgs_limits+0)(R26), R17
+	MOVWU 12(R19), R19
+	AND $15, R19
+	MOVD $0xc0, R17
+	MUL R17, R19
+	MOVD (pairArgs_classes+0)(R26), R17
 	ADD R17, R19
-	MOVWU 4(R23), R17
+	MOVWU 24(R23), R17
+	ADD R17<<2, R25, R17
+	FMOVS 0(R17), F25
+	VDUP V25.S[0], V25.S4
+	FMOVQ F25, 400(RSP)
+	VMOVI $0, V25.B16
+	FMOVS 4(R17), F24
+	VDUP V24.S[0], V24.S4
+	FMOVQ F24, 416(RSP)
+	VMOVI $0, V24.B16
+	FMOVS 8(R17), F23
+	VDUP V23.S[0], V23.S4
+	FMOVQ F23, 432(RSP)
+	VMOVI $0, V23.B16
+	MOVWU 12(R17), R17
+	AND $15, R17
+	MOVD $0xc0, R16
+	MUL R16, R17
+	MOVD (pairArgs_classes+0)(R26), R16
+	ADD R16, R17
+	MOVWU 36(R23), R16
+	ADD R16<<2, R25, R16
+	FMOVS 0(R16), F22
+	VDUP V22.S[0], V22.S4
+	FMOVQ F22, 448(RSP)
+	VMOVI $0, V22.B16
+	FMOVS 4(R16), F21
+	VDUP V21.S[0], V21.S4
+	FMOVQ F21, 464(RSP)
+	VMOVI $0, V21.B16
+	FMOVS 8(R16), F20
+	VDUP V20.S[0], V20.S4
+	FMOVQ F20, 480(RSP)
+	VMOVI $0, V20.B16
+	MOVWU 12(R16), R16
+	AND $15, R16
+	MOVD $0xc0, R15
+	MUL R15, R16
+	MOVD (pairArgs_classes+0)(R26), R15
+	ADD R15, R16
+	MOVWU 16(R23), R15
+	MOVWU 28(R23), R14
+	LSL $2, R14
+	MOVD (pairArgs_limits+0)(R26), R13
+	ADD R13, R14
+	MOVWU 4(R23), R13
 
 partners:
 	PRFM 1024(R22), PLDL1KEEP
-	MOVD $176(RSP), R16
-	SUBS $1, R20, R20
-	CSEL LT, R16, R19, R19
-	MOVWU 0(R22), R16
-	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F19
-	MOVWU 4(R22), R16
-	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F18
-	MOVWU 8(R22), R16
-	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F17
-	MOVWU 12(R22), R16
-	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F16
+	MOVD $176(RSP), R12
+	SUBS $1, R15, R15
+	CSEL LT, R12, R14, R14
+	MOVWU 0(R22), R12
+	ADD R12<<2, R25, R12
+	FMOVQ 0(R12), F19
+	MOVWU 4(R22), R12
+	ADD R12<<2, R25, R12
+	FMOVQ 0(R12), F18
+	MOVWU 8(R22), R12
+	ADD R12<<2, R25, R12
+	FMOVQ 0(R12), F17
+	MOVWU 12(R22), R12
+	ADD R12<<2, R25, R12
+	FMOVQ 0(R12), F16
 	WORD $0x4e922a6f // trn1 v15.4s, v19.4s, v18.4s
 	WORD $0x4e902a2e // trn1 v14.4s, v17.4s, v16.4s
 	WORD $0x4e926a72 // trn2 v18.4s, v19.4s, v18.4s
@@ -10451,13 +10395,13 @@ partners:
 	WORD $0x4ed03a53 // zip1 v19.2d, v18.2d, v16.2d
 	WORD $0x4ece79ee // zip2 v14.2d, v15.2d, v14.2d
 	WORD $0x4ed07a50 // zip2 v16.2d, v18.2d, v16.2d
-	MOVD $0x3020100, R16
-	VDUP R16, V18.S4
-	MOVD $0x3, R16
-	VDUP R16, V15.S4
+	MOVD $0x3020100, R12
+	VDUP R12, V18.S4
+	MOVD $0x3, R12
+	VDUP R12, V15.S4
 	WORD $0x4e2f1e0f // and v15.16b, v16.16b, v15.16b
-	MOVD $0x4040404, R16
-	VDUP R16, V16.S4
+	MOVD $0x4040404, R12
+	VDUP R12, V16.S4
 	WORD $0x4eb095f2 // mla v18.4s, v15.4s, v16.4s
 	FMOVQ 304(RSP), F16
 	WORD $0x4eb0d630 // fsub v16.4s, v17.4s, v16.4s
@@ -10478,33 +10422,33 @@ partners:
 	WORD $0x4ecb3946 // zip1 v6.2d, v10.2d, v11.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	WORD $0x4ecb794b // zip2 v11.2d, v10.2d, v11.2d
-	MOVWU 0(R21), R16
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F10
+	MOVWU 0(R21), R12
+	ADD R12<<2, R24, R12
+	FMOVQ 0(R12), F10
 	WORD $0x4e2ad4ea // fadd v10.4s, v7.4s, v10.4s
-	FMOVQ F10, 0(R16)
-	MOVWU 4(R21), R16
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F10
+	FMOVQ F10, 0(R12)
+	MOVWU 4(R21), R12
+	ADD R12<<2, R24, R12
+	FMOVQ 0(R12), F10
 	WORD $0x4e2ad4ca // fadd v10.4s, v6.4s, v10.4s
-	FMOVQ F10, 0(R16)
-	MOVWU 8(R21), R16
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F10
+	FMOVQ F10, 0(R12)
+	MOVWU 8(R21), R12
+	ADD R12<<2, R24, R12
+	FMOVQ 0(R12), F10
 	WORD $0x4e2ad50a // fadd v10.4s, v8.4s, v10.4s
-	FMOVQ F10, 0(R16)
-	MOVWU 12(R21), R16
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F10
+	FMOVQ F10, 0(R12)
+	MOVWU 12(R21), R12
+	ADD R12<<2, R24, R12
+	FMOVQ 0(R12), F10
 	WORD $0x4e2ad56a // fadd v10.4s, v11.4s, v10.4s
-	FMOVQ F10, 0(R16)
-	FMOVQ 352(RSP), F10
+	FMOVQ F10, 0(R12)
+	FMOVQ 0(R20), F10
 	WORD $0x4e12014a // tbl v10.16b, { v10.16b }, v18.16b
-	FMOVQ 368(RSP), F11
+	FMOVQ 64(R20), F11
 	WORD $0x4e12016b // tbl v11.16b, { v11.16b }, v18.16b
-	FMOVQ 384(RSP), F8
+	FMOVQ 128(R20), F8
 	WORD $0x4e120108 // tbl v8.16b, { v8.16b }, v18.16b
-	FMOVQ 0(R19), F6
+	FMOVQ 0(R14), F6
 	WORD $0x6eace4c6 // fcmgt v6.4s, v6.4s, v12.4s
 	WORD $0x6ea1d987 // frsqrte v7.4s, v12.4s
 	WORD $0x6e27dce9 // fmul v9.4s, v7.4s, v7.4s
@@ -10533,22 +10477,22 @@ partners:
 	WORD $0x4e2fd7de // fadd v30.4s, v30.4s, v15.4s
 	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
 	WORD $0x4e2cd7bd // fadd v29.4s, v29.4s, v12.4s
-	FMOVQ 400(RSP), F13
+	FMOVQ 352(RSP), F13
 	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
-	FMOVQ 416(RSP), F6
+	FMOVQ 368(RSP), F6
 	WORD $0x4ea6d666 // fsub v6.4s, v19.4s, v6.4s
-	FMOVQ 432(RSP), F10
+	FMOVQ 384(RSP), F10
 	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
 	WORD $0x6e2ddda8 // fmul v8.4s, v13.4s, v13.4s
 	WORD $0x4e26ccc8 // fmla v8.4s, v6.4s, v6.4s
 	WORD $0x4e2acd48 // fmla v8.4s, v10.4s, v10.4s
-	FMOVQ 448(RSP), F11
+	FMOVQ 0(R19), F11
 	WORD $0x4e12016b // tbl v11.16b, { v11.16b }, v18.16b
-	FMOVQ 464(RSP), F7
+	FMOVQ 64(R19), F7
 	WORD $0x4e1200e7 // tbl v7.16b, { v7.16b }, v18.16b
-	FMOVQ 480(RSP), F5
+	FMOVQ 128(R19), F5
 	WORD $0x4e1200a5 // tbl v5.16b, { v5.16b }, v18.16b
-	FMOVQ 16(R19), F9
+	FMOVQ 16(R14), F9
 	WORD $0x6ea8e529 // fcmgt v9.4s, v9.4s, v8.4s
 	WORD $0x6ea1d904 // frsqrte v4.4s, v8.4s
 	WORD $0x6e24dc83 // fmul v3.4s, v4.4s, v4.4s
@@ -10577,22 +10521,22 @@ partners:
 	WORD $0x4e26cd1b // fmla v27.4s, v8.4s, v6.4s
 	WORD $0x4e2acd0c // fmla v12.4s, v8.4s, v10.4s
 	WORD $0x4e2acd1a // fmla v26.4s, v8.4s, v10.4s
-	FMOVQ 496(RSP), F8
+	FMOVQ 400(RSP), F8
 	WORD $0x4ea8d628 // fsub v8.4s, v17.4s, v8.4s
-	FMOVQ 512(RSP), F10
+	FMOVQ 416(RSP), F10
 	WORD $0x4eaad66a // fsub v10.4s, v19.4s, v10.4s
-	FMOVQ 528(RSP), F6
+	FMOVQ 432(RSP), F6
 	WORD $0x4ea6d5c6 // fsub v6.4s, v14.4s, v6.4s
 	WORD $0x6e28dd0d // fmul v13.4s, v8.4s, v8.4s
 	WORD $0x4e2acd4d // fmla v13.4s, v10.4s, v10.4s
 	WORD $0x4e26cccd // fmla v13.4s, v6.4s, v6.4s
-	FMOVQ 544(RSP), F9
+	FMOVQ 0(R17), F9
 	WORD $0x4e120129 // tbl v9.16b, { v9.16b }, v18.16b
-	FMOVQ 560(RSP), F11
+	FMOVQ 64(R17), F11
 	WORD $0x4e12016b // tbl v11.16b, { v11.16b }, v18.16b
-	FMOVQ 576(RSP), F5
+	FMOVQ 128(R17), F5
 	WORD $0x4e1200a5 // tbl v5.16b, { v5.16b }, v18.16b
-	FMOVQ 32(R19), F7
+	FMOVQ 32(R14), F7
 	WORD $0x6eade4e7 // fcmgt v7.4s, v7.4s, v13.4s
 	WORD $0x6ea1d9a4 // frsqrte v4.4s, v13.4s
 	WORD $0x6e24dc82 // fmul v2.4s, v4.4s, v4.4s
@@ -10621,22 +10565,22 @@ partners:
 	WORD $0x4e2acdb8 // fmla v24.4s, v13.4s, v10.4s
 	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
 	WORD $0x4e26cdb7 // fmla v23.4s, v13.4s, v6.4s
-	FMOVQ 592(RSP), F13
+	FMOVQ 448(RSP), F13
 	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
-	FMOVQ 608(RSP), F17
+	FMOVQ 464(RSP), F17
 	WORD $0x4eb1d671 // fsub v17.4s, v19.4s, v17.4s
-	FMOVQ 624(RSP), F19
+	FMOVQ 480(RSP), F19
 	WORD $0x4eb3d5d3 // fsub v19.4s, v14.4s, v19.4s
 	WORD $0x6e2dddae // fmul v14.4s, v13.4s, v13.4s
 	WORD $0x4e31ce2e // fmla v14.4s, v17.4s, v17.4s
 	WORD $0x4e33ce6e // fmla v14.4s, v19.4s, v19.4s
-	FMOVQ 640(RSP), F6
+	FMOVQ 0(R16), F6
 	WORD $0x4e1200c6 // tbl v6.16b, { v6.16b }, v18.16b
-	FMOVQ 656(RSP), F10
+	FMOVQ 64(R16), F10
 	WORD $0x4e12014a // tbl v10.16b, { v10.16b }, v18.16b
-	FMOVQ 672(RSP), F8
+	FMOVQ 128(R16), F8
 	WORD $0x4e120108 // tbl v8.16b, { v8.16b }, v18.16b
-	FMOVQ 48(R19), F18
+	FMOVQ 48(R14), F18
 	WORD $0x6eaee652 // fcmgt v18.4s, v18.4s, v14.4s
 	WORD $0x6ea1d9c7 // frsqrte v7.4s, v14.4s
 	WORD $0x6e27dce9 // fmul v9.4s, v7.4s, v7.4s
@@ -10669,13 +10613,13 @@ partners:
 	FMOVQ F15, 256(RSP)
 	FMOVQ F12, 272(RSP)
 	MOVD R22, R21
-	ADD $64, R19
+	ADD $64, R14
 	ADD $16, R22
-	SUB $1, R17
-	CBNZ R17, partners
-	MOVWU 0(R23), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F12
+	SUB $1, R13
+	CBNZ R13, partners
+	MOVWU 0(R23), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F12
 	WORD $0x4e9e2bef // trn1 v15.4s, v31.4s, v30.4s
 	WORD $0x4e9e6bfe // trn2 v30.4s, v31.4s, v30.4s
 	WORD $0x4e9d6bbf // trn2 v31.4s, v29.4s, v29.4s
@@ -10687,10 +10631,10 @@ partners:
 	WORD $0x4e3fd5ff // fadd v31.4s, v15.4s, v31.4s
 	WORD $0x4e3fd5df // fadd v31.4s, v14.4s, v31.4s
 	WORD $0x4ebfd58c // fsub v12.4s, v12.4s, v31.4s
-	FMOVQ F12, 0(R17)
-	MOVWU 12(R23), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F12
+	FMOVQ F12, 0(R13)
+	MOVWU 12(R23), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F12
 	WORD $0x4e9b2b9f // trn1 v31.4s, v28.4s, v27.4s
 	WORD $0x4e9b6b9b // trn2 v27.4s, v28.4s, v27.4s
 	WORD $0x4e9a6b5c // trn2 v28.4s, v26.4s, v26.4s
@@ -10702,10 +10646,10 @@ partners:
 	WORD $0x4e3cd7fc // fadd v28.4s, v31.4s, v28.4s
 	WORD $0x4e3cd5fc // fadd v28.4s, v15.4s, v28.4s
 	WORD $0x4ebcd58c // fsub v12.4s, v12.4s, v28.4s
-	FMOVQ F12, 0(R17)
-	MOVWU 24(R23), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F12
+	FMOVQ F12, 0(R13)
+	MOVWU 24(R23), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F12
 	WORD $0x4e982b3c // trn1 v28.4s, v25.4s, v24.4s
 	WORD $0x4e986b38 // trn2 v24.4s, v25.4s, v24.4s
 	WORD $0x4e976af9 // trn2 v25.4s, v23.4s, v23.4s
@@ -10717,10 +10661,10 @@ partners:
 	WORD $0x4e39d799 // fadd v25.4s, v28.4s, v25.4s
 	WORD $0x4e39d7f9 // fadd v25.4s, v31.4s, v25.4s
 	WORD $0x4eb9d58c // fsub v12.4s, v12.4s, v25.4s
-	FMOVQ F12, 0(R17)
-	MOVWU 36(R23), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F12
+	FMOVQ F12, 0(R13)
+	MOVWU 36(R23), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F12
 	WORD $0x4e952ad9 // trn1 v25.4s, v22.4s, v21.4s
 	WORD $0x4e956ad5 // trn2 v21.4s, v22.4s, v21.4s
 	WORD $0x4e946a96 // trn2 v22.4s, v20.4s, v20.4s
@@ -10732,12 +10676,12 @@ partners:
 	WORD $0x4e36d736 // fadd v22.4s, v25.4s, v22.4s
 	WORD $0x4e36d796 // fadd v22.4s, v28.4s, v22.4s
 	WORD $0x4eb6d58c // fsub v12.4s, v12.4s, v22.4s
-	FMOVQ F12, 0(R17)
+	FMOVQ F12, 0(R13)
 	ADD $48, R23
-	MOVD 288(RSP), R17
-	SUB $4, R17
-	MOVD R17, 288(RSP)
-	CBNZ R17, row
+	MOVD 288(RSP), R13
+	SUB $4, R13
+	MOVD R13, 288(RSP)
+	CBNZ R13, row
 	FMOVQ 240(RSP), F12
 	FMOVQ 256(RSP), F22
 	FMOVQ 272(RSP), F28
@@ -10748,21 +10692,21 @@ partners:
 	WORD $0x4ecc3ad5 // zip1 v21.2d, v22.2d, v12.2d
 	WORD $0x4edc7b39 // zip2 v25.2d, v25.2d, v28.2d
 	WORD $0x4ecc7acc // zip2 v12.2d, v22.2d, v12.2d
-	MOVWU 0(R21), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F22
+	MOVWU 0(R21), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F22
 	WORD $0x4e36d7f6 // fadd v22.4s, v31.4s, v22.4s
-	FMOVQ F22, 0(R17)
-	MOVWU 4(R21), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F22
+	FMOVQ F22, 0(R13)
+	MOVWU 4(R21), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F22
 	WORD $0x4e36d6b6 // fadd v22.4s, v21.4s, v22.4s
-	FMOVQ F22, 0(R17)
-	MOVWU 8(R21), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F22
+	FMOVQ F22, 0(R13)
+	MOVWU 8(R21), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F22
 	WORD $0x4e36d736 // fadd v22.4s, v25.4s, v22.4s
-	FMOVQ F22, 0(R17)
+	FMOVQ F22, 0(R13)
 	MOVWU 12(R21), R21
 	ADD R21<<2, R24, R21
 	FMOVQ 0(R21), F22
@@ -10770,7 +10714,7 @@ partners:
 	FMOVQ F22, 0(R21)
 	RET
 
-TEXT ·saltEnergiesNEON(SB), $784-8
+TEXT ·saltEnergiesNEON(SB), $592-8
 	MOVD args+0(FP), R26
 	FMOVS (pairArgs_cutoff2+0)(R26), F31
 	VDUP V31.S[0], V31.S4
@@ -10842,118 +10786,94 @@ row:
 	MUL R19, R20
 	MOVD (pairArgs_classes+0)(R26), R19
 	ADD R19, R20
-	FMOVQ 0(R20), F28
-	FMOVQ F28, 352(RSP)
-	FMOVQ 64(R20), F28
-	FMOVQ F28, 368(RSP)
-	FMOVQ 128(R20), F28
-	FMOVQ F28, 384(RSP)
-	MOVWU 12(R23), R20
-	ADD R20<<2, R25, R20
-	FMOVS 0(R20), F28
+	MOVWU 12(R23), R19
+	ADD R19<<2, R25, R19
+	FMOVS 0(R19), F28
 	VDUP V28.S[0], V28.S4
-	FMOVQ F28, 400(RSP)
+	FMOVQ F28, 352(RSP)
 	VMOVI $0, V28.B16
-	FMOVS 4(R20), F27
+	FMOVS 4(R19), F27
 	VDUP V27.S[0], V27.S4
-	FMOVQ F27, 416(RSP)
+	FMOVQ F27, 368(RSP)
 	VMOVI $0, V27.B16
-	FMOVS 8(R20), F26
+	FMOVS 8(R19), F26
 	VDUP V26.S[0], V26.S4
-	FMOVQ F26, 432(RSP)
+	FMOVQ F26, 384(RSP)
 	VMOVI $0, V26.B16
-	MOVWU 12(R20), R20
-	AND $15, R20
-	MOVD $0xc0, R19
-	MUL R19, R20
-	MOVD (pairArgs_classes+0)(R26), R19
-	ADD R19, R20
-	FMOVQ 0(R20), F25
-	FMOVQ F25, 448(RSP)
-	FMOVQ 64(R20), F25
-	FMOVQ F25, 464(RSP)
-	FMOVQ 128(R20), F25
-	FMOVQ F25, 480(RSP)
-	MOVWU 24(R23), R20
-	ADD R20<<2, R25, R20
-	FMOVS 0(R20), F25
-	VDUP V25.S[0], V25.S4
-	FMOVQ F25, 496(RSP)
-	VMOVI $0, V25.B16
-	FMOVS 4(R20), F24
-	VDUP V24.S[0], V24.S4
-	FMOVQ F24, 512(RSP)
-	VMOVI $0, V24.B16
-	FMOVS 8(R20), F23
-	VDUP V23.S[0], V23.S4
-	FMOVQ F23, 528(RSP)
-	VMOVI $0, V23.B16
-	MOVWU 12(R20), R20
-	AND $15, R20
-	MOVD $0xc0, R19
-	MUL R19, R20
-	MOVD (pairArgs_classes+0)(R26), R19
-	ADD R19, R20
-	FMOVQ 0(R20), F22
-	FMOVQ F22, 544(RSP)
-	FMOVQ 64(R20), F22
-	FMOVQ F22, 560(RSP)
-	FMOVQ 128(R20), F22
-	FMOVQ F22, 576(RSP)
-	MOVWU 36(R23), R20
-	ADD R20<<2, R25, R20
-	FMOVS 0(R20), F22
-	VDUP V22.S[0], V22.S4
-	FMOVQ F22, 592(RSP)
-	VMOVI $0, V22.B16
-	FMOVS 4(R20), F21
-	VDUP V21.S[0], V21.S4
-	FMOVQ F21, 608(RSP)
-	VMOVI $0, V21.B16
-	FMOVS 8(R20), F20
-	VDUP V20.S[0], V20.S4
-	FMOVQ F20, 624(RSP)
-	VMOVI $0, V20.B16
-	MOVWU 12(R20), R20
-	AND $15, R20
-	MOVD $0xc0, R19
-	MUL R19, R20
-	MOVD (pairArgs_classes+0)(R26), R19
-	ADD R19, R20
-	FMOVQ 0(R20), F19
-	FMOVQ F19, 640(RSP)
-	FMOVQ 64(R20), F19
-	FMOVQ F19, 656(RSP)
-	FMOVQ 128(R20), F19
-	FMOVQ F19, 672(RSP)
-	MOVWU 16(R23), R20
-	MOVWU 28(R23), R19
-	LSL $2, R19
-	MOVD (pairArgs_limits+0)(R26), R17
+	MOVWU 12(R19), R19
+	AND $15, R19
+	MOVD $0xc0, R17
+	MUL R17, R19
+	MOVD (pairArgs_classes+0)(R26), R17
 	ADD R17, R19
+	MOVWU 24(R23), R17
+	ADD R17<<2, R25, R17
+	FMOVS 0(R17), F25
+	VDUP V25.S[0], V25.S4
+	FMOVQ F25, 400(RSP)
+	VMOVI $0, V25.B16
+	FMOVS 4(R17), F24
+	VDUP V24.S[0], V24.S4
+	FMOVQ F24, 416(RSP)
+	VMOVI $0, V24.B16
+	FMOVS 8(R17), F23
+	VDUP V23.S[0], V23.S4
+	FMOVQ F23, 432(RSP)
+	VMOVI $0, V23.B16
+	MOVWU 12(R17), R17
+	AND $15, R17
+	MOVD $0xc0, R16
+	MUL R16, R17
+	MOVD (pairArgs_classes+0)(R26), R16
+	ADD R16, R17
+	MOVWU 36(R23), R16
+	ADD R16<<2, R25, R16
+	FMOVS 0(R16), F22
+	VDUP V22.S[0], V22.S4
+	FMOVQ F22, 448(RSP)
+	VMOVI $0, V22.B16
+	FMOVS 4(R16), F21
+	VDUP V21.S[0], V21.S4
+	FMOVQ F21, 464(RSP)
+	VMOVI $0, V21.B16
+	FMOVS 8(R16), F20
+	VDUP V20.S[0], V20.S4
+	FMOVQ F20, 480(RSP)
+	VMOVI $0, V20.B16
+	MOVWU 12(R16), R16
+	AND $15, R16
+	MOVD $0xc0, R15
+	MUL R15, R16
+	MOVD (pairArgs_classes+0)(R26), R15
+	ADD R15, R16
+	MOVWU 16(R23), R15
+	MOVWU 28(R23), R14
+	LSL $2, R14
+	MOVD (pairArgs_limits+0)(R26), R13
+	ADD R13, R14
 	VMOVI $0, V19.B16
-	FMOVQ F19, 688(RSP)
+	FMOVQ F19, 496(RSP)
 	VMOVI $0, V19.B16
-	FMOVQ F19, 704(RSP)
-	MOVWU 4(R23), R17
+	FMOVQ F19, 512(RSP)
+	MOVWU 4(R23), R13
 
 partners:
 	PRFM 1024(R22), PLDL1KEEP
-	MOVD $176(RSP), R16
-	SUBS $1, R20, R20
-	CSEL LT, R16, R19, R19
-	MOVWU 0(R22), R16
-	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F19
-	MOVWU 4(R22), R16
-	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F18
-	MOVWU 8(R22), R16
-	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F17
-	MOVWU 12(R22), R16
-	ADD R16<<2, R25, R16
-	FMOVQ 0(R16), F16
+	MOVD $176(RSP), R12
+	SUBS $1, R15, R15
+	CSEL LT, R12, R14, R14
+	MOVWU 0(R22), R12
+	ADD R12<<2, R25, R12
+	FMOVQ 0(R12), F19
+	MOVWU 4(R22), R12
+	ADD R12<<2, R25, R12
+	FMOVQ 0(R12), F18
+	MOVWU 8(R22), R12
+	ADD R12<<2, R25, R12
+	FMOVQ 0(R12), F17
+	MOVWU 12(R22), R12
+	ADD R12<<2, R25, R12
+	FMOVQ 0(R12), F16
 	WORD $0x4e922a6f // trn1 v15.4s, v19.4s, v18.4s
 	WORD $0x4e902a2e // trn1 v14.4s, v17.4s, v16.4s
 	WORD $0x4e926a72 // trn2 v18.4s, v19.4s, v18.4s
@@ -10962,13 +10882,13 @@ partners:
 	WORD $0x4ed03a53 // zip1 v19.2d, v18.2d, v16.2d
 	WORD $0x4ece79ee // zip2 v14.2d, v15.2d, v14.2d
 	WORD $0x4ed07a50 // zip2 v16.2d, v18.2d, v16.2d
-	MOVD $0x3020100, R16
-	VDUP R16, V18.S4
-	MOVD $0x3, R16
-	VDUP R16, V15.S4
+	MOVD $0x3020100, R12
+	VDUP R12, V18.S4
+	MOVD $0x3, R12
+	VDUP R12, V15.S4
 	WORD $0x4e2f1e0f // and v15.16b, v16.16b, v15.16b
-	MOVD $0x4040404, R16
-	VDUP R16, V16.S4
+	MOVD $0x4040404, R12
+	VDUP R12, V16.S4
 	WORD $0x4eb095f2 // mla v18.4s, v15.4s, v16.4s
 	FMOVQ 304(RSP), F16
 	WORD $0x4eb0d630 // fsub v16.4s, v17.4s, v16.4s
@@ -10989,33 +10909,33 @@ partners:
 	WORD $0x4ecb3946 // zip1 v6.2d, v10.2d, v11.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	WORD $0x4ecb794b // zip2 v11.2d, v10.2d, v11.2d
-	MOVWU 0(R21), R16
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F10
+	MOVWU 0(R21), R12
+	ADD R12<<2, R24, R12
+	FMOVQ 0(R12), F10
 	WORD $0x4e2ad4ea // fadd v10.4s, v7.4s, v10.4s
-	FMOVQ F10, 0(R16)
-	MOVWU 4(R21), R16
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F10
+	FMOVQ F10, 0(R12)
+	MOVWU 4(R21), R12
+	ADD R12<<2, R24, R12
+	FMOVQ 0(R12), F10
 	WORD $0x4e2ad4ca // fadd v10.4s, v6.4s, v10.4s
-	FMOVQ F10, 0(R16)
-	MOVWU 8(R21), R16
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F10
+	FMOVQ F10, 0(R12)
+	MOVWU 8(R21), R12
+	ADD R12<<2, R24, R12
+	FMOVQ 0(R12), F10
 	WORD $0x4e2ad50a // fadd v10.4s, v8.4s, v10.4s
-	FMOVQ F10, 0(R16)
-	MOVWU 12(R21), R16
-	ADD R16<<2, R24, R16
-	FMOVQ 0(R16), F10
+	FMOVQ F10, 0(R12)
+	MOVWU 12(R21), R12
+	ADD R12<<2, R24, R12
+	FMOVQ 0(R12), F10
 	WORD $0x4e2ad56a // fadd v10.4s, v11.4s, v10.4s
-	FMOVQ F10, 0(R16)
-	FMOVQ 352(RSP), F10
+	FMOVQ F10, 0(R12)
+	FMOVQ 0(R20), F10
 	WORD $0x4e12014a // tbl v10.16b, { v10.16b }, v18.16b
-	FMOVQ 368(RSP), F11
+	FMOVQ 64(R20), F11
 	WORD $0x4e12016b // tbl v11.16b, { v11.16b }, v18.16b
-	FMOVQ 384(RSP), F8
+	FMOVQ 128(R20), F8
 	WORD $0x4e120108 // tbl v8.16b, { v8.16b }, v18.16b
-	FMOVQ 0(R19), F6
+	FMOVQ 0(R14), F6
 	WORD $0x6eace4c6 // fcmgt v6.4s, v6.4s, v12.4s
 	WORD $0x6ea1d987 // frsqrte v7.4s, v12.4s
 	WORD $0x6e27dce9 // fmul v9.4s, v7.4s, v7.4s
@@ -11023,22 +10943,22 @@ partners:
 	WORD $0x6e29dce9 // fmul v9.4s, v7.4s, v9.4s
 	WORD $0x6e29dd27 // fmul v7.4s, v9.4s, v9.4s
 	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
-	FMOVQ F12, 720(RSP)
+	FMOVQ F12, 528(RSP)
 	FMOVQ 96(RSP), F5
 	WORD $0x4ea7cd85 // fmls v5.4s, v12.4s, v7.4s
 	FMOVQ 32(RSP), F12
 	WORD $0x4e25cd2c // fmla v12.4s, v9.4s, v5.4s
 	FMOVQ 48(RSP), F9
 	WORD $0x4e29d589 // fadd v9.4s, v12.4s, v9.4s
-	FMOVQ 720(RSP), F4
+	FMOVQ 528(RSP), F4
 	WORD $0x6e24dd24 // fmul v4.4s, v9.4s, v4.4s
 	FMOVQ 64(RSP), F9
 	WORD $0x4ea9d489 // fsub v9.4s, v4.4s, v9.4s
 	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
 	WORD $0x4e261d29 // and v9.16b, v9.16b, v6.16b
-	FMOVQ 704(RSP), F4
+	FMOVQ 512(RSP), F4
 	WORD $0x4e24d524 // fadd v4.4s, v9.4s, v4.4s
-	FMOVQ F4, 704(RSP)
+	FMOVQ F4, 512(RSP)
 	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
 	WORD $0x4e261d8c // and v12.16b, v12.16b, v6.16b
 	FMOVQ 112(RSP), F8
@@ -11058,9 +10978,9 @@ partners:
 	WORD $0x4ea5d4e5 // fsub v5.4s, v7.4s, v5.4s
 	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
 	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
-	FMOVQ 688(RSP), F6
+	FMOVQ 496(RSP), F6
 	WORD $0x4e26d4a6 // fadd v6.4s, v5.4s, v6.4s
-	FMOVQ F6, 688(RSP)
+	FMOVQ F6, 496(RSP)
 	WORD $0x6e28dd06 // fmul v6.4s, v8.4s, v8.4s
 	WORD $0x6e2bdd08 // fmul v8.4s, v8.4s, v11.4s
 	WORD $0x4e26cd0a // fmla v10.4s, v8.4s, v6.4s
@@ -11072,22 +10992,22 @@ partners:
 	WORD $0x4e2fd7de // fadd v30.4s, v30.4s, v15.4s
 	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
 	WORD $0x4e2cd7bd // fadd v29.4s, v29.4s, v12.4s
-	FMOVQ 400(RSP), F13
+	FMOVQ 352(RSP), F13
 	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
-	FMOVQ 416(RSP), F6
+	FMOVQ 368(RSP), F6
 	WORD $0x4ea6d666 // fsub v6.4s, v19.4s, v6.4s
-	FMOVQ 432(RSP), F10
+	FMOVQ 384(RSP), F10
 	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
 	WORD $0x6e2ddda8 // fmul v8.4s, v13.4s, v13.4s
 	WORD $0x4e26ccc8 // fmla v8.4s, v6.4s, v6.4s
 	WORD $0x4e2acd48 // fmla v8.4s, v10.4s, v10.4s
-	FMOVQ 448(RSP), F11
+	FMOVQ 0(R19), F11
 	WORD $0x4e12016b // tbl v11.16b, { v11.16b }, v18.16b
-	FMOVQ 464(RSP), F5
+	FMOVQ 64(R19), F5
 	WORD $0x4e1200a5 // tbl v5.16b, { v5.16b }, v18.16b
-	FMOVQ 480(RSP), F4
+	FMOVQ 128(R19), F4
 	WORD $0x4e120084 // tbl v4.16b, { v4.16b }, v18.16b
-	FMOVQ 16(R19), F7
+	FMOVQ 16(R14), F7
 	WORD $0x6ea8e4e7 // fcmgt v7.4s, v7.4s, v8.4s
 	WORD $0x6ea1d909 // frsqrte v9.4s, v8.4s
 	WORD $0x6e29dd23 // fmul v3.4s, v9.4s, v9.4s
@@ -11095,22 +11015,22 @@ partners:
 	WORD $0x6e23dd23 // fmul v3.4s, v9.4s, v3.4s
 	WORD $0x6e23dc69 // fmul v9.4s, v3.4s, v3.4s
 	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
-	FMOVQ F8, 736(RSP)
+	FMOVQ F8, 544(RSP)
 	FMOVQ 96(RSP), F2
 	WORD $0x4ea9cd02 // fmls v2.4s, v8.4s, v9.4s
 	FMOVQ 32(RSP), F8
 	WORD $0x4e22cc68 // fmla v8.4s, v3.4s, v2.4s
 	FMOVQ 48(RSP), F3
 	WORD $0x4e23d503 // fadd v3.4s, v8.4s, v3.4s
-	FMOVQ 736(RSP), F1
+	FMOVQ 544(RSP), F1
 	WORD $0x6e21dc61 // fmul v1.4s, v3.4s, v1.4s
 	FMOVQ 64(RSP), F3
 	WORD $0x4ea3d423 // fsub v3.4s, v1.4s, v3.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	FMOVQ 704(RSP), F1
+	FMOVQ 512(RSP), F1
 	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
-	FMOVQ F1, 704(RSP)
+	FMOVQ F1, 512(RSP)
 	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
 	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
 	FMOVQ 112(RSP), F4
@@ -11130,9 +11050,9 @@ partners:
 	WORD $0x4ea2d522 // fsub v2.4s, v9.4s, v2.4s
 	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 688(RSP), F7
+	FMOVQ 496(RSP), F7
 	WORD $0x4e27d447 // fadd v7.4s, v2.4s, v7.4s
-	FMOVQ F7, 688(RSP)
+	FMOVQ F7, 496(RSP)
 	WORD $0x6e24dc87 // fmul v7.4s, v4.4s, v4.4s
 	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
 	WORD $0x4e27cc8b // fmla v11.4s, v4.4s, v7.4s
@@ -11144,22 +11064,22 @@ partners:
 	WORD $0x4e26cd1b // fmla v27.4s, v8.4s, v6.4s
 	WORD $0x4e2acd0c // fmla v12.4s, v8.4s, v10.4s
 	WORD $0x4e2acd1a // fmla v26.4s, v8.4s, v10.4s
-	FMOVQ 496(RSP), F8
+	FMOVQ 400(RSP), F8
 	WORD $0x4ea8d628 // fsub v8.4s, v17.4s, v8.4s
-	FMOVQ 512(RSP), F10
+	FMOVQ 416(RSP), F10
 	WORD $0x4eaad66a // fsub v10.4s, v19.4s, v10.4s
-	FMOVQ 528(RSP), F6
+	FMOVQ 432(RSP), F6
 	WORD $0x4ea6d5c6 // fsub v6.4s, v14.4s, v6.4s
 	WORD $0x6e28dd0d // fmul v13.4s, v8.4s, v8.4s
 	WORD $0x4e2acd4d // fmla v13.4s, v10.4s, v10.4s
 	WORD $0x4e26cccd // fmla v13.4s, v6.4s, v6.4s
-	FMOVQ 544(RSP), F7
+	FMOVQ 0(R17), F7
 	WORD $0x4e1200e7 // tbl v7.16b, { v7.16b }, v18.16b
-	FMOVQ 560(RSP), F11
+	FMOVQ 64(R17), F11
 	WORD $0x4e12016b // tbl v11.16b, { v11.16b }, v18.16b
-	FMOVQ 576(RSP), F4
+	FMOVQ 128(R17), F4
 	WORD $0x4e120084 // tbl v4.16b, { v4.16b }, v18.16b
-	FMOVQ 32(R19), F5
+	FMOVQ 32(R14), F5
 	WORD $0x6eade4a5 // fcmgt v5.4s, v5.4s, v13.4s
 	WORD $0x6ea1d9a2 // frsqrte v2.4s, v13.4s
 	WORD $0x6e22dc41 // fmul v1.4s, v2.4s, v2.4s
@@ -11167,22 +11087,22 @@ partners:
 	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
 	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	FMOVQ F13, 752(RSP)
+	FMOVQ F13, 560(RSP)
 	FMOVQ 96(RSP), F9
 	WORD $0x4ea2cda9 // fmls v9.4s, v13.4s, v2.4s
 	FMOVQ 32(RSP), F13
 	WORD $0x4e29cc2d // fmla v13.4s, v1.4s, v9.4s
 	FMOVQ 48(RSP), F1
 	WORD $0x4e21d5a1 // fadd v1.4s, v13.4s, v1.4s
-	FMOVQ 752(RSP), F3
+	FMOVQ 560(RSP), F3
 	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
 	FMOVQ 64(RSP), F1
 	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x4e251c21 // and v1.16b, v1.16b, v5.16b
-	FMOVQ 704(RSP), F3
+	FMOVQ 512(RSP), F3
 	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	FMOVQ F3, 704(RSP)
+	FMOVQ F3, 512(RSP)
 	WORD $0x6e24ddad // fmul v13.4s, v13.4s, v4.4s
 	WORD $0x4e251dad // and v13.16b, v13.16b, v5.16b
 	FMOVQ 112(RSP), F4
@@ -11202,9 +11122,9 @@ partners:
 	WORD $0x4ea9d449 // fsub v9.4s, v2.4s, v9.4s
 	WORD $0x6e23dd29 // fmul v9.4s, v9.4s, v3.4s
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
-	FMOVQ 688(RSP), F5
+	FMOVQ 496(RSP), F5
 	WORD $0x4e25d525 // fadd v5.4s, v9.4s, v5.4s
-	FMOVQ F5, 688(RSP)
+	FMOVQ F5, 496(RSP)
 	WORD $0x6e24dc85 // fmul v5.4s, v4.4s, v4.4s
 	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
 	WORD $0x4e25cc87 // fmla v7.4s, v4.4s, v5.4s
@@ -11216,22 +11136,22 @@ partners:
 	WORD $0x4e2acdb8 // fmla v24.4s, v13.4s, v10.4s
 	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
 	WORD $0x4e26cdb7 // fmla v23.4s, v13.4s, v6.4s
-	FMOVQ 592(RSP), F13
+	FMOVQ 448(RSP), F13
 	WORD $0x4eadd62d // fsub v13.4s, v17.4s, v13.4s
-	FMOVQ 608(RSP), F17
+	FMOVQ 464(RSP), F17
 	WORD $0x4eb1d671 // fsub v17.4s, v19.4s, v17.4s
-	FMOVQ 624(RSP), F19
+	FMOVQ 480(RSP), F19
 	WORD $0x4eb3d5d3 // fsub v19.4s, v14.4s, v19.4s
 	WORD $0x6e2dddae // fmul v14.4s, v13.4s, v13.4s
 	WORD $0x4e31ce2e // fmla v14.4s, v17.4s, v17.4s
 	WORD $0x4e33ce6e // fmla v14.4s, v19.4s, v19.4s
-	FMOVQ 640(RSP), F6
+	FMOVQ 0(R16), F6
 	WORD $0x4e1200c6 // tbl v6.16b, { v6.16b }, v18.16b
-	FMOVQ 656(RSP), F10
+	FMOVQ 64(R16), F10
 	WORD $0x4e12014a // tbl v10.16b, { v10.16b }, v18.16b
-	FMOVQ 672(RSP), F8
+	FMOVQ 128(R16), F8
 	WORD $0x4e120108 // tbl v8.16b, { v8.16b }, v18.16b
-	FMOVQ 48(R19), F18
+	FMOVQ 48(R14), F18
 	WORD $0x6eaee652 // fcmgt v18.4s, v18.4s, v14.4s
 	WORD $0x6ea1d9c5 // frsqrte v5.4s, v14.4s
 	WORD $0x6e25dca7 // fmul v7.4s, v5.4s, v5.4s
@@ -11239,22 +11159,22 @@ partners:
 	WORD $0x6e27dca7 // fmul v7.4s, v5.4s, v7.4s
 	WORD $0x6e27dce5 // fmul v5.4s, v7.4s, v7.4s
 	WORD $0x6e25dce7 // fmul v7.4s, v7.4s, v5.4s
-	FMOVQ F14, 768(RSP)
+	FMOVQ F14, 576(RSP)
 	FMOVQ 96(RSP), F4
 	WORD $0x4ea5cdc4 // fmls v4.4s, v14.4s, v5.4s
 	FMOVQ 32(RSP), F14
 	WORD $0x4e24ccee // fmla v14.4s, v7.4s, v4.4s
 	FMOVQ 48(RSP), F7
 	WORD $0x4e27d5c7 // fadd v7.4s, v14.4s, v7.4s
-	FMOVQ 768(RSP), F11
+	FMOVQ 576(RSP), F11
 	WORD $0x6e2bdceb // fmul v11.4s, v7.4s, v11.4s
 	FMOVQ 64(RSP), F7
 	WORD $0x4ea7d567 // fsub v7.4s, v11.4s, v7.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
 	WORD $0x4e321ce7 // and v7.16b, v7.16b, v18.16b
-	FMOVQ 704(RSP), F11
+	FMOVQ 512(RSP), F11
 	WORD $0x4e2bd4eb // fadd v11.4s, v7.4s, v11.4s
-	FMOVQ F11, 704(RSP)
+	FMOVQ F11, 512(RSP)
 	WORD $0x6e28ddce // fmul v14.4s, v14.4s, v8.4s
 	WORD $0x4e321dce // and v14.16b, v14.16b, v18.16b
 	FMOVQ 112(RSP), F8
@@ -11274,9 +11194,9 @@ partners:
 	WORD $0x4ea4d4a4 // fsub v4.4s, v5.4s, v4.4s
 	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	FMOVQ 688(RSP), F18
+	FMOVQ 496(RSP), F18
 	WORD $0x4e32d492 // fadd v18.4s, v4.4s, v18.4s
-	FMOVQ F18, 688(RSP)
+	FMOVQ F18, 496(RSP)
 	WORD $0x6e28dd12 // fmul v18.4s, v8.4s, v8.4s
 	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
 	WORD $0x4e32cd06 // fmla v6.4s, v8.4s, v18.4s
@@ -11292,13 +11212,13 @@ partners:
 	FMOVQ F15, 256(RSP)
 	FMOVQ F12, 272(RSP)
 	MOVD R22, R21
-	ADD $64, R19
+	ADD $64, R14
 	ADD $16, R22
-	SUB $1, R17
-	CBNZ R17, partners
-	MOVWU 0(R23), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F12
+	SUB $1, R13
+	CBNZ R13, partners
+	MOVWU 0(R23), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F12
 	WORD $0x4e9e2bef // trn1 v15.4s, v31.4s, v30.4s
 	WORD $0x4e9e6bfe // trn2 v30.4s, v31.4s, v30.4s
 	WORD $0x4e9d6bbf // trn2 v31.4s, v29.4s, v29.4s
@@ -11310,10 +11230,10 @@ partners:
 	WORD $0x4e3fd5ff // fadd v31.4s, v15.4s, v31.4s
 	WORD $0x4e3fd5df // fadd v31.4s, v14.4s, v31.4s
 	WORD $0x4ebfd58c // fsub v12.4s, v12.4s, v31.4s
-	FMOVQ F12, 0(R17)
-	MOVWU 12(R23), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F12
+	FMOVQ F12, 0(R13)
+	MOVWU 12(R23), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F12
 	WORD $0x4e9b2b9f // trn1 v31.4s, v28.4s, v27.4s
 	WORD $0x4e9b6b9b // trn2 v27.4s, v28.4s, v27.4s
 	WORD $0x4e9a6b5c // trn2 v28.4s, v26.4s, v26.4s
@@ -11325,10 +11245,10 @@ partners:
 	WORD $0x4e3cd7fc // fadd v28.4s, v31.4s, v28.4s
 	WORD $0x4e3cd5fc // fadd v28.4s, v15.4s, v28.4s
 	WORD $0x4ebcd58c // fsub v12.4s, v12.4s, v28.4s
-	FMOVQ F12, 0(R17)
-	MOVWU 24(R23), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F12
+	FMOVQ F12, 0(R13)
+	MOVWU 24(R23), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F12
 	WORD $0x4e982b3c // trn1 v28.4s, v25.4s, v24.4s
 	WORD $0x4e986b38 // trn2 v24.4s, v25.4s, v24.4s
 	WORD $0x4e976af9 // trn2 v25.4s, v23.4s, v23.4s
@@ -11340,10 +11260,10 @@ partners:
 	WORD $0x4e39d799 // fadd v25.4s, v28.4s, v25.4s
 	WORD $0x4e39d7f9 // fadd v25.4s, v31.4s, v25.4s
 	WORD $0x4eb9d58c // fsub v12.4s, v12.4s, v25.4s
-	FMOVQ F12, 0(R17)
-	MOVWU 36(R23), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F12
+	FMOVQ F12, 0(R13)
+	MOVWU 36(R23), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F12
 	WORD $0x4e952ad9 // trn1 v25.4s, v22.4s, v21.4s
 	WORD $0x4e956ad5 // trn2 v21.4s, v22.4s, v21.4s
 	WORD $0x4e946a96 // trn2 v22.4s, v20.4s, v20.4s
@@ -11355,10 +11275,10 @@ partners:
 	WORD $0x4e36d736 // fadd v22.4s, v25.4s, v22.4s
 	WORD $0x4e36d796 // fadd v22.4s, v28.4s, v22.4s
 	WORD $0x4eb6d58c // fsub v12.4s, v12.4s, v22.4s
-	FMOVQ F12, 0(R17)
-	FMOVQ 688(RSP), F12
-	FMOVQ 704(RSP), F22
-	FMOVQ 704(RSP), F28
+	FMOVQ F12, 0(R13)
+	FMOVQ 496(RSP), F12
+	FMOVQ 512(RSP), F22
+	FMOVQ 512(RSP), F28
 	WORD $0x4e962999 // trn1 v25.4s, v12.4s, v22.4s
 	WORD $0x4e966996 // trn2 v22.4s, v12.4s, v22.4s
 	WORD $0x4e9c6b8c // trn2 v12.4s, v28.4s, v28.4s
@@ -11374,10 +11294,10 @@ partners:
 	WORD $0x4e75d595 // fadd v21.2d, v12.2d, v21.2d
 	FMOVQ F21, (pairArgs_energies+0)(R26)
 	ADD $48, R23
-	MOVD 288(RSP), R17
-	SUB $4, R17
-	MOVD R17, 288(RSP)
-	CBNZ R17, row
+	MOVD 288(RSP), R13
+	SUB $4, R13
+	MOVD R13, 288(RSP)
+	CBNZ R13, row
 	FMOVQ 240(RSP), F21
 	FMOVQ 256(RSP), F12
 	FMOVQ 272(RSP), F25
@@ -11388,21 +11308,21 @@ partners:
 	WORD $0x4ed5399c // zip1 v28.2d, v12.2d, v21.2d
 	WORD $0x4ed97bff // zip2 v31.2d, v31.2d, v25.2d
 	WORD $0x4ed57995 // zip2 v21.2d, v12.2d, v21.2d
-	MOVWU 0(R21), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F12
+	MOVWU 0(R21), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F12
 	WORD $0x4e2cd6cc // fadd v12.4s, v22.4s, v12.4s
-	FMOVQ F12, 0(R17)
-	MOVWU 4(R21), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F12
+	FMOVQ F12, 0(R13)
+	MOVWU 4(R21), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F12
 	WORD $0x4e2cd78c // fadd v12.4s, v28.4s, v12.4s
-	FMOVQ F12, 0(R17)
-	MOVWU 8(R21), R17
-	ADD R17<<2, R24, R17
-	FMOVQ 0(R17), F12
+	FMOVQ F12, 0(R13)
+	MOVWU 8(R21), R13
+	ADD R13<<2, R24, R13
+	FMOVQ 0(R13), F12
 	WORD $0x4e2cd7ec // fadd v12.4s, v31.4s, v12.4s
-	FMOVQ F12, 0(R17)
+	FMOVQ F12, 0(R13)
 	MOVWU 12(R21), R21
 	ADD R21<<2, R24, R21
 	FMOVQ 0(R21), F12

@@ -133,6 +133,9 @@ func (c *classes) rows(args *pairArgs) []classRow {
 			rows[a].c6[b], rows[a].c12[b] = lj.c6, lj.c12
 			rows[a].charge[b] = float32(newtonFactor * system.CoulombConstant * ka.Charge * kb.Charge)
 		}
+		if r := &rows[a]; c.few { // each quad looks among its own lanes
+			*(*quad)(r.c6[4:]), *(*quad)(r.c12[4:]), *(*quad)(r.charge[4:]) = quad(r.c6[:]), quad(r.c12[:]), quad(r.charge[:])
+		}
 	}
 	return rows
 }

@@ -116,13 +116,10 @@ func (w *groupWriter) beginRow() {
 			w.change(class, times, number(3*vectorBytes))
 			w.change(class, plus, w.field("classes"))
 			table := func(n int) value {
-				r := w.vector()
-				if w.lookup == byClass {
-					w.move(at(class, n*vectorBytes), r)
-				} else {
-					w.loadBlock(at(class, n*vectorBytes), r, 0)
+				if w.fewWords {
+					return w.park(w.copyOf(at(class, n*vectorBytes)))
 				}
-				return w.park(r)
+				return at(class, n*vectorBytes)
 			}
 			m.c6, m.c12 = table(0), table(1)
 			if !w.neutral {

@@ -65,6 +65,8 @@ type traits struct {
 	manyRegisters bool
 	// spareRegisters says that masks, and operands in memory, take none of those 32.
 	spareRegisters bool
+	// fewWords says that its pair loops leave no register for a word.
+	fewWords bool
 	// slowPermutations says that those across a vector take much longer than those within its quads.
 	slowPermutations bool
 	// unlikeBatches is 2 if both batches of outer sites have the same site in each lane, and else 3.

@@ -29,7 +29,8 @@ type x86 struct {
 func newX86(suffix string, lanes int) *generator {
 	x := &x86{Context: build.NewContext(), lanes: lanes, wide: lanes == 16}
 	return &generator{machine: x, traits: traits{
-		suffix: suffix, lanes: lanes, manyRegisters: x.wide, spareRegisters: x.wide, slowPermutations: !x.wide, unlikeBatches: 2,
+		suffix: suffix, lanes: lanes, manyRegisters: x.wide, spareRegisters: x.wide, fewWords: x.wide,
+		slowPermutations: !x.wide, unlikeBatches: 2,
 	}}
 }
 
