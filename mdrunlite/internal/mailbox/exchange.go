@@ -22,7 +22,6 @@ const (
 
 // route carries the messages to a peer, or those from it.
 type route struct {
-	peer     int
 	messages []mpinode.Message
 	boxes    [turns][]byte
 	// wake is an empty message, for a receiver that has stopped watching the box.
@@ -48,10 +47,10 @@ type exchange struct {
 func (s *Segment) NewExchange(tag int, sends, receives []mpinode.Message) (mpinode.Exchange, error) {
 	e := &exchange{}
 	own, _ := s.place(s.comm.Rank())
+	sends, receives = slices.Clone(sends), slices.Clone(receives)
 	for _, peer := range peersOf(slices.Concat(sends, receives)) {
 		other, onNode := s.place(peer)
-		out, in := route{peer: peer}, route{peer: peer}
-		otherSends, otherReceives := out.take(sends), in.take(receives)
+		out, in := routeOf(sends, peer), routeOf(receives, peer)
 		if !onNode || max(out.bytes(), in.bytes()) > boxBytes {
 			continue
 		}
@@ -59,7 +58,9 @@ func (s *Segment) NewExchange(tag int, sends, receives []mpinode.Message) (mpino
 		if err := errors.Join(s.open(&out, own, other, tag, empty, nil), s.open(&in, other, own, tag, nil, empty)); err != nil {
 			return nil, err
 		}
-		e.out, e.in, sends, receives = append(e.out, out), append(e.in, in), otherSends, otherReceives
+		e.out, e.in = append(e.out, out), append(e.in, in)
+		boxed := func(m mpinode.Message) bool { return m.Peer == peer }
+		sends, receives = slices.DeleteFunc(sends, boxed), slices.DeleteFunc(receives, boxed)
 	}
 	var err error
 	e.unboxed, err = s.comm.NewExchange(tag, sends, receives)
@@ -77,16 +78,13 @@ func peersOf(messages []mpinode.Message) (peers []int) {
 	return slices.Compact(peers)
 }
 
-// take gives the route its peer's messages, and returns the others.
-func (r *route) take(messages []mpinode.Message) (others []mpinode.Message) {
+func routeOf(messages []mpinode.Message, peer int) (r route) {
 	for _, m := range messages {
-		if m.Peer == r.peer {
+		if m.Peer == peer {
 			r.messages = append(r.messages, m)
-		} else {
-			others = append(others, m)
 		}
 	}
-	return others
+	return r
 }
 
 func (r *route) bytes() int {
