@@ -31,7 +31,10 @@ func (c *checker) setInCode(l launchLine) (remark string) {
 	changed := l.changedSettings()
 	for _, s := range snapshot.Settings {
 		value, changes := changed[s]
-		if !changes || !slices.ContainsFunc(c.job.Ranks, func(r snapshot.Rank) bool { return r.Request.SetsInCode(s) }) {
+		setsOtherwise := func(r snapshot.Rank) bool {
+			return r.Request.SetsInCode(s) && (value == "" || value != s.Format(&snapshot.Values{Request: r.Request}))
+		}
+		if !changes || !slices.ContainsFunc(c.job.Ranks, setsOtherwise) {
 			continue
 		}
 		change := "leave it unset"

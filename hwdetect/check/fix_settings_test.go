@@ -2,6 +2,7 @@ package check_test
 
 import (
 	"strings"
+	"testing"
 
 	"github.com/mpihw/mpihw/gpu"
 	"github.com/mpihw/mpihw/hwdetect/snapshot"
@@ -43,3 +44,12 @@ var _ = addRows([]row{
 		j.Nodes[1].Views[0].Devices[0].Verdict = status(gpu.KernelFailed, 0)
 	}, "error gpu-kernel-failed", "", "srun -n 2 --ntasks-per-node=1 --cpu-bind=none --exclude=n002 --partition=gpu ./app"},
 })
+
+func TestAProgramIsNotToldToSetWhatItSets(t *testing.T) {
+	for threads, told := range map[int]bool{1: false, 2: true} {
+		r := row{spec: spec{Ranks: 4, GPUs: 1, Cores: 2}, change: request(snapshot.Request{Threads: threads, InCode: "Threads"})}
+		if message := findings(t, r.job())[0].Message; strings.Contains(message, "make it 1") != told {
+			t.Errorf("with %d threads: %s", threads, message)
+		}
+	}
+}
