@@ -152,7 +152,7 @@ func (w *worker) sort(b *bins) (firstPlace, endPlace int) {
 		endPlace += int(count)
 		next[cell] = int32(endPlace)
 	}
-	for i := len(b.batches) - 1; i >= 0; i-- {
+	for i := len(b.batches) - 1; i >= 0; i-- { // nested slices.Backward costs a call for each unit
 		if cells := b.batches[i]; cells.end > own.first && cells.first < own.end {
 			for u := i*batchUnits + len(b.batch(i)) - 1; u >= i*batchUnits; u-- {
 				if cell := b.cellOf[u]; cell >= own.first && cell < own.end {
